@@ -1,0 +1,3 @@
+"""Word vectors and online clustering as scikit-learn estimators."""
+
+__version__ = "0.1.0"

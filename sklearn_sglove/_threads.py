@@ -1,0 +1,55 @@
+"""Run serial kernels side by side on threads."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+import joblib
+from joblib.parallel import get_active_backend
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return the number of threads that `n_jobs` stands for.
+
+    None defers to `joblib.parallel_config`, then to ``OMP_NUM_THREADS``, which joblib sets in its
+    worker processes so that a parallel search does not oversubscribe, and otherwise means all
+    cores, as in scikit-learn's own threaded estimators.
+    """
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1]
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = int(limit) if limit.isdecimal() and int(limit) > 0 else -1
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning. Use a number of threads, or -1 for all cores.")
+    return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+class Threads:
+    """A pool of threads that lives for one ``with`` block, so that none outlives a call or a fork.
+
+    `joblib.Parallel` polls for results every 10 ms, which is longer than a solver's step; this
+    pool wakes at once.
+    """
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.count = thread_count(n_jobs)
+        self._pool = ThreadPoolExecutor(self.count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        # Dropping the queued tasks is what makes Ctrl-C prompt.
+        self._pool.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
+        """Return the result of each task, in the order of the tasks."""
+        tasks = list(tasks)
+        if self.count == 1 or len(tasks) == 1:
+            return [function(task) for task in tasks]
+        return list(self._pool.map(function, tasks))
