@@ -69,11 +69,13 @@ def _as_column(values: Any, name: str) -> NDArray[Any] | list[Any]:
         raise TypeError(f"{name} must be a sequence of ids, got {type(values).__name__}.")
     if hasattr(values, "columns") and len(values.columns) == 1:
         values = values[values.columns[0]]
-    if hasattr(values, "to_list"):
+    if hasattr(values, "to_numpy") and hasattr(values, "dtype"):
         # np.asarray would round the integers of a pandas or polars column with gaps to floats.
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             return np.asarray(values)
-        if hasattr(values.dtype, "is_nested") and values.dtype.is_nested():
+        if hasattr(values, "tolist"):
+            return values.tolist()
+        if values.dtype.is_nested():
             return [_frozen(value) for value in values.to_list()]
         return values.to_list()
     if not hasattr(values, "__array__"):
