@@ -1,0 +1,36 @@
+"""Scores for clusterings of documents, each clustered on its own.
+
+Every function takes ``(labels_true, labels_pred, *, groups=None)`` and reads them alike:
+
+- Ids are any hashable values and are local to their group. Counts are pooled over the groups, so a
+  long document weighs more than a short one.
+- A row whose true label is None or NaN is left out.
+- A predicted -1 is a cluster of its own. A true -1 is an id like any other.
+
+A ``*_score`` function returns one float from 0 to 1, where higher is better. A
+``*_precision_recall_fscore`` function returns a `PrecisionRecallFScore`.
+"""
+
+from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
+from sklearn_sglove.metrics._coreference import (
+    b_cubed_precision_recall_fscore,
+    ceaf_e_precision_recall_fscore,
+    conll_f1_score,
+    muc_precision_recall_fscore,
+)
+from sklearn_sglove.metrics._disentanglement import (
+    exact_match_precision_recall_fscore,
+    one_to_one_score,
+    variation_of_information_score,
+)
+
+__all__ = [
+    "PrecisionRecallFScore",
+    "b_cubed_precision_recall_fscore",
+    "ceaf_e_precision_recall_fscore",
+    "conll_f1_score",
+    "exact_match_precision_recall_fscore",
+    "muc_precision_recall_fscore",
+    "one_to_one_score",
+    "variation_of_information_score",
+]

@@ -1,0 +1,101 @@
+"""The best one-to-one alignment of true and predicted clusters, on a sparse table.
+
+SciPy's sparse solver spends time in proportion to the number of columns on each row that it
+places, which is quadratic where half a million clusters hang together. The search here touches
+only the clusters that it reaches.
+"""
+
+import heapq
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklearn_sglove._jit import kernel
+from sklearn_sglove.metrics._contingency import Contingency
+
+# Cells that one kernel call may visit before it returns, so that Ctrl-C is heard.
+_CELLS_PER_CALL = 5_000_000
+
+
+def best_alignment(table: Contingency, similarity: NDArray[np.float64]) -> float:
+    """Return the largest sum of `similarity` over cells that share no cluster."""
+    n_rows, n_pred = len(table.true_sizes), len(table.pred_sizes)
+    # Each row gains a column of its own at no cost, which stands for leaving it unaligned.
+    ends = np.cumsum(np.bincount(table.true))
+    columns = np.insert(table.pred, ends, n_pred + np.arange(n_rows))
+    cost = np.insert(-similarity, ends, 0.0)
+    offsets = np.concatenate([[0], ends + np.arange(1, n_rows + 1)])
+
+    cell_of_row = np.full(n_rows, -1, dtype=np.int64)
+    row_of_column = np.full(n_pred + n_rows, -1, dtype=np.int64)
+    price = np.zeros(n_pred + n_rows)
+    # The order cannot change the result. In their own order, the rows of a long chain of
+    # overlapping clusters would each search the whole chain again.
+    rows = np.random.default_rng(0).permutation(n_rows)
+    while len(rows):
+        done = _place_rows(
+            rows, offsets, columns, cost, cell_of_row, row_of_column, price, _CELLS_PER_CALL
+        )
+        rows = rows[done:]
+    return float(-cost[cell_of_row].sum())
+
+
+@kernel
+def _place_rows(
+    rows: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    cost: NDArray[np.float64],
+    cell_of_row: NDArray[np.int64],
+    row_of_column: NDArray[np.int64],
+    price: NDArray[np.float64],
+    budget: int,
+) -> int:
+    """Add rows to a least-cost assignment by shortest augmenting paths; return how many.
+
+    `offsets`, `columns` and `cost` are a CSR matrix. `cell_of_row` (n_rows,), `row_of_column` and
+    `price` (n_columns,) are updated in place. Each placed row holds the cell at which its
+    ``cost + price`` is lowest, so no step of a path is negative and Dijkstra's search applies.
+    """
+    distance = np.full(len(price), np.inf)
+    via_cell = np.empty(len(price), dtype=np.int64)
+    via_row = np.empty(len(price), dtype=np.int64)
+    settled = np.zeros(len(price), dtype=np.bool_)
+    reached = np.empty(len(price), dtype=np.int64)
+    for done in range(len(rows)):
+        if budget <= 0:
+            return done
+        # Among equals a free column comes first, since it ends the search, then the one that was
+        # reached first: tables of small counts are full of ties.
+        heap = [(0.0, 0, 0) for _ in range(0)]
+        row, base, length, column, n_reached, turn = rows[done], 0.0, 0.0, 0, 0, 0
+        while row >= 0:
+            for cell in range(offsets[row], offsets[row + 1]):
+                column = columns[cell]
+                length = base + cost[cell] + price[column]
+                if length < distance[column] and not settled[column]:
+                    if distance[column] == np.inf:
+                        reached[n_reached] = column
+                        n_reached += 1
+                    distance[column], via_cell[column], via_row[column] = length, cell, row
+                    turn += 1
+                    heapq.heappush(heap, (length, turn * int(row_of_column[column] >= 0), column))
+            budget -= offsets[row + 1] - offsets[row]
+            length, _, column = heapq.heappop(heap)
+            while settled[column]:
+                length, _, column = heapq.heappop(heap)
+            settled[column] = True
+            row = row_of_column[column]
+            if row >= 0:
+                base = length - cost[cell_of_row[row]] - price[column]
+
+        for other in reached[:n_reached]:
+            if settled[other]:
+                price[other] += length - distance[other]
+            distance[other], settled[other] = np.inf, False
+        while column >= 0:
+            row = via_row[column]
+            released = cell_of_row[row]
+            cell_of_row[row], row_of_column[column] = via_cell[column], row
+            column = columns[released] if released >= 0 else -1
+    return len(rows)
