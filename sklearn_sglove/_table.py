@@ -1,0 +1,188 @@
+"""Read frames, arrays, sparse matrices and dicts as columns, without merging their types."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+Key = str | int
+
+
+class Table:
+    """Rows in arrival order, held as separate columns or as one dense or sparse matrix.
+
+    Casting a mixed frame to one array would round large integer ids, so nothing is cast.
+
+    Attributes
+    ----------
+    names : list of str or None
+        The names of the columns, where the input had any.
+    library : {"pandas", "polars"} or None
+        Where the input was a frame, the library that made it.
+    """
+
+    def __init__(
+        self, data: Any, n_rows: int, names: list[str] | None = None, library: str | None = None
+    ) -> None:
+        self._data = data
+        self._n_rows = n_rows
+        self.names = names
+        self.library = library
+        self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
+        self._positions = {name: position for position, name in enumerate(names or ())}
+        if names is not None and len(self._positions) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"X has several columns named {repeated!r}. Rename or drop some.")
+
+    @classmethod
+    def read(cls, X: Any) -> "Table":
+        """Read a frame, a 2-D array, a sparse matrix, a list of rows, or a dict for one row."""
+        if isinstance(X, Table):
+            return X
+        if isinstance(X, Mapping) and not sp.issparse(X):
+            X = [X]
+        library = None
+        labels: Sequence[Any] = ()
+        if hasattr(X, "columns") and hasattr(X, "iloc"):
+            library, labels = "pandas", list(X.columns)
+            columns = [_from_pandas(series) for _, series in X.items()]
+        elif hasattr(X, "get_columns"):
+            library, labels = "polars", X.columns
+            columns = [_from_polars(series) for series in X.get_columns()]
+        elif isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
+            labels = list(dict.fromkeys(label for row in X for label in row))
+            columns = [_from_cells([row.get(label) for row in X]) for label in labels]
+        elif isinstance(X, list | tuple) and all(_is_row(row) for row in X):
+            if len(widths := sorted({len(row) for row in X})) > 1:
+                raise ValueError(
+                    f"The rows of X have between {widths[0]} and {widths[-1]} cells. "
+                    "Give each row every column, with None for a missing value."
+                )
+            columns = [_from_cells(cells) for cells in zip(*X, strict=True)]
+        else:
+            matrix = check_array(
+                X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
+            )
+            return cls(matrix, matrix.shape[0])
+
+        shape = (len(X), len(columns))
+        if 0 in shape:
+            what = "feature" if shape[0] else "sample"
+            raise ValueError(
+                f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
+            )
+        if any(column.dtype.kind == "c" for column in columns):
+            raise ValueError("Complex data not supported. Use two columns of real numbers.")
+        named = any(isinstance(label, str) for label in labels)
+        return cls(columns, shape[0], [str(label) for label in labels] if named else None, library)
+
+    def __len__(self) -> int:
+        return self._n_rows
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the rows are those of a sparse matrix."""
+        return sp.issparse(self._data)
+
+    @property
+    def is_numeric_matrix(self) -> bool:
+        """Whether the rows are those of one matrix of numbers, dense or sparse."""
+        return not isinstance(self._data, list) and self._data.dtype.kind in "biuf"
+
+    def keys(self) -> Sequence[Key]:
+        """Return the name of each column, or its position where there are no names."""
+        return range(self.n_columns) if self.names is None else self.names
+
+    def position(self, key: Key) -> int:
+        """Return where the column with this name or position stands."""
+        if isinstance(key, str):
+            if key in self._positions:
+                return self._positions[key]
+            if self.names is None:
+                raise ValueError(
+                    f"X has no column {key!r}, as it has no column names. "
+                    "Pass a data frame or dicts, or refer to columns by position."
+                )
+            raise ValueError(f"X has no column {key!r}. Its columns are {self.names[:30]}.")
+        if not isinstance(key, Integral):
+            raise TypeError(f"A column is given by its name or position, not by {key!r}.")
+        if not -self.n_columns <= key < self.n_columns:
+            raise ValueError(f"X has no column {key}: it has n_features={self.n_columns}.")
+        return int(key) % self.n_columns
+
+    def column(self, key: Key) -> np.ndarray:
+        """Return one column as a 1-D array."""
+        position = self.position(key)
+        if isinstance(self._data, list):
+            return self._data[position]
+        if self.is_sparse:
+            return self._data[:, [position]].toarray().ravel()
+        return self._data[:, position]
+
+    def matrix(self, keys: Sequence[Key]) -> Any:
+        """Return columns of a table that `is_numeric_matrix`, dense or sparse as they came."""
+        if isinstance(keys, range) and keys == range(self.n_columns):
+            return self._data
+        return self._data[:, [self.position(key) for key in keys]]
+
+    def take(self, rows: Any) -> "Table":
+        """Return the rows that a slice, a mask or an array of positions selects."""
+        if isinstance(rows, slice):
+            n_rows = len(range(self._n_rows)[rows])
+        else:
+            rows = np.asarray(rows)
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+            n_rows = len(rows)
+        if isinstance(self._data, list):
+            return Table([column[rows] for column in self._data], n_rows, self.names, self.library)
+        return Table(self._data[rows], n_rows, self.names, self.library)
+
+    def drop(self, name: Key) -> "Table":
+        """Return the table without one column."""
+        dropped = self.position(name)
+        kept = [position for position in range(self.n_columns) if position != dropped]
+        data = (
+            [self._data[k] for k in kept] if isinstance(self._data, list) else self._data[:, kept]
+        )
+        names = None if self.names is None else [self.names[k] for k in kept]
+        return Table(data, self._n_rows, names, self.library)
+
+
+def objects(cells: Iterable[Any]) -> np.ndarray:
+    """Return a 1-D object array, also where the cells are lists of one length."""
+    return np.fromiter(cells, dtype=object)
+
+
+def _is_row(row: Any) -> bool:
+    return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
+
+
+def _from_cells(cells: Sequence[Any]) -> np.ndarray:
+    types = set(map(type, cells))
+    if len(types) == 1:
+        (kind,) = types
+        if kind in (bool, float, complex) or issubclass(kind, np.number | np.bool_):
+            return np.array(cells)
+        if kind is int and -(2**63) <= min(cells) and max(cells) < 2**63:
+            return np.array(cells, dtype=np.int64)
+    return objects(cells)
+
+
+def _from_pandas(series: Any) -> np.ndarray:
+    if isinstance(series.dtype, np.dtype):
+        return series.to_numpy()
+    if getattr(series.dtype, "tz", None) is not None:
+        return series.dt.tz_convert(None).to_numpy()
+    # Nullable and categorical integers would otherwise come as floats.
+    return series.astype(object).to_numpy(dtype=object, na_value=None, copy=True)
+
+
+def _from_polars(series: Any) -> np.ndarray:
+    dtype = series.dtype
+    whole = dtype.is_integer() and not series.null_count() and "128" not in str(dtype)
+    if whole or dtype.is_float() or dtype.is_temporal():
+        return series.to_numpy()
+    return _from_cells(series.to_list())

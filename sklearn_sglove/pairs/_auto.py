@@ -1,0 +1,141 @@
+"""Choose comparisons from what the columns hold."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._table import Key, Table
+from ._base import COLUMNS, PairFeature, Stack, find_columns
+from ._matching import Overlap, Same
+from ._numeric import Difference, Gap
+from ._rows import Encoding, Store
+from ._similarity import Similarity
+from ._spelling import Spelling
+from ._values import cells, kind_of, numbers, sample, text_of
+
+# Up to this many numeric columns are fields of a record, and may be identifiers.
+_MAX_FIELDS = 16
+# Beyond this many they are one vector, whose single coordinates say little.
+_MAX_COORDINATES = 64
+
+
+class Auto(PairFeature):
+    """Comparisons chosen by what each column holds; ``pair_features="auto"`` means this.
+
+    ================================== ==========================================================
+    columns                            compared by
+    ================================== ==========================================================
+    strings and categories             `Same`, and `Similarity` of their spelling, for each column
+                                       and for all of them as one text
+    times                              `Gap`
+    lists, sets and tuples             `Overlap`
+    vectors in cells                   `Similarity`
+    up to 16 of numbers                `Difference`; beside other kinds of column, `Gap`; for
+                                       integers, `Same`, and from four digits on their spelling
+    more of numbers                    `Difference` (beyond 64, only overall) and `Similarity`
+    a sparse matrix of more than 64    `Similarity`
+    anything else                      `Same`
+    ================================== ==========================================================
+
+    Nothing is about position, which would memorise a table that is sorted by label. Add `Recency`
+    where order matters.
+
+    Parameters
+    ----------
+    columns : str, int or list of these, default=None
+        None means all.
+
+    Attributes
+    ----------
+    features_ : list
+        The chosen features, fitted.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import pairs
+    >>> features = [pairs.Auto(), pairs.Recency()]
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"columns": COLUMNS}
+
+    def __init__(self, columns: Any = None) -> None:
+        self.columns = columns
+
+    def _fit(self, table: Table) -> None:
+        self.features_ = _choose(sample(table, 10_000), find_columns(table, self.columns))
+        self._stack = Stack(self.features_, table)
+        # The name of the part keeps apart outputs that several parts have, such as `missing`.
+        self.output_names_ = [
+            f"{type(feature).__name__.lower()}__{output}"
+            for feature in self.features_
+            for output in feature.output_names_
+        ]
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        return self._stack.encode(table)
+
+    def _new_stores(self) -> list[Store]:
+        return self._stack.new_stores()
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        self._stack.compute(stores, items, antecedents, out)
+
+
+def _choose(table: Table, columns: Sequence[Key]) -> list[PairFeature]:
+    if table.is_numeric_matrix:
+        # Leaving all columns unlisted spares a wide matrix a look-up for each.
+        listed = None if columns == table.keys() else columns
+        if table.is_sparse and len(columns) > _MAX_COORDINATES:
+            return [Similarity(listed)]
+        if len(columns) > _MAX_FIELDS:
+            return _for_vectors(listed, len(columns))
+
+    kinds = {key: kind_of(table.column(key)) for key in columns}
+    numeric = [key for key in columns if kinds[key] == "number"]
+    features: list[PairFeature] = []
+    if len(numeric) > _MAX_FIELDS:
+        features += _for_vectors(numeric, len(numeric))
+    elif numeric:
+        features.append(Difference(numeric))
+        is_record = not set(kinds.values()) <= {"number", "empty"}
+        for key in numeric:
+            features += _for_field(table, key, is_record)
+
+    spelled = []
+    for key, kind in kinds.items():
+        if kind == "time":
+            features.append(Gap(key))
+        elif kind == "list":
+            features.append(Overlap(key))
+        elif kind == "vector":
+            features.append(Similarity(key))
+        elif kind != "number":
+            features.append(Same(key))
+            if any(len(text_of(cell)) > 2 for cell in cells(table.column(key))):
+                features.append(Spelling([key]))
+                spelled.append(key)
+    if len(spelled) > 1:
+        # This finds a value that was entered in the wrong field.
+        features.append(Spelling(spelled))
+    return features
+
+
+def _for_vectors(columns: Any, width: int) -> list[PairFeature]:
+    return [Difference(columns, per_column=width <= _MAX_COORDINATES), Similarity(columns)]
+
+
+def _for_field(table: Table, key: Key, is_record: bool) -> list[PairFeature]:
+    values = numbers(table, key)
+    values = values[~np.isnan(values)]
+    features: list[PairFeature] = []
+    if is_record and len(np.unique(values)) > 2:
+        features.append(Gap(key, bins=6))
+    if (values == np.floor(values)).all():
+        features.append(Same(key))
+        # A typo in a phone number or a postcode leaves most digits as they were.
+        if np.median(np.abs(values)) >= 1000:
+            features.append(Spelling([key]))
+    return features

@@ -1,0 +1,153 @@
+"""Features that ask whether values are equal."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._table import Key, Table
+from . import _kernels
+from ._base import COLUMN, PairFeature, find_column, label
+from ._rows import NO_WEIGHTS, ArrayStore, Encoding, LatestStore, Ragged, RaggedStore, Store
+from ._values import COLLECTIONS, MISSING, cells, is_blank, keys, keys_of
+
+
+class _Matching(PairFeature):
+    """Compares the item's column `a` with the earlier item's column `b`."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"a": COLUMN, "b": [*COLUMN, None]}
+    _outputs: ClassVar[tuple[str, ...]]
+
+    def __init__(self, a: Key, b: Key | None = None) -> None:
+        self.a = a
+        self.b = b
+
+    def _fit(self, table: Table) -> None:
+        both = self.a, self.a if self.b is None else self.b
+        # A column that serves both sides is listed, encoded and stored once.
+        self.columns_ = list(dict.fromkeys(find_column(table, key) for key in both))
+        self.output_names_ = [f"{output}({label(*self.columns_)})" for output in self._outputs]
+
+
+class Same(_Matching):
+    """Whether the item's `a` equals the earlier item's `b`.
+
+    Values of any type are compared as Python compares them, so 3 equals 3.0 but not ``"3"``. The
+    outputs are ``same`` and ``missing``.
+
+    Parameters
+    ----------
+    a : str or int
+        The item's column.
+    b : str or int, default=None
+        The earlier item's column. None means `a`.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import pairs
+    >>> speaks_to_its_author = pairs.Same("addressee", "speaker")
+    """
+
+    _outputs = ("same", "missing")
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        return [keys(table, key) for key in self.columns_]
+
+    def _new_stores(self) -> list[Store]:
+        return [ArrayStore() for _ in self.columns_]
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        _kernels.equal(stores[0].values, stores[-1].values, items, antecedents, out)
+
+
+class Latest(_Matching):
+    """Whether the earlier item is the most recent one whose `b` equals the item's `a`.
+
+    The outputs are ``latest`` and ``missing``.
+
+    Parameters
+    ----------
+    a : str or int
+        The item's column.
+    b : str or int, default=None
+        The earlier item's column. None means `a`.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import pairs
+    >>> own_last_message = pairs.Latest("speaker")
+    """
+
+    _outputs = ("latest", "missing")
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        sides = [keys(table, key) for key in self.columns_]
+        return [np.array([sides[0], sides[-1]]).T]
+
+    def _new_stores(self) -> list[Store]:
+        return [LatestStore()]
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        _kernels.equal(stores[0].found, stores[0].positions, items, antecedents, out)
+
+
+class Overlap(_Matching):
+    """The members that the item's list `a` shares with the earlier item's list `b`.
+
+    A cell is a list, tuple, set or array. Any other value, also a string, is a list of one. The
+    outputs are ``any``, ``count`` (the logarithm of one plus the number of distinct shared
+    members), ``jaccard`` and ``missing``. An empty list is not missing.
+
+    Parameters
+    ----------
+    a : str or int
+        The item's column.
+    b : str or int, default=None
+        The earlier item's column. None means `a`.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import pairs
+    >>> features = [pairs.Overlap("tags"), pairs.Overlap("mentioned", "speaker")]
+    """
+
+    _outputs = ("any", "count", "jaccard", "missing")
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        return [part for key in self.columns_ for part in _member_sets(table.column(key))]
+
+    def _new_stores(self) -> list[Store]:
+        return [store() for _ in self.columns_ for store in (RaggedStore, ArrayStore)]
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        a, b = stores[0], stores[-2]
+        _kernels.sparse_dot(
+            a.offsets, a.values, b.offsets, b.values, NO_WEIGHTS, items, antecedents, out
+        )
+        shared = out[0]
+        sizes = stores[1].values[items] + stores[-1].values[antecedents]
+        np.log1p(shared, out=out[1])
+        np.divide(shared, np.fmax(sizes - shared, 1), out=out[2])
+        out[3] = np.isnan(sizes)
+        np.minimum(shared, 1, out=shared)
+
+
+def _member_sets(column: np.ndarray) -> tuple[Ragged, np.ndarray]:
+    """Return each cell's sorted, distinct keys, and their number, which is NaN for no cell."""
+    members: list[int] = []
+    known: dict[str, int] = {}
+    offsets, sizes = [0], []
+    for cell in cells(column):
+        distinct = set(keys_of(cell if isinstance(cell, COLLECTIONS) else [cell], known))
+        distinct.discard(MISSING)
+        members += sorted(distinct)
+        offsets.append(len(members))
+        sizes.append(np.nan if not distinct and is_blank(cell) else len(distinct))
+    ragged = Ragged(np.array(offsets, np.int64), np.array(members, np.int64), NO_WEIGHTS)
+    return ragged, np.array(sizes, dtype=np.float32)
