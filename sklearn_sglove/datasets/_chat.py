@@ -14,15 +14,15 @@ _NAME = re.compile(r"[\w\[\]\\`^{}|-]+")
 _CALL = re.compile(rf"\s*(?:@({_NAME.pattern})|({_NAME.pattern})\s*(:(?!//)|[,;>]))")
 _WORD = re.compile(r"\w+(?:[-'./]\w+)*")
 _CUES = {
-    "command": r"^\s*!\w",
-    "question": r"\?",
-    "opening": r"\b(?:any ?(?:one|body)|some ?(?:one|body)|how (?:do|can|to)|is there|help)\b",
-    "greeting": r"^\W*(?:hi+|hello+|hey+|hiya|howdy|greetings|(?:good )?(?:morning|evening))\b",
-    "thanks": r"\b(?:thanks?|thanx|thx|thankyou|ty|cheers)\b",
-    "answer": r"^\W*(?:ok(?:ay)?|k|yes|yeah?|y[eu]p|no(?:pe)?|ah+|oh+|hm+|lol|well|right|sure)\b",
-    "continuation": r"^\W*(?:and|but|or|so|also|then|because|it'?s?|that'?s?)\b",
-    "you": r"\b(?:you|your|u)\b",
-    "link": r"https?://|www\.",
+    "is_command": r"^\s*!\w",
+    "is_question": r"\?",
+    "asks_help": r"\b(?:any ?(?:one|body)|some ?(?:one|body)|how (?:do|can|to)|is there|help)\b",
+    "is_greeting": r"^\W*(?:hi+|hello+|hey+|hiya|howdy|greetings|(?:good )?(?:morning|evening))\b",
+    "is_thanks": r"\b(?:thanks?|thanx|thx|thankyou|ty|cheers)\b",
+    "is_answer": r"^\W*(?:ok(?:ay)?|k|yes|yeah?|y[eu]p|no(?:pe)?|ah+|oh+|hm+|lol|well|right|sure)\b",
+    "is_continuation": r"^\W*(?:and|but|or|so|also|then|because|it'?s?|that'?s?)\b",
+    "has_you": r"\b(?:you|your|u)\b",
+    "has_link": r"https?://|www\.",
 }
 _CUE_PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
 
@@ -36,7 +36,15 @@ class Description(NamedTuple):
     last_caller: str | None
     status: str
     length: str
-    cues: list[str]
+    is_command: bool = False
+    is_question: bool = False
+    asks_help: bool = False
+    is_greeting: bool = False
+    is_thanks: bool = False
+    is_answer: bool = False
+    is_continuation: bool = False
+    has_you: bool = False
+    has_link: bool = False
 
 
 @dataclass(slots=True)
@@ -70,7 +78,7 @@ class ChatHistory:
         """Describe the next message, then remember it. A notice of the server has no speaker."""
         self._position += 1
         if speaker is None:
-            return Description(None, [], None, None, "server", "server", [])
+            return Description(None, [], None, None, "server", "server")
         user = self.see(speaker)
         called, body = self._opening_call(text)
         named = [other for other in self._named(called, body) if other is not user]
@@ -83,7 +91,7 @@ class ChatHistory:
             user.last_caller,
             self._status(user),
             _length(len(_WORD.findall(body))),
-            [cue for cue, pattern in _CUE_PATTERNS.items() if pattern.search(body)],
+            **{cue: bool(pattern.search(body)) for cue, pattern in _CUE_PATTERNS.items()},
         )
         user.spoke_at = self._position
         user.last_addressee = addressee or user.last_addressee

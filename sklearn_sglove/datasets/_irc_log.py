@@ -66,10 +66,11 @@ def parse_irc(lines: Iterable[str]) -> "pd.DataFrame":
         length
             Up to 1 word (``"word"``), 5 (``"short"``), 14 (``"medium"``) or more (``"long"``).
             ``"server"`` for an event.
-        cues
-            A list of signs in the text, most of them English: ``"command"``, ``"question"``,
-            ``"opening"``, ``"greeting"``, ``"thanks"``, ``"answer"``, ``"continuation"``,
-            ``"you"`` and ``"link"``.
+        is_command, is_question, has_link
+            The text starts with ``!``, holds a question mark, or holds a web address.
+        asks_help, is_greeting, is_thanks, is_answer, is_continuation, has_you
+            The text has English words such as "anyone", "hello", "thanks", an opening "yes", an
+            opening "and", or "you".
 
     Examples
     --------

@@ -52,7 +52,15 @@ def test_columns(tmp_path):
     assert cells(data["kind"])[4:] == ["system", "message", "action"]
     assert cells(data["status"])[4:] == ["server", "new", "called"]
     assert cells(data["length"])[:3] == ["server", "medium", "short"]
-    assert cells(data["cues"])[1:3] == [["question", "opening", "greeting"], ["question", "you"]]
+    assert [set(row.index[row]) for _, row in data.select_dtypes(bool).iterrows()] == [
+        set(),
+        {"is_question", "asks_help", "is_greeting"},
+        {"is_question", "has_you"},
+        {"has_link"},
+        set(),
+        {"is_command"},
+        {"is_thanks"},
+    ]
     assert data["text"][2] == "USER1: which model do you have?"
 
 
