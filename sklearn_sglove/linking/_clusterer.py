@@ -1,0 +1,491 @@
+"""The estimator: parameters, validation, and the meaning of each call."""
+
+from collections.abc import Hashable
+from contextlib import nullcontext
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._table import Table
+from sklearn_sglove.linking._batches import check_size
+from sklearn_sglove.linking._distance import choose_threshold, distance_weights, with_threshold
+from sklearn_sglove.linking._document import Document, Ids
+from sklearn_sglove.linking._groups import cluster_groups, load_documents, resolve_documents
+from sklearn_sglove.linking._inputs import Grouping, Schema, read_groups, read_ids
+from sklearn_sglove.linking._learning import Progress, Settings, learn
+from sklearn_sglove.linking._linker import Linker
+from sklearn_sglove.linking._stream import ClusterStream
+from sklearn_sglove.metrics import conll_f1_score
+from sklearn_sglove.pairs._union import FeatureSet, named_features
+
+
+class LeftLinkClusterer(ClusterMixin, BaseEstimator):
+    """Learn from example clusterings, then cluster documents or a stream from left to right.
+
+    Each row links to one earlier row, or starts a cluster. A link's score is a weighted sum of
+    features of the two rows, and the weights are learned from cluster labels alone: which
+    earlier member a row links to is latent [1]_. A row joins the cluster whose links have the
+    largest summed probability, and stays there.
+
+    Rows are in arrival order. A group is a complete document, clustered on its own. Rows without
+    a group belong to the estimator's one running stream.
+
+    Parameters
+    ----------
+    pair_features : "auto" or list, default="auto"
+        Features from `sklearn_sglove.pairs`, each alone or as ``(name, feature)``. `set_params`
+        reaches them as ``name__parameter``. "auto" chooses comparisons by column type.
+    gamma : float, default=0.4
+        The temperature of the link probabilities. At 0 only the best link counts.
+    margin : float, default=1.0
+        How far learning tries to put right links above wrong ones.
+    l2 : float, default=1e-5
+        The penalty on the squared weights. The intercept is not penalised.
+    window : int, default=None
+        Compare a row only with this many rows before it in its document. None means all of
+        them, which takes quadratic time and is refused above 100,000 rows.
+    learning_rate : float, default=0.1
+        The length of a weight's first Adagrad step.
+    max_iter : int, default=5
+        The number of passes that `fit` makes over the labelled rows.
+    init : {"zeros", "random"}, default="zeros"
+        The starting weights. "random" draws them from the standard normal distribution.
+    new_cluster_bias : float, default=0.0
+        Added to the score of starting a cluster, which is otherwise 0. Higher values give more
+        clusters. It plays no part in learning, so it can be changed after `fit`.
+    distance_threshold : float or "auto", default="auto"
+        In a fit without labels, a row joins its nearest earlier row if that is closer than this.
+        The distance is the sum of the features' differences and lost similarities, counted from
+        a row and its own copy. "auto" takes the threshold with the best silhouette.
+    group_column : str or int, default=None
+        The column of X that holds the groups. Unlike `groups`, it needs no metadata routing.
+    n_jobs : int, default=None
+        The number of threads. None means all cores. The result does not depend on it.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the order of the steps, a random start, and features that have no seed of their own.
+    verbose : int, default=0
+        Above 0, show a progress bar with the loss.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_pair_features,)
+        The weight of each pair feature in a link's score.
+    intercept_ : float
+        The constant in a link's score.
+    pair_feature_names_ : ndarray of str, of shape (n_pair_features,)
+        What each weight belongs to.
+    labels_ : ndarray of int64, of shape (n_rows,)
+        The clusters of the rows of the last `fit` or `partial_fit`, as `y` says where it was
+        given. In the stream, ids that are non-negative integers keep their values.
+    cluster_names_ : dict
+        The id behind each label of the stream, for the other ids.
+    distance_threshold_ : float or None
+        The threshold in use, or None where the weights were learned.
+    loss_curve_ : list of float
+        For each pass, the mean of the penalised loss that each row had before its step.
+    n_iter_ : int
+        The number of passes of learning so far.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, where X had any.
+
+    References
+    ----------
+    .. [1] R. Samdani, K.-W. Chang and D. Roth, "A Discriminative Latent Variable Model for
+       Online Clustering", ICML 2014.
+
+    Examples
+    --------
+    The first column decides the cluster, and the second is noise:
+
+    >>> from sklearn_sglove.linking import LeftLinkClusterer
+    >>> X = [[row % 3, row % 7] for row in range(60)]
+    >>> y = [row % 3 for row in range(60)]
+    >>> model = LeftLinkClusterer(random_state=0).fit(X, y)
+    >>> model.cluster([[2, 0], [0, 0], [2, 6], [0, 5]])
+    array([0, 1, 0, 1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "pair_features": [StrOptions({"auto"}), list, tuple],
+        "gamma": [Interval(Real, 0, None, closed="left")],
+        "margin": [Interval(Real, 0, None, closed="left")],
+        "l2": [Interval(Real, 0, None, closed="left")],
+        "window": [Interval(Integral, 1, None, closed="left"), None],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "init": [StrOptions({"zeros", "random"})],
+        "new_cluster_bias": [Interval(Real, None, None, closed="neither")],
+        "distance_threshold": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
+        "group_column": [str, Interval(Integral, 0, None, closed="left"), None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
+    __metadata_request__predict: ClassVar = {"groups": True}
+    # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
+    # knows the name.
+    __metadata_request__score: ClassVar = {"groups": True, "sample_weight": None}
+
+    def __init__(
+        self,
+        *,
+        pair_features: Any = "auto",
+        gamma: float = 0.4,
+        margin: float = 1.0,
+        l2: float = 1e-5,
+        window: int | None = None,
+        learning_rate: float = 0.1,
+        max_iter: int = 5,
+        init: str = "zeros",
+        new_cluster_bias: float = 0.0,
+        distance_threshold: float | str = "auto",
+        group_column: str | int | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.pair_features = pair_features
+        self.gamma = gamma
+        self.margin = margin
+        self.l2 = l2
+        self.window = window
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.init = init
+        self.new_cluster_bias = new_cluster_bias
+        self.distance_threshold = distance_threshold
+        self.group_column = group_column
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Learn the weights from `y`, or without it cluster the rows by distance.
+
+        With groups no rows are kept. Without them, the stream starts anew as X.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The rows, in arrival order.
+        y : array-like of shape (n_rows,), default=None
+            Hashable cluster ids, local to each group. A row with None or NaN is left out of
+            learning, and is then placed by the model.
+        groups : array-like of shape (n_rows,), default=None
+            The document of each row. A document's rows need not be adjacent.
+
+        Returns
+        -------
+        self : LeftLinkClusterer
+        """
+        return self._update(X, y, groups, resume=False, n_passes=self.max_iter)
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def partial_fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Make one pass of learning if `y` is given, and cluster the rows.
+
+        Without groups the rows are appended to the stream, whose earlier labels never change.
+        The first call fits the pair features, so its rows should be typical.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), default=None
+        groups : array-like of shape (n_rows,), default=None
+            All as in `fit`.
+
+        Returns
+        -------
+        self : LeftLinkClusterer
+        """
+        return self._update(X, y, groups, resume=hasattr(self, "coef_"), n_passes=1)
+
+    def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
+        """Fit, and return `labels_`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), default=None
+        groups : array-like of shape (n_rows,), default=None
+            All as in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+        """
+        return self.fit(X, y, groups).labels_
+
+    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+        """Cluster each group, or without groups place each row in the stream. Changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+        groups : array-like of shape (n_rows,), default=None
+            The document of each row.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            With groups, labels that no two groups share. Without, the stream's cluster that
+            the row would join if it alone came next, or -1 for a new one.
+        """
+        linker = self._linker()
+        table, codes = self._read(X, groups)
+        if codes is not None:
+            return self._cluster(linker, table, codes)
+        assert self._stream is not None
+        return self._stream.peek(linker, linker.features.encode(table), len(table), self.n_jobs)
+
+    def score(self, X: Any, y: Any, groups: Any = None) -> float:
+        """Return the CoNLL F1 of each group's clustering, or of X as one new document.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+            The true ids. A row with None or NaN is clustered, but not scored.
+        groups : array-like of shape (n_rows,), default=None
+            The document of each row. Counts are pooled over documents.
+
+        Returns
+        -------
+        score : float
+            The mean of the MUC, B-cubed and CEAF-e F1 scores, from 0 to 1.
+        """
+        linker = self._linker()
+        table, codes = self._read(X, groups)
+        if y is None:
+            raise ValueError("score needs the true cluster ids, but y is None.")
+        truth = read_ids(y, len(table), "y").codes
+        known = truth >= 0
+        if not known.any():
+            raise ValueError("score needs a labelled row, but every id in y is None or NaN.")
+        labels = self._cluster(linker, table, codes)
+        scored_groups = None if codes is None else codes[known]
+        return float(conll_f1_score(truth[known], labels[known], groups=scored_groups))
+
+    def cluster(self, X: Any) -> np.ndarray:
+        """Cluster X as one new document, whatever its group column says. Changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            Counted from 0 in order of first appearance.
+        """
+        return self.stream().add(X)
+
+    def stream(self) -> ClusterStream:
+        """Return a new, empty stream on the present weights.
+
+        Returns
+        -------
+        stream : ClusterStream
+        """
+        return ClusterStream(self._linker(), self._schema, self.n_jobs)
+
+    @property
+    def cluster_names_(self) -> dict[int, Hashable]:
+        """The id behind each label of the stream, for ids that are not non-negative integers."""
+        check_is_fitted(self)
+        return {} if self._stream is None else self._stream.names()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and with `deep` also the pair features and theirs.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+
+        Returns
+        -------
+        params : dict
+        """
+        params = super().get_params(deep=deep)
+        for name, feature in self._named_features() if deep else ():
+            params.setdefault(name, feature)
+            params.update({f"{name}__{key}": value for key, value in feature.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A pair feature's name replaces it, and ``name__key`` reaches into it.
+
+        Parameters
+        ----------
+        **params : dict
+
+        Returns
+        -------
+        self : LeftLinkClusterer
+        """
+        if "pair_features" in params:
+            self.pair_features = params.pop("pair_features")
+        named = self._named_features()
+        if params.keys() & dict(named).keys() - self.get_params(deep=False).keys():
+            self.pair_features = [(name, params.pop(name, feature)) for name, feature in named]
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _named_features(self) -> list[tuple[str, Any]]:
+        # Invalid values are reported by fit; get_params and set_params must accept anything.
+        try:
+            return [] if isinstance(self.pair_features, str) else named_features(self.pair_features)
+        except (TypeError, ValueError):
+            return []
+
+    def _linker(self) -> Linker:
+        """Return the fitted model under the present parameters of inference."""
+        check_is_fitted(self)
+        # These parameters may have been set since the fit.
+        self._validate_params()
+        weights = np.append(self.coef_, self.intercept_)
+        return self._make_linker(self._features, weights, self.distance_threshold_ is None)
+
+    def _make_linker(self, features: FeatureSet, weights: np.ndarray, learned: bool) -> Linker:
+        # Large clusters attract above gamma=0, and a threshold would not mean what it says.
+        gamma = float(self.gamma) if learned else 0.0
+        window = None if self.window is None else min(int(self.window), 2**62)
+        return Linker(features, weights, gamma, float(self.new_cluster_bias), window)
+
+    def _read(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
+        """Return the feature columns and the group codes for `predict` or `score`."""
+        table = self._schema.read(X)
+        codes = read_groups(table, groups, self._schema.group_column)
+        if codes is None and self._stream is None:
+            column = self._schema.group_column
+            raise ValueError(
+                "This model was fitted on groups, and these rows have none. Pass `groups`, or "
+                + ("fit with a `group_column`" if column is None else f"add the column {column!r}")
+                + ". For one new document call `cluster`, and for live rows `stream`. In a "
+                "search, `groups` reaches `score` only with enable_metadata_routing=True."
+            )
+        return self._schema.feature_columns(table), codes
+
+    def _cluster(self, linker: Linker, table: Table, codes: np.ndarray | None) -> np.ndarray:
+        codes = np.zeros(len(table), dtype=np.int64) if codes is None else codes
+        check_size(np.bincount(codes).max(initial=0), self.window)
+        return cluster_groups(linker, table, Grouping.from_codes(codes), self.n_jobs)
+
+    def _update(self, X: Any, y: Any, groups: Any, resume: bool, n_passes: int) -> Self:
+        """Do the work of `fit` and `partial_fit`. Nothing is assigned until all of it is done."""
+        schema, table, ids, grouping = self._read_training(X, y, groups, resume)
+        if resume:
+            linker, progress, threshold = self._linker(), self._progress, self.distance_threshold_
+            features, stream, losses = linker.features, self._stream, self.loss_curve_
+        else:
+            random_state = check_random_state(self.random_state)
+            features = FeatureSet(self.pair_features).fit(table, random_state)
+            progress = Progress.start(features.n_outputs, self.init, random_state)
+            linker = self._make_linker(features, progress.weights, learned=False)
+            stream, losses, threshold = None, [], None
+
+        if grouping is None and stream is None:
+            stream = Document(features)
+        running = stream if grouping is None else None
+        with nullcontext() if running is None else running.transaction():
+            if running is None:
+                assert grouping is not None
+                start, documents = 0, load_documents(features, table, grouping, ids)
+            else:
+                start, documents = len(running), [running]
+                running.append(features.encode(table), 0, len(table), ids)
+
+            if ids is not None:
+                settings = Settings(*(float(getattr(self, name)) for name in Settings._fields))
+                progress, new_losses = learn(
+                    documents,
+                    start,
+                    progress._replace(weights=linker.weights),
+                    settings,
+                    window=linker.window,
+                    n_passes=n_passes,
+                    n_jobs=self.n_jobs,
+                    verbose=self.verbose,
+                )
+                linker = self._make_linker(features, progress.weights, learned=True)
+                losses, threshold = [*losses, *new_losses], None
+            elif not resume:
+                linker = replace(linker, weights=distance_weights(features, table))
+                if isinstance(self.distance_threshold, str):
+                    threshold = choose_threshold(linker, documents)
+                else:
+                    threshold = float(self.distance_threshold)
+                linker = with_threshold(linker, threshold)
+
+            if grouping is None:
+                labels = documents[0].resolve(linker, start, self.n_jobs)
+            else:
+                labels = grouping.merge(resolve_documents(linker, documents, self.n_jobs))
+        if running is not None:
+            running.forget(linker.window)
+
+        self._schema: Schema = schema
+        self._features: FeatureSet = features
+        self._progress: Progress = progress
+        self._stream: Document | None = stream
+        self.coef_ = linker.weights[:-1].copy()
+        self.intercept_ = float(linker.weights[-1])
+        self.pair_feature_names_ = np.array(features.names, dtype=object)
+        self.labels_ = labels
+        self.distance_threshold_: float | None = threshold
+        self.loss_curve_: list[float] = losses
+        self.n_iter_ = progress.n_passes
+        self.n_features_in_ = schema.n_columns
+        if schema.names is None:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        return self
+
+    def _read_training(
+        self, X: Any, y: Any, groups: Any, resume: bool
+    ) -> tuple[Schema, Table, Ids | None, Grouping | None]:
+        """Return the columns, the rows sorted by group, their ids in X's order, and the groups."""
+        if resume:
+            schema, table = self._schema, self._schema.read(X)
+        else:
+            table = Table.read(X)
+            schema = Schema.of(table, self.group_column)
+        codes = read_groups(table, groups, schema.group_column)
+        if codes is None and self.group_column is not None and not resume:
+            raise ValueError(
+                f"X has no column {self.group_column!r}. Add it, pass `groups`, or set "
+                "group_column=None."
+            )
+        check_size(len(table) if codes is None else np.bincount(codes).max(), self.window)
+        ids = None if y is None else read_ids(y, len(table), "y")
+        if ids is not None and not ids.values:
+            if not resume:
+                raise ValueError(
+                    "Every id in y is None or NaN. Label some rows, or leave y out to cluster "
+                    "by distance."
+                )
+            ids = None
+        table = schema.feature_columns(table)
+        if codes is None:
+            return schema, table, ids, None
+        grouping = Grouping.from_codes(codes)
+        return schema, table.take(grouping.order), ids, grouping

@@ -1,0 +1,98 @@
+"""Cluster a live sequence of rows with a fitted model."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from sklearn_sglove.linking._batches import check_size
+from sklearn_sglove.linking._document import Document
+from sklearn_sglove.linking._inputs import Schema, read_ids
+from sklearn_sglove.linking._linker import Linker
+
+
+class ClusterStream:
+    """Rows that are clustered as they arrive. Get one from `LeftLinkClusterer.stream`.
+
+    A label is final once it is given, and is never reused for another cluster. The labels do not
+    depend on how the rows are cut into calls. A stream keeps the weights that it began with,
+    can be pickled at any point, and may be shared between threads. With a `window` it keeps at
+    most two windows of rows.
+
+    Examples
+    --------
+    >>> from sklearn_sglove.linking import LeftLinkClusterer
+    >>> stream = LeftLinkClusterer().fit([[0.0], [0.1], [5.0], [5.1]]).stream()
+    >>> stream.add([[5.2], [0.2]], labels=[70, "low"])
+    array([70, 71])
+    >>> stream.peek([[0.1], [20.0]])
+    array([71, -1])
+    >>> stream.add([[5.0], [20.0]])
+    array([70, 72])
+    >>> stream.cluster_names
+    {71: 'low'}
+    """
+
+    def __init__(self, linker: Linker, schema: Schema, n_jobs: int | None) -> None:
+        self._linker = linker
+        self._schema = schema
+        self._n_jobs = n_jobs
+        self._document = Document(linker.features)
+
+    def __repr__(self) -> str:
+        return f"<ClusterStream of {self.n_rows} rows>"
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows ever added."""
+        return len(self._document)
+
+    @property
+    def cluster_names(self) -> dict[int, Hashable]:
+        """The id behind each label, for given ids that are not non-negative integers."""
+        return self._document.names()
+
+    def add(self, X: Any, labels: Any = None) -> np.ndarray:
+        """Append rows and return their labels. A call that fails changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix, dict or list of dicts
+            The next rows, in order. A dict is one row.
+        labels : array-like of shape (n_rows,), default=None
+            Known cluster ids, with None or NaN for rows that the model should place. A
+            non-negative integer is a label: it keeps its value, and means the cluster that
+            already has that label, if there is one. Any other id gets an unused label.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+        """
+        table = self._schema.feature_columns(self._schema.read(X))
+        ids = None if labels is None else read_ids(labels, len(table), "labels")
+        if ids is None or (ids.codes < 0).any():
+            check_size(len(table), self._linker.window)
+        encoded = self._linker.features.encode(table)
+        document = self._document
+        with document.transaction():
+            start = len(document)
+            document.append(encoded, 0, len(table), ids)
+            result = document.resolve(self._linker, start, self._n_jobs)
+        document.forget(self._linker.window)
+        return result
+
+    def peek(self, X: Any) -> np.ndarray:
+        """Return the cluster that each row would join if it alone came next. Changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix, dict or list of dicts
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            -1 where the row would start a cluster.
+        """
+        table = self._schema.feature_columns(self._schema.read(X))
+        encoded = self._linker.features.encode(table)
+        return self._document.peek(self._linker, encoded, len(table), self._n_jobs)

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score, silhouette_samples
+
+from sklearn_sglove import pairs
+from sklearn_sglove.linking import LeftLinkClusterer
+from sklearn_sglove.linking._distance import _silhouettes
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_three_blobs_give_three_clusters(shuffle, seed):
+    centers = [[0, 0], [12, 0], [3, 12]]
+    X, y = make_blobs(150, centers=centers, shuffle=shuffle, random_state=seed)
+    assert adjusted_rand_score(y, LeftLinkClusterer().fit_predict(X)) == 1
+
+
+def test_each_group_is_clustered_on_its_own():
+    X, y = make_blobs(90, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+    groups = np.arange(90) % 2
+    labels = LeftLinkClusterer().fit_predict(X, groups=groups)
+    assert adjusted_rand_score(2 * y + groups, labels) == 1
+
+
+def test_many_small_clusters_are_found():
+    rng = np.random.default_rng(0)
+    y = rng.permutation(150) // 2
+    X = rng.normal(size=(75, 6))[y] + rng.normal(scale=0.01, size=(150, 6))
+    assert adjusted_rand_score(y, LeftLinkClusterer().fit_predict(X)) == 1
+
+
+def gap(items, antecedents):
+    return np.abs(np.asarray(items) - np.asarray(antecedents))
+
+
+def closeness(items, antecedents):
+    return 100 - gap(items, antecedents)
+
+
+@pytest.mark.parametrize("function", [gap, closeness])
+def test_threshold_means_what_it_says_beside_a_large_cluster(function):
+    X = [[0.0]] * 30 + [[1.0], [-0.9], [0.6]]
+    features = [pairs.Function(function)]
+    model = LeftLinkClusterer(pair_features=features, distance_threshold=1.0, gamma=1).fit(X)
+    assert_array_equal(model.labels_, [0] * 30 + [1, 0, 1])
+    assert_array_equal(model.cluster(X), model.labels_)
+    assert (model.distance_threshold_, model.n_iter_, model.loss_curve_) == (1.0, 0, [])
+
+
+def test_one_side_s_own_values_are_no_distance():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"key": rng.integers(4, size=60), "flag": rng.integers(2, size=60)})
+    features = [pairs.Same("key"), pairs.Item(["flag"]), pairs.Antecedent(["flag"])]
+    labels = LeftLinkClusterer(pair_features=features).fit_predict(X)
+    assert adjusted_rand_score(X["key"], labels) == 1
+
+
+def test_a_first_call_with_one_row_still_separates_later_rows():
+    model = LeftLinkClusterer(pair_features=[pairs.Same("key")])
+    assert [model.partial_fit({"key": key}).labels_[0] for key in "abab"] == [0, 1, 0, 1]
+
+
+def test_silhouettes_equal_scikit_learn_s():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    labels = np.append(np.arange(29) % 4 * 5, 99)
+    assert _silhouettes(cdist(X, X), labels) == pytest.approx(silhouette_samples(X, labels).sum())
