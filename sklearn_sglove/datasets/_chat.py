@@ -19,7 +19,7 @@ _CUES = {
     "asks_help": r"\b(?:any ?(?:one|body)|some ?(?:one|body)|how (?:do|can|to)|is there|help)\b",
     "is_greeting": r"^\W*(?:hi+|hello+|hey+|hiya|howdy|greetings|(?:good )?(?:morning|evening))\b",
     "is_thanks": r"\b(?:thanks?|thanx|thx|thankyou|ty|cheers)\b",
-    "is_answer": r"^\W*(?:ok(?:ay)?|k|yes|yeah?|y[eu]p|no(?:pe)?|ah+|oh+|hm+|lol|well|right|sure)\b",
+    "is_answer": r"^\W*(?:ok|okay|k|yes|yeah?|y[eu]p|no(?:pe)?|ah+|oh+|hm+|lol|well|right|sure)\b",
     "is_continuation": r"^\W*(?:and|but|or|so|also|then|because|it'?s?|that'?s?)\b",
     "has_you": r"\b(?:you|your|u)\b",
     "has_link": r"https?://|www\.",
