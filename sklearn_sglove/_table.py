@@ -166,7 +166,7 @@ def _from_cells(cells: Sequence[Any]) -> np.ndarray:
         (kind,) = types
         if kind in (bool, float, complex) or issubclass(kind, np.number | np.bool_):
             return np.array(cells)
-        if kind is int and -(2**63) <= min(cells) and max(cells) < 2**63:
+        if kind is int and min(cells) >= -(2**63) and max(cells) < 2**63:
             return np.array(cells, dtype=np.int64)
     return objects(cells)
 

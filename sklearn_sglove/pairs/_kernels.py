@@ -200,17 +200,18 @@ def compare_grams(
     `weights` holds a small integer for each bucket, so that the sums are exact.
     """
     marks = np.zeros(N_BUCKETS, dtype=np.uint8)
-    item, first, last, own = -1, 0, 0, 0
+    zero = np.int64(0)
+    item, first, last, own = -1, 0, 0, zero
     for pair in range(len(items)):
         if items[pair] != item:
             for a in range(first, last):
                 marks[grams[a]] = 0
             item = items[pair]
-            first, last, own = offsets[item], offsets[item + 1], 0
+            first, last, own = offsets[item], offsets[item + 1], zero
             for a in range(first, last):
                 marks[grams[a]] = 1
                 own += np.int64(weights[grams[a]])
-        shared = other = 0
+        shared = other = zero
         for b in range(offsets[antecedents[pair]], offsets[antecedents[pair] + 1]):
             weight = np.int64(weights[grams[b]])
             other += weight

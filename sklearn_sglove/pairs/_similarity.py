@@ -193,7 +193,7 @@ class Similarity(PairFeature):
             return self._spelling._encode(table)
         present = self._present(table)
         if not present.any():
-            vectors = (sp.csr_matrix if self._sparse else np.zeros)((0, self._width))
+            vectors: Any = (sp.csr_matrix if self._sparse else np.zeros)((0, self._width))
         else:
             table = table if present.all() else table.take(present)
             vectors = self._transform_each(table) if self.row_by_row_ else self._transform(table)
@@ -244,7 +244,7 @@ def _unit_dense(vectors: np.ndarray, present: np.ndarray) -> list[Encoding]:
     vectors /= np.sqrt(np.maximum((vectors * vectors).sum(axis=1, keepdims=True), 1.0))
     units = np.zeros((len(present), vectors.shape[1]), dtype=np.float32)
     units[present] = vectors
-    return [units, ~units.any(axis=1)]
+    return [units, np.logical_not(units.any(axis=1))]
 
 
 def _unit_sparse(vectors: Any, present: np.ndarray) -> list[Encoding]:

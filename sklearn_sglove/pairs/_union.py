@@ -39,7 +39,7 @@ def named_features(features: Any) -> list[tuple[str, PairFeature]]:
             name = stem if totals[stem] == 1 else f"{stem}-{seen[stem]}"
         if not isinstance(name, str) or "__" in name or name in named:
             raise ValueError(
-                f"Names of pair features must be distinct strings without '__', but one is {name!r}."
+                f"Names of pair features must be distinct strings without '__'; got {name!r}."
             )
         named[name] = feature
     return list(named.items())

@@ -19,7 +19,7 @@ MISSING = -(2**63)
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
-_NUMBERS = (Real, Decimal, np.bool_)
+_NUMBERS: Any = (Real, Decimal, np.bool_)
 _EPOCH = dt.datetime(1970, 1, 1)
 # Keeps the bits of a fraction apart from the integer that has the same bits.
 _FRACTION_SALT = 0x5851F42D4C957F2D
@@ -198,7 +198,7 @@ def text_of(value: Any) -> str:
 
 
 def sample(table: Table, size: int) -> Table:
-    """Return at most `size` rows, the same on every call, and in no rhythm that data could share."""
+    """Return at most `size` rows, drawn at random, but the same on every call."""
     if len(table) <= size:
         return table
     return table.take(np.sort(np.random.default_rng(0).choice(len(table), size, replace=False)))

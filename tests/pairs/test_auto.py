@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+
+from sklearn_sglove.pairs import Auto
+
+from .common import all_pairs, column, fit, load, values
+
+
+def chosen(X):
+    return [type(feature).__name__ for feature in fit("auto", X).features[0][1].features_]
+
+
+@pytest.mark.parametrize(
+    ("X", "expected"),
+    [
+        (column([0.5, 1.5, None]), ["Difference"]),
+        (column([1, 2, None]), ["Difference", "Same"]),
+        (column([5550123, 5550199.0]), ["Difference", "Same", "Spelling"]),
+        (column(["m", "f"]), ["Same"]),
+        (column(["smith", "smyth"]), ["Same", "Spelling"]),
+        (column(pd.to_datetime(["2020", "2021"])), ["Gap"]),
+        (column([["a"], ("a", "b")]), ["Overlap"]),
+        (column([[0.5, 1.0], [1.0, 2.0]]), ["Similarity"]),
+        (column([None, None]), ["Same"]),
+        (column([1, {"foo": "bar"}]), ["Same", "Spelling"]),
+        ([[0.5, "a"], [1.5, "b"], [2.5, "a"]], ["Difference", "Gap", "Same"]),
+        (np.eye(100), ["Difference", "Similarity"]),
+        (pd.DataFrame(np.eye(20)).assign(c="x"), ["Difference", "Similarity", "Same"]),
+        (sp.eye(3, 1_000_000), ["Similarity"]),
+    ],
+)
+def test_comparison_follows_the_type(X, expected):
+    assert chosen(X) == expected
+    assert np.isfinite(values(Auto(), X)).all()
+
+
+def test_embedding_has_few_outputs():
+    assert fit("auto", np.eye(100)).n_outputs == 4
+
+
+@pytest.mark.parametrize("width", [3, 30])
+def test_narrow_sparse_equals_dense(width):
+    X = np.random.default_rng(0).poisson(1.0, (12, width))
+    assert np.allclose(values(Auto(), sp.csr_array(X)), values(Auto(), X), atol=1e-6)
+
+
+def test_nothing_is_about_position():
+    X = pd.DataFrame({"name": ["ann lee", "bob"] * 4, "age": [30, 41] * 4})
+    features = fit("auto", X)
+    found = features.compute(load(features, X), np.array([1, 7, 7, 2]), np.array([0, 0, 6, 1]))
+    assert (found == found[:, :1]).all()
+
+
+@pytest.mark.parametrize("n_rows", [1, 5])
+def test_constant_and_empty_columns(n_rows):
+    train = pd.DataFrame({"x": 7.5, "s": "same", "gone": np.nan, "none": None}, index=range(n_rows))
+    X = pd.DataFrame({"x": [7.5, 1e300], "s": ["a", "new"], "gone": [1, 2], "none": ["a", "a"]})
+    assert np.abs(values(Auto(), X, train)).max() <= 10
+
+
+def test_columns_may_come_in_any_order():
+    X = pd.DataFrame({"a": ["ann", "bob", "anne"], "b": ["x st", "y st", "x"], "n": [1, 5, 2]})
+    features = fit("auto", X)
+    assert len(set(features.names)) == features.n_outputs
+    assert_array_equal(
+        all_pairs(features, load(features, X[["n", "b", "a"]])),
+        all_pairs(features, load(features, X)),
+    )
+    with pytest.raises(ValueError, match="no column 'b'"):
+        load(features, X[["n", "a"]])
+
+
+def test_swapped_fields_are_found():
+    X = [{"a": "maria", "b": "lopez"}, {"a": "john", "b": "smith"}, {"a": "lopez", "b": "maria"}]
+    output = fit("auto", X).names.index("auto__spelling__cosine(a,b)")
+    unrelated, swapped, _ = values(Auto(), X)[:, output]
+    assert unrelated == 0
+    assert swapped > 0.7

@@ -1,0 +1,111 @@
+import datetime as dt
+import os
+import subprocess
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_sglove._table import Table
+from sklearn_sglove.pairs import Latest, Overlap, Same
+from sklearn_sglove.pairs._values import key_of, keys
+
+from .common import column, reference, values
+
+
+def random_sides(n_rows=30):
+    rng = np.random.default_rng(0)
+    a, b = rng.choice(np.array(["ann", "bob", "cy", None]), (2, n_rows)).tolist()
+    return a, b, [{"a": x, "b": y} for x, y in zip(a, b, strict=True)]
+
+
+def test_same():
+    a, b, X = random_sides()
+    expected = reference(lambda i, j: (a[i] == b[j] is not None, None in (a[i], b[j])), len(X))
+    assert_array_equal(values(Same("a", "b"), X), expected)
+
+
+def test_latest():
+    a, b, X = random_sides()
+
+    def latest(i, j):
+        return a[i] == b[j] is not None and a[i] not in b[j + 1 : i], None in (a[i], b[j])
+
+    assert_array_equal(values(Latest("a", "b"), X), reference(latest, len(X)))
+
+
+def test_overlap():
+    rng = np.random.default_rng(0)
+    # Multiples of 4096 all get the same mark in the kernel.
+    members = [0, 4096, 8192, -4096, 5, "x", "y", (1, 2)]
+    a, b = (
+        [[members[k] for k in rng.integers(8, size=rng.integers(6))] for _ in range(30)]
+        for _ in range(2)
+    )
+    a[7] = b[3] = None
+
+    def overlap(i, j):
+        if a[i] is None or b[j] is None:
+            return 0, 0, 0, 1
+        shared = len(set(a[i]) & set(b[j]))
+        return shared > 0, np.log1p(shared), shared / max(len({*a[i], *b[j]}), 1), 0
+
+    X = [{"a": x, "b": y} for x, y in zip(a, b, strict=True)]
+    assert_allclose(values(Overlap("a", "b"), X), reference(overlap, 30), rtol=1e-6)
+
+
+def test_overlap_reads_a_string_as_one_member():
+    X = [{"to": [], "by": "ann"}, {"to": ["a", "n"], "by": "bob"}, {"to": {"ann"}, "by": "cy"}]
+    assert values(Overlap("to", "by"), X)[:, 0].tolist() == [0, 1, 0]
+
+
+def test_values_match_as_in_python():
+    cells = [3, 3.0, np.int8(3), Decimal(3), "3", b"3", True, 1, 0.5, np.float32(0.5), 0, -0.0]
+    cells += [2**60, 2**60 + 1, float(2**60), 2**70, 2**70 + 1, float(2**70), -(2**63), np.inf]
+    cells += [(1, "a"), (1.0, "a"), ("a", 1), (), {"k": 1, "l": 2}, {"l": 2, "k": 1}, {1, 2}]
+    plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    expected = reference(lambda i, j: (plain[i] == plain[j], False), len(cells))
+    assert_array_equal(values(Same("a"), column(cells)), expected)
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, pd.NA, pd.NaT, np.datetime64("NaT", "s"), ""])
+def test_missing_value_matches_nothing(blank):
+    assert values(Same("a"), column([blank, blank])).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array([0, -1, 2**60 + 1, -(2**63)]),
+        np.array([1, 2**64 - 1], dtype=np.uint64),
+        np.array([True, False]),
+        np.array([3, -0.0, 0.1, np.nan, np.inf, 2.0**63, -(2.0**63), 1e300]),
+        np.array([3, 0.1], dtype=np.float32),
+        np.array(["2020-01-01T00:00:00.25", "NaT"], dtype="M8[ns]"),
+        np.array([90], dtype="m8[m]"),
+    ],
+)
+def test_typed_columns_have_the_keys_of_their_values(array):
+    array = np.tile(array, 20)
+    assert keys(Table.read(array[:, None]), 0).tolist() == [key_of(value) for value in array]
+
+
+def test_one_moment_has_one_key():
+    moments = [
+        dt.date(2020, 1, 2),
+        dt.datetime(2020, 1, 2),
+        dt.datetime(2020, 1, 2, 1, tzinfo=dt.timezone(dt.timedelta(hours=1))),
+        np.datetime64("2020-01-02"),
+        pd.Timestamp("2020-01-02"),
+    ]
+    assert len({key_of(moment) for moment in moments}) == 1
+
+
+def test_keys_are_the_same_in_another_process():
+    code = "from sklearn_sglove.pairs._values import key_of; print(key_of(('a', {'b', 'c', 'd'})))"
+    environment = {**os.environ, "PYTHONHASHSEED": "7"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    assert int(printed) == key_of(("a", {"b", "c", "d"}))

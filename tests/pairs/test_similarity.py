@@ -1,0 +1,148 @@
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+
+from sklearn_sglove.pairs import Similarity, _spelling
+
+from .common import all_pairs, column, fit, load, reference, values
+
+TEXTS = ["red fox", "red red hen", "blue fox and hen", "?", "fox"]
+
+
+def cosines(vectors):
+    empty = np.asarray(abs(vectors).sum(axis=1)).ravel() == 0
+    cosine = cosine_similarity(vectors)
+    return reference(lambda i, j: (cosine[i, j], empty[i] or empty[j]), len(cosine))
+
+
+@pytest.mark.parametrize("train_as", [np.array, sp.csr_array])
+@pytest.mark.parametrize("given_as", [np.array, sp.csc_matrix, lambda X: X * 1e200])
+def test_cosine_of_a_matrix(train_as, given_as):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(15, 30)) * (rng.random((15, 30)) < 0.3)
+    X[3] = 0
+    assert_allclose(values(Similarity(), given_as(X), train_as(X)), cosines(X), atol=1e-6)
+
+
+def test_text_reaches_a_vectorizer_as_documents():
+    vectorizer = TfidfVectorizer()
+    found = values(Similarity("a", vectorizer), column([*TEXTS, None]))
+    assert not hasattr(vectorizer, "vocabulary_")
+    assert_allclose(found, cosines(vectorizer.fit(TEXTS).transform([*TEXTS, ""])), atol=1e-6)
+
+
+def test_token_lists():
+    X = column(text.split() for text in TEXTS)
+    expected = cosines(CountVectorizer(analyzer=str.split).fit_transform(TEXTS))
+    assert_allclose(values(Similarity("a", CountVectorizer(analyzer=list)), X), expected, atol=1e-6)
+
+
+def test_vectors_in_cells():
+    X = np.random.default_rng(0).normal(size=(5, 4))
+    found = values(Similarity("a"), column([*X, None]))
+    assert_allclose(found, cosines(np.vstack([X, np.zeros(4)])), atol=1e-6)
+    with pytest.raises(ValueError, match="vectors of 4 numbers"):
+        values(Similarity("a"), column([[1.0]]), train=column(X))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_column_transformer_gets_a_frame_also_from_dicts(library):
+    data = {"text": TEXTS, "n": [1, 2, 3, 4, 5]}
+    transformer = make_column_transformer((CountVectorizer(), "text"), ("passthrough", ["n"]))
+    dicts = pd.DataFrame(data).to_dict("records")
+    found = values(Similarity(["text", "n"], transformer), dicts, train=library.DataFrame(data))
+    assert_allclose(found, cosines(transformer.fit_transform(pd.DataFrame(data))), atol=1e-6)
+
+
+def test_list_of_columns_is_two_dimensional():
+    found = values(Similarity(["a"], OneHotEncoder()), column("xyx"))
+    assert found[:, 0].tolist() == [0, 1, 0]
+
+
+def add_batch_size(X):
+    return X + 1e-3 * len(X)
+
+
+@pytest.mark.parametrize("transformer", [PCA(20), FunctionTransformer(add_batch_size)])
+@pytest.mark.parametrize("n_train", [25, 40])
+def test_batch_size_changes_no_bit(transformer, n_train):
+    X = np.random.default_rng(0).normal(size=(40, 50))
+    features = fit([Similarity(transformer=transformer)], X[:n_train])
+    whole = all_pairs(features, load(features, X))
+    assert_array_equal(all_pairs(features, load(features, *np.split(X, [1, 2, 9]))), whole)
+
+
+def test_batches_are_used_where_they_are_safe_or_asked_for():
+    safe = Similarity("a", TfidfVectorizer())
+    assert not fit([safe], column(TEXTS)).features[0][1].row_by_row_
+    asked = Similarity(0, FunctionTransformer(add_batch_size), row_by_row=False)
+    assert not fit([asked], [[1.0], [2.0]]).features[0][1].row_by_row_
+
+
+@pytest.mark.parametrize(
+    ("feature", "X", "message"),
+    [
+        (Similarity("a", TfidfVectorizer()), column([None]), "every value of a is missing"),
+        (Similarity(["a"], TfidfVectorizer(token_pattern=".")), pd.DataFrame({"a": TEXTS}), "name"),
+        (Similarity(), sp.csr_array([[np.inf]]), "infinity"),
+    ],
+)
+def test_unusable_input(feature, X, message):
+    with pytest.raises(ValueError, match=message):
+        values(feature, X)
+
+
+@pytest.mark.parametrize(
+    ("texts", "size"),
+    [
+        (["Smith", "Smyth", "O'Neil", "oneil", "Li", None], 2),
+        (["12 High St.", "12 high street", "7 Station Road", "high road 12", None], 3),
+        (["a fox " * 30, "a hen " * 30, "the fox, the hen " * 20, None], 0),
+    ],
+)
+def test_spelling(texts, size):
+    def grams(text):
+        words = re.findall("[a-z0-9]+", (text or "").lower())
+        line = f" {' '.join(words)} " if words else ""
+        return {line[k : k + size] for k in range(len(line) - size + 1)} if size else set(words)
+
+    sets = [grams(text) for text in texts]
+    counts = Counter(gram for one in sets for gram in one)
+
+    def weight(some):
+        return sum((1 + np.log(len(texts) / (1 + counts[gram]))) ** 2 for gram in some)
+
+    def compare(i, j):
+        if not sets[i] or not sets[j]:
+            return 0, 0, 0, 1
+        shared, a, b = weight(sets[i] & sets[j]), weight(sets[i]), weight(sets[j])
+        return shared / np.sqrt(a * b), shared**2 / (a * b), shared / min(a, b), 0
+
+    # Weights are rounded to a byte.
+    assert_allclose(
+        values(Similarity("a"), column(texts)), reference(compare, len(texts)), atol=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    "texts", [("Café Noël", "cafe\u0301  noel!"), ("STRASSE", "Straße"), ("北京市", "北京市.")]
+)
+def test_spelling_ignores_case_accents_and_punctuation(texts):
+    assert values(Similarity("a"), column(texts)).tolist() == [[1, 1, 1, 0]]
+
+
+def test_spelling_does_not_depend_on_its_chunks(monkeypatch):
+    whole = values(Similarity("a"), column(TEXTS))
+    monkeypatch.setattr(_spelling, "_CHUNK", 2)
+    assert_array_equal(values(Similarity("a"), column(TEXTS)), whole)
