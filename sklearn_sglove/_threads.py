@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import joblib
+import numpy as np
 from joblib.parallel import get_active_backend
 
 _Task = TypeVar("_Task")
@@ -27,6 +28,15 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs == 0:
         raise ValueError("n_jobs=0 has no meaning. Use a number of threads, or -1 for all cores.")
     return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
+
+
+def split_evenly(costs: np.ndarray, size: float) -> np.ndarray:
+    """Return the bounds of adjacent runs of `costs` that each sum to about `size`.
+
+    The split does not depend on the number of threads, so neither does a sum over its runs.
+    """
+    runs = (np.cumsum(costs) - costs) // size
+    return np.append(np.flatnonzero(np.diff(runs, prepend=-1)), len(costs))
 
 
 class Threads:

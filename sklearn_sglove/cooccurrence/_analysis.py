@@ -1,0 +1,105 @@
+"""Apply a vectorizer's text options, and turn documents into tokens."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+
+from .._threads import Threads
+from ._documents import read_batches
+from ._tokenizer import tokenize, tokenize_many
+from ._tokens import Tokens, offsets_of
+from ._vocabulary import find_words
+
+_SPLITTING = (
+    "lowercase",
+    "strip_accents",
+    "token_pattern",
+    "tokenizer",
+    "preprocessor",
+    "analyzer",
+)
+
+
+class Analysis:
+    """The text options of a vectorizer, which mean what they mean in `CountVectorizer`."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self._decoder = CountVectorizer(
+            **{name: options[name] for name in ("input", "encoding", "decode_error")}
+        )
+        self._is_content = options["input"] == "content"
+        self._takes_anything = callable(options["analyzer"])
+        splitter = CountVectorizer(**{name: options[name] for name in _SPLITTING})
+        by_words = options["analyzer"] == "word"
+        self._default_rule = by_words and splitter.tokenizer is splitter.token_pattern is None
+        if self._default_rule:
+            splitter.tokenizer = tokenize
+        self._preprocess = splitter.build_preprocessor()
+        self._split = splitter.build_analyzer()
+        stop_words = CountVectorizer(stop_words=options["stop_words"]).get_stop_words()
+        self.stop_words: Collection[Any] = stop_words if by_words and stop_words else ()
+
+    def _prepare(self, document: Any) -> Any:
+        if not self._is_content or isinstance(document, bytes):
+            document = self._decoder.decode(document)
+        if isinstance(document, str):
+            document = document.removeprefix("\ufeff")
+        return list(self._split(document)) if self._takes_anything else document
+
+    def _tokens(self, document: Any) -> Any:
+        return self._split(document) if isinstance(document, str) else document
+
+    def __call__(self, document: Any) -> list[Any]:
+        """Return the tokens of one document."""
+        tokens = self._tokens(self._prepare(document))
+        return [token for token in tokens if token not in self.stop_words]
+
+    def columns(self, words: list[Any], vocabulary: Mapping[Any, int]) -> np.ndarray:
+        """Return each word's column, or -1. A stop word has none, even if it is listed."""
+        columns = find_words(words, vocabulary)
+        if self.stop_words:
+            columns[np.array([word in self.stop_words for word in words], bool)] = -1
+        return columns
+
+    def batches(
+        self, documents: Iterable[Any], threads: Threads
+    ) -> Iterator[tuple[list[Any], Tokens]]:
+        """Yield, a batch at a time, a list of words and the documents as ids into that list.
+
+        Stop words are still there: dropping a word is cheaper than dropping its tokens.
+        """
+        for batch in read_batches(documents, self._prepare):
+            if self._default_rule and all(isinstance(document, str) for document in batch):
+                yield tokenize_many(list(map(self._preprocess, batch)), threads)
+            else:
+                yield _number_tokens([list(self._tokens(document)) for document in batch])
+
+
+def _number_tokens(documents: list[list[Any]]) -> tuple[list[Any], Tokens]:
+    index: dict[Any, int] = defaultdict(count().__next__)
+    offsets = offsets_of(list(map(len, documents)))
+    numbers = map(index.__getitem__, chain.from_iterable(documents))
+    try:
+        ids = np.fromiter(numbers, np.int32, offsets[-1])
+    except TypeError:
+        # As in scikit-learn's other estimators of strings, a cell may hold any object. One that
+        # cannot be hashed is known by its text; a nested sequence, though, is a mistake.
+        return _number_tokens([[_hashable(token) for token in tokens] for tokens in documents])
+    return list(index), Tokens(ids, offsets)
+
+
+def _hashable(token: Any) -> Any:
+    if isinstance(token, list | np.ndarray):
+        raise TypeError(
+            f"A token is itself a {type(token).__name__}. A document is a flat sequence of "
+            "tokens: join its sentences, or pass each as a document."
+        )
+    try:
+        hash(token)
+    except TypeError:
+        return repr(token)
+    return token

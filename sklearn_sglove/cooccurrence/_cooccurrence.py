@@ -1,0 +1,234 @@
+"""Pair counts together with their words."""
+
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ._tokens import offsets_of
+from ._vocabulary import index_of, word_array
+
+
+class Cooccurrence:
+    """How often each pair of words met.
+
+    `CooccurrenceVectorizer.count` and `DocumentMatrix.cooccurrence` make one, and `SimplerGloVe`
+    learns from one. ``a + b`` joins two by word: the words of ``a`` keep their places, and the
+    new words of ``b`` follow. ``0.9 * a`` decays the counts.
+
+    Parameters
+    ----------
+    words : iterable of hashable
+        The distinct words.
+    word_counts : array-like of shape (n_words,) or None
+        How often each word occurred, where that is known.
+    matrix : {array-like, sparse matrix} of shape (n_words, n_words)
+        Symmetric, non-negative counts. A word never meets itself, so the diagonal is dropped.
+
+    Attributes
+    ----------
+    words : ndarray of shape (n_words,)
+        The words, as Python objects.
+    word_counts : ndarray of shape (n_words,) or None
+        How often each word occurred.
+    matrix : scipy.sparse.csr_matrix of shape (n_words, n_words)
+        The counts in float64. It stores just the pairs that met, in both triangles.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import CooccurrenceVectorizer
+    >>> vectorizer = CooccurrenceVectorizer(window=2, weighting="flat")
+    >>> counts = vectorizer.fit_transform(["a b a c"]).cooccurrence
+    >>> counts.matrix.toarray()
+    array([[0., 2., 1.],
+           [2., 0., 1.],
+           [1., 1., 0.]])
+    >>> 0.5 * counts + vectorizer.fit_transform(["c d"]).cooccurrence
+    <Cooccurrence of 4 words and 4 pairs>
+    """
+
+    # Makes `np.float64(0.9) * counts` call __rmul__.
+    __array_ufunc__ = None
+
+    def __init__(self, words: Iterable[Any], word_counts: Any, matrix: Any) -> None:
+        self.words = word_array(words)
+        self.matrix = check_pair_counts(matrix)
+        if self.matrix.shape[0] != len(self.words):
+            raise ValueError(
+                f"There are {len(self.words)} words, but the matrix has shape {self.matrix.shape}."
+            )
+        self.word_counts = None if word_counts is None else self._check_word_counts(word_counts)
+
+    def _check_word_counts(self, word_counts: Any) -> np.ndarray:
+        counts = check_array(
+            word_counts, ensure_2d=False, ensure_non_negative=True, input_name="word_counts"
+        )
+        if counts.shape != self.words.shape:
+            raise ValueError(
+                f"There are {len(self.words)} words, but word_counts has shape {counts.shape}."
+            )
+        impossible = (counts == 0) & (np.diff(self.matrix.indptr) > 0)
+        if impossible.any():
+            raise ValueError(
+                f"{self.words[impossible.argmax()]!r} met other words, but its word count is 0."
+            )
+        return counts
+
+    @classmethod
+    def _unchecked(
+        cls, words: np.ndarray, word_counts: np.ndarray | None, matrix: sparse.csr_matrix
+    ) -> Self:
+        """Wrap parts that are right by construction; checking would cost as much as counting."""
+        counts = cls.__new__(cls)
+        counts.words, counts.word_counts, counts.matrix = words, word_counts, matrix
+        return counts
+
+    def __repr__(self) -> str:
+        return f"<Cooccurrence of {len(self.words):,} words and {self.matrix.nnz // 2:,} pairs>"
+
+    def pmi(self, marginals: str = "pairs") -> sparse.csr_matrix:
+        """Return the pointwise mutual information of the pairs that met.
+
+        Parameters
+        ----------
+        marginals : {"pairs", "words"}, default="pairs"
+            Whether a word's probability is its share of the meetings or of the tokens.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_words, n_words)
+            Natural logarithms, stored where `matrix` has an entry, even if the value is zero.
+        """
+        row_sums = self.matrix @ np.ones(len(self.words))
+        log_p = log_probabilities(marginals, row_sums, self.word_counts)
+        pmi = self.matrix.copy()
+        pmi.data = np.log(pmi.data / row_sums.sum())
+        pmi.data -= np.repeat(log_p, np.diff(pmi.indptr)) + log_p[pmi.indices]
+        return pmi
+
+    def prune(self, min_count: float) -> Self:
+        """Return the counts without the words that occurred fewer than `min_count` times.
+
+        Unlike the vectorizer's `min_count`, this cannot close the gaps that the words leave in
+        the windows.
+
+        Parameters
+        ----------
+        min_count : float
+            The smallest word count to keep.
+
+        Returns
+        -------
+        Cooccurrence
+            The counts of the other words, in their present order.
+        """
+        if self.word_counts is None:
+            raise ValueError("prune needs word counts, and these counts were made without them.")
+        kept = np.flatnonzero(self.word_counts >= min_count)
+        if len(kept) == 0:
+            raise ValueError(
+                f"min_count={min_count} removes every word: the highest word count is "
+                f"{self.word_counts.max():g}."
+            )
+        matrix = self.matrix[kept][:, kept]
+        return self._unchecked(word_array(self.words[kept]), self.word_counts[kept], matrix)
+
+    def __add__(self, other: "Cooccurrence") -> Self:
+        if not isinstance(other, Cooccurrence):
+            return NotImplemented
+        index = index_of(self.words)
+        places = np.array([index.setdefault(word, len(index)) for word in other.words])
+        matrix = _spread(self.matrix, np.arange(len(self.words)), len(index))
+        matrix = matrix + _spread(other.matrix, places, len(index))
+        word_counts = None
+        if self.word_counts is not None and other.word_counts is not None:
+            word_counts = np.zeros(len(index), np.result_type(self.word_counts, other.word_counts))
+            word_counts[: len(self.words)] = self.word_counts
+            word_counts[places] += other.word_counts
+        return self._unchecked(word_array(index), word_counts, matrix)
+
+    def __radd__(self, other: int) -> Self:
+        # The built-in sum starts from 0.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __mul__(self, factor: float) -> Self:
+        if not isinstance(factor, Real):
+            return NotImplemented
+        if not 0 < factor < np.inf:
+            raise ValueError(f"Counts can be scaled by a positive, finite factor, not by {factor}.")
+        matrix = self.matrix * float(factor)
+        matrix.eliminate_zeros()
+        word_counts = None if self.word_counts is None else self.word_counts * float(factor)
+        return self._unchecked(self.words, word_counts, matrix)
+
+    __rmul__ = __mul__
+
+
+def _spread(matrix: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:
+    """Move word ``i`` of a symmetric matrix to ``places[i]`` in a larger one."""
+    if not np.array_equal(places, np.arange(len(places))):
+        # Reorder the rows, transpose, and do so again; transposing sorts the indices in linear time.
+        order = np.argsort(places)
+        matrix = matrix[order].T.tocsr()[order]
+        matrix.indices = places[order].astype(matrix.indices.dtype)[matrix.indices]
+        places = places[order]
+    lengths = np.zeros(n_words, np.int64)
+    lengths[places] = np.diff(matrix.indptr)
+    parts = matrix.data, matrix.indices, offsets_of(lengths)
+    return sparse.csr_matrix(parts, shape=(n_words, n_words))
+
+
+def log_probabilities(
+    marginals: str, row_sums: np.ndarray, word_counts: np.ndarray | None
+) -> np.ndarray:
+    """Return ``ln p`` of each word, and 0 for a word that never occurred."""
+    if marginals not in ("pairs", "words"):
+        raise ValueError(f"marginals must be 'pairs' or 'words', got {marginals!r}.")
+    totals = row_sums if marginals == "pairs" else word_counts
+    if totals is None:
+        raise ValueError(
+            "marginals='words' needs word counts, which this input does not have. Use "
+            "marginals='pairs', or counts from CooccurrenceVectorizer."
+        )
+    return np.log(np.divide(totals, totals.sum(), out=np.ones(len(totals)), where=totals > 0))
+
+
+def canonical(matrix: Any) -> sparse.csr_matrix:
+    """Return a float64 CSR copy with sorted indices, no duplicates and no stored zeros."""
+    matrix = sparse.csr_matrix(matrix, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def is_symmetric(matrix: sparse.csr_matrix) -> bool:
+    """Tell whether a canonical matrix equals its transpose, up to float32 rounding."""
+    mirrored = matrix.T.tocsr()
+    return (
+        np.array_equal(matrix.indptr, mirrored.indptr)
+        and np.array_equal(matrix.indices, mirrored.indices)
+        and np.allclose(matrix.data, mirrored.data, rtol=1e-5, atol=0)
+    )
+
+
+def check_pair_counts(matrix: Any) -> sparse.csr_matrix:
+    """Validate a user's words-by-words counts, and return a copy without the diagonal."""
+    matrix = canonical(
+        check_array(matrix, accept_sparse="csr", ensure_non_negative=True, input_name="counts")
+    )
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"Pair counts must be a square matrix, words by words; got shape {matrix.shape}."
+        )
+    if not is_symmetric(matrix):
+        raise ValueError(
+            "Pair counts must be symmetric. If they hold one triangle, or left and right contexts "
+            "apart, pass X + X.T."
+        )
+    rows = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+    matrix.data[matrix.indices == rows] = 0
+    matrix.eliminate_zeros()
+    return matrix

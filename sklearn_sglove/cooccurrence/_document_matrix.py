@@ -1,0 +1,131 @@
+"""A matrix of word counts that remembers the order of its words."""
+
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._threads import Threads
+from ._cooccurrence import Cooccurrence
+from ._counting import PairCounter
+from ._tokens import Tokens
+
+
+class Source(NamedTuple):
+    """All that is needed to count the pairs later."""
+
+    words: np.ndarray
+    tokens: Tokens
+    window: int | str
+    weighting: str
+    n_jobs: int | None
+
+    def count(self) -> Cooccurrence:
+        n_words = len(self.words)
+        counter = PairCounter(n_words, self.window, self.weighting)
+        with Threads(self.n_jobs) as threads:
+            for chunk in self.tokens.chunks():
+                counter.add(chunk, threads)
+            matrix = counter.finish(threads)
+        return Cooccurrence._unchecked(self.words, self.tokens.word_counts(n_words), matrix)
+
+
+class DocumentMatrix(sparse.csr_matrix):
+    """Word counts, documents by words, that can also tell which words met.
+
+    `CooccurrenceVectorizer` returns one, and it is usable wherever the output of
+    `~sklearn.feature_extraction.text.CountVectorizer` is. It also keeps each document's tokens,
+    which is how the window reaches `SimplerGloVe` while each step of a pipeline keeps one row per
+    document.
+
+    Pickling, copying and selecting rows keep the tokens. Any other operation returns a plain
+    `scipy.sparse.csr_matrix`, and an edit in place makes `cooccurrence` unavailable.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import CooccurrenceVectorizer
+    >>> X = CooccurrenceVectorizer().fit_transform(["a b a", "b c"])
+    >>> X.toarray()
+    array([[2, 1, 0],
+           [0, 1, 1]])
+    >>> X[:1].cooccurrence
+    <Cooccurrence of 3 words and 1 pairs>
+    """
+
+    _source: Source
+    _checksum: int
+    _counts: Cooccurrence | None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        # SciPy builds each result with `self.__class__(...)`, and no such result has tokens.
+        return sparse.csr_matrix(*args, **kwargs)
+
+    @property
+    def words(self) -> np.ndarray:
+        """The word of each column."""
+        return self._source.words
+
+    @property
+    def cooccurrence(self) -> Cooccurrence:
+        """The pair counts of these documents, counted on first use."""
+        if not self._is_intact():
+            raise ValueError(
+                "This DocumentMatrix was edited in place, so its tokens no longer describe it. "
+                "Transform the documents again."
+            )
+        if self._counts is None:
+            self._counts = self._source.count()
+        return self._counts
+
+    def _is_intact(self) -> bool:
+        return _checksum(self) == self._checksum
+
+    def __getitem__(self, key: Any) -> Any:
+        selected = super().__getitem__(key)
+        rows, *columns = key if isinstance(key, tuple) else (key,)
+        every_column = all(
+            part is Ellipsis or (isinstance(part, slice) and part == slice(None))
+            for part in columns
+        )
+        if not (every_column and sparse.issparse(selected) and np.ndim(rows) < 2):
+            return selected
+        if not self._is_intact():
+            return selected
+        documents = np.atleast_1d(np.arange(self.shape[0])[rows if np.size(rows) else []])
+        source = self._source._replace(tokens=self._source.tokens.take(documents))
+        return with_source(selected, source)
+
+    def copy(self) -> Any:
+        """Return a copy, which keeps the tokens."""
+        copied = super().copy()
+        return with_source(copied, self._source) if self._is_intact() else copied
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Only the content goes in. Neither the counts nor SciPy's cached flags may change the
+        # pickle, since `Pipeline(memory=...)` hashes it.
+        words, tokens, *settings = self._source
+        source = (words, *tokens, *settings) if self._is_intact() else None
+        return _restore, ((self.data, self.indices, self.indptr), self.shape, source)
+
+
+def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
+    """Return a DocumentMatrix that shares the arrays of `matrix`."""
+    result = object.__new__(DocumentMatrix)
+    vars(result).update(vars(matrix), _source=source, _checksum=_checksum(matrix), _counts=None)
+    return result
+
+
+def _restore(arrays: Any, shape: tuple[int, int], source: Any) -> sparse.csr_matrix:
+    matrix = sparse.csr_matrix(arrays, shape=shape)
+    if source is None:
+        return matrix
+    words, ids, offsets, *settings = source
+    return with_source(matrix, Source(words, Tokens(ids, offsets), *settings))
+
+
+def _checksum(matrix: sparse.csr_matrix) -> int:
+    checksum = int(matrix.shape[1])
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return checksum

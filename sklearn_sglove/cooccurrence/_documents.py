@@ -1,0 +1,113 @@
+"""Recognise the forms that a corpus may take, and read it a batch at a time."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._labels import is_missing
+
+# Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
+_BATCH_SIZE = 1 << 23
+_TOKEN_SIZE = 8
+
+
+def as_documents(X: Any, *, texts_in_one_column: bool = True) -> tuple[Iterable[Any], bool]:
+    """Return the documents in `X`, and whether they are the rows of a table of item ids."""
+    if isinstance(X, str | bytes | os.PathLike):
+        raise ValueError(
+            f"Expected an iterable of documents, got one {type(X).__name__}. Put a single text in "
+            "a list, and read a file line by line."
+        )
+    if sparse.issparse(X):
+        raise TypeError(
+            "A sparse matrix is not supported: it has no word order. Pass texts or sequences of "
+            "tokens here, or give the matrix to SimplerGloVe(context='document')."
+        )
+    if isinstance(X, Mapping) or not (isinstance(X, Iterable) or hasattr(X, "__array__")):
+        raise TypeError(f"Expected an iterable of documents, got {type(X).__name__}.")
+    if hasattr(X, "columns"):
+        # Column by column: a frame's own conversion would round large ids beside a gap.
+        shape, columns = X.shape, [_frame_column(X, k) for k in range(X.shape[1])]
+    elif hasattr(X, "to_list"):
+        return X.to_list(), False
+    elif hasattr(X, "__array__"):
+        array = np.asarray(X)
+        if array.dtype.kind == "c":
+            raise ValueError("Complex data not supported: item ids are integers or strings.")
+        if array.ndim == 1:
+            return array, False
+        if array.ndim != 2:
+            raise ValueError(f"Expected a 1-D or 2-D array of documents, got {array.ndim}-D.")
+        shape, columns = array.shape, array.T.tolist()
+    else:
+        return X, False
+
+    if not columns:
+        raise ValueError(
+            f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    is_text = (isinstance(cell, str | bytes | list | np.ndarray) for cell in columns[0])
+    if len(columns) == 1 and texts_in_one_column and any(is_text):
+        return columns[0], False
+    rows = zip(*columns, strict=True)
+    return ([cell for cell in row if not is_missing(cell)] for row in rows), True
+
+
+def _frame_column(frame: Any, k: int) -> list[Any]:
+    column = frame.iloc[:, k] if hasattr(frame, "iloc") else frame[:, k]
+    return list(column.to_list())
+
+
+def read_batches(
+    documents: Iterable[Any], prepare: Callable[[Any], Any]
+) -> Iterator[list[str | list[Any]]]:
+    """Yield lists of bounded size, in which each document is a text or a list of tokens.
+
+    `prepare` turns a document as given into a text or any iterable of tokens.
+    """
+    batch: list[str | list[Any]] = []
+    size = 0
+    row = -1
+    for row, document in enumerate(documents):
+        if type(document) is not str and is_missing(document):
+            raise ValueError(
+                f"The document in row {row} is missing ({document!r}). Drop that row, or put an "
+                "empty string in its place."
+            )
+        document = prepare(document)
+        if isinstance(document, str):
+            size += len(document) + _TOKEN_SIZE
+        else:
+            document = _token_list(document, row)
+            size += (len(document) + 1) * _TOKEN_SIZE
+        batch.append(document)
+        if size >= _BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+    if row < 0:
+        spent = " An iterator can be read only once: this one may be used up."
+        raise ValueError(
+            "There are no documents (0 samples)." + spent * isinstance(documents, Iterator)
+        )
+    if batch:
+        yield batch
+
+
+def _token_list(document: Any, row: int) -> list[Any]:
+    if isinstance(document, list):
+        # A copy, since a reader may fill one list again and again.
+        return document.copy()
+    if isinstance(document, np.ndarray) and document.ndim == 1:
+        return list(document.tolist())
+    if isinstance(document, set | frozenset):
+        # A set's own order changes from one process to the next.
+        return sorted(document, key=repr)
+    if isinstance(document, Iterable) and not isinstance(document, Mapping):
+        return list(document)
+    raise ValueError(
+        f"The document in row {row} is a {type(document).__name__}, not a text or a sequence of "
+        "tokens. Reshape your data to one row of item ids per document, or convert it to str."
+    )

@@ -1,0 +1,346 @@
+"""The estimator that turns documents into counts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+from tqdm import tqdm
+
+from .._sklearn import Interval, StrOptions, fit_context
+from .._threads import Threads
+from ._analysis import Analysis
+from ._cooccurrence import Cooccurrence
+from ._counting import PairCounter
+from ._document_matrix import DocumentMatrix, Source, with_source
+from ._documents import as_documents
+from ._tokens import Tokens, concatenate
+from ._vocabulary import WordCounter, given_words, index_of
+
+_MAX_WINDOW = 1_000_000
+
+
+# The output is sparse whatever `transform_output` says, so set_output must not wrap it.
+class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn documents into word counts that remember which words met.
+
+    The output has one row per document, like that of
+    `~sklearn.feature_extraction.text.CountVectorizer`, and carries what `SimplerGloVe` needs to
+    learn from windows of words.
+
+    A document is a string, a sequence of tokens, which are taken as they are, or a row of a 2-D
+    array of item ids, in which None and NaN are padding. A single column of strings is a column of
+    texts.
+
+    Parameters
+    ----------
+    window : int or "document", default=10
+        Two words meet when they are at most this many kept tokens apart in one document, up to
+        1,000,000. With "document" they meet once in each document that holds both.
+    weighting : {"linear", "harmonic", "flat"}, default="linear"
+        What a meeting at distance ``d`` adds: ``(window + 1 - d) / window``, ``1 / d`` or 1.
+        Ignored with ``window="document"``.
+    min_count : int, default=1
+        Keep the words that occur at least this often. The others are removed before windows are
+        taken.
+    max_features : int, default=None
+        Keep at most this many of the most frequent words.
+    vocabulary : iterable or mapping, default=None
+        The words to keep, in the order of the columns, or a mapping from word to column. It
+        overrides `min_count` and `max_features`.
+    lowercase : bool, default=True
+        Convert texts to lower case.
+    strip_accents : {"ascii", "unicode"} or callable, default=None
+        Remove accents from texts.
+    token_pattern : str, default=None
+        A regular expression that matches one token. The default is a rule that is several times
+        faster: after NFC normalisation, a token is a run of letters, digits, underscores and
+        combining marks, or one Han character.
+    tokenizer : callable, default=None
+        Splits a text into tokens, in place of `token_pattern`. A word segmenter goes here.
+    preprocessor : callable, default=None
+        Changes a text before it is split, in place of `lowercase` and `strip_accents`.
+    analyzer : {"word", "char", "char_wb"} or callable, default="word"
+        Whether tokens are words or characters. A callable turns a raw document into tokens, in
+        place of all the text options.
+    stop_words : "english" or list, default=None
+        Tokens to remove, where ``analyzer="word"``.
+    input : {"content", "filename", "file"}, default="content"
+        Whether each document is given as it is, as the path of a file, or as an open file.
+    encoding : str, default="utf-8"
+        The encoding of bytes and files.
+    decode_error : {"strict", "ignore", "replace"}, default="strict"
+        What to do with bytes that are not in `encoding`.
+    n_jobs : int, default=None
+        The number of threads. None means all cores, unless `joblib.parallel_config` or
+        ``OMP_NUM_THREADS`` sets a limit. The result does not depend on it.
+    verbose : int, default=0
+        Show a progress bar.
+
+    Attributes
+    ----------
+    vocabulary_ : dict
+        The column of each word: most frequent first, and ties in order of the word.
+    word_counts_ : ndarray of shape (n_words,)
+        How often each word occurred in `fit`.
+    n_features_in_ : int
+        The width of the input. Defined only for a 2-D array of item ids.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names of the input. Defined only for a data frame of item ids.
+
+    See Also
+    --------
+    SimplerGloVe : Learns vectors from the output.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import CooccurrenceVectorizer
+    >>> vectorizer = CooccurrenceVectorizer(window=1)
+    >>> X = vectorizer.fit_transform(["The cat sat.", "The dog sat."])
+    >>> vectorizer.vocabulary_
+    {'sat': 0, 'the': 1, 'cat': 2, 'dog': 3}
+    >>> X.cooccurrence
+    <Cooccurrence of 4 words and 4 pairs>
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "window": [Interval(Integral, 1, _MAX_WINDOW, closed="both"), StrOptions({"document"})],
+        "weighting": [StrOptions({"flat", "harmonic", "linear"})],
+        "min_count": [Interval(Integral, 1, None, closed="left")],
+        "max_features": [Interval(Integral, 1, None, closed="left"), None],
+        "vocabulary": [Iterable, None],
+        "lowercase": ["boolean"],
+        "strip_accents": [StrOptions({"ascii", "unicode"}), callable, None],
+        "token_pattern": [str, None],
+        "tokenizer": [callable, None],
+        "preprocessor": [callable, None],
+        "analyzer": [StrOptions({"word", "char", "char_wb"}), callable],
+        "stop_words": [StrOptions({"english"}), list, tuple, set, frozenset, None],
+        "input": [StrOptions({"content", "filename", "file"})],
+        "encoding": [str],
+        "decode_error": [StrOptions({"strict", "ignore", "replace"})],
+        "n_jobs": [Integral, None],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        *,
+        window: int | str = 10,
+        weighting: str = "linear",
+        min_count: int = 1,
+        max_features: int | None = None,
+        vocabulary: Iterable[Any] | None = None,
+        lowercase: bool = True,
+        strip_accents: str | Callable[[str], str] | None = None,
+        token_pattern: str | None = None,
+        tokenizer: Callable[[str], Iterable[Any]] | None = None,
+        preprocessor: Callable[[str], str] | None = None,
+        analyzer: str | Callable[[Any], Iterable[Any]] = "word",
+        stop_words: str | list[Any] | None = None,
+        input: str = "content",
+        encoding: str = "utf-8",
+        decode_error: str = "strict",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.window = window
+        self.weighting = weighting
+        self.min_count = min_count
+        self.max_features = max_features
+        self.vocabulary = vocabulary
+        self.lowercase = lowercase
+        self.strip_accents = strip_accents
+        self.token_pattern = token_pattern
+        self.tokenizer = tokenizer
+        self.preprocessor = preprocessor
+        self.analyzer = analyzer
+        self.stop_words = stop_words
+        self.input = input
+        self.encoding = encoding
+        self.decode_error = decode_error
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the vocabulary, in memory that follows the distinct words.
+
+        Parameters
+        ----------
+        X : iterable of documents
+            The corpus. It is read once.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        CooccurrenceVectorizer
+            This estimator.
+        """
+        self._fit(X, keep_tokens=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> DocumentMatrix:
+        """Learn the vocabulary, and return the word counts of each document.
+
+        Parameters
+        ----------
+        X : iterable of documents
+            The corpus. It is read once, so a generator works.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        DocumentMatrix of shape (n_documents, n_words)
+            The counts.
+        """
+        return self._matrix(self._fit(X, keep_tokens=True))
+
+    def transform(self, X: Any) -> DocumentMatrix:
+        """Return the word counts of each document. Unknown words are left out.
+
+        Parameters
+        ----------
+        X : iterable of documents
+            The documents.
+
+        Returns
+        -------
+        DocumentMatrix of shape (n_documents, n_words)
+            The counts.
+        """
+        check_is_fitted(self)
+        with Threads(self.n_jobs) as threads:
+            return self._matrix(list(self._known_tokens(X, threads)))
+
+    def count(self, X: Any) -> Cooccurrence:
+        """Count the pairs in a corpus, in memory that follows the distinct pairs.
+
+        Parameters
+        ----------
+        X : iterable of documents
+            The corpus. It is read once, a chunk at a time.
+
+        Returns
+        -------
+        Cooccurrence
+            The same as ``transform(X).cooccurrence``.
+        """
+        check_is_fitted(self)
+        self._validate_params()
+        counter = PairCounter(len(self._words), self.window, self.weighting)
+        word_counts = np.zeros(len(self._words), np.int64)
+        with Threads(self.n_jobs) as threads:
+            for tokens in self._known_tokens(X, threads):
+                word_counts += tokens.word_counts(len(self._words))
+                counter.add(tokens, threads)
+            return Cooccurrence._unchecked(self._words, word_counts, counter.finish(threads))
+
+    def build_analyzer(self) -> Callable[[Any], list[Any]]:
+        """Return the function that splits one document into tokens.
+
+        Returns
+        -------
+        callable
+            Applies the text options, and keeps words that are outside the vocabulary.
+        """
+        return Analysis(vars(self))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the word of each column, as a string.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_words,)
+            The names.
+        """
+        check_is_fitted(self)
+        return np.array([str(word) for word in self._words], dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accept any output setting, so that a pipeline's can be set; the output stays sparse.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, default=None
+            Ignored.
+
+        Returns
+        -------
+        CooccurrenceVectorizer
+            This estimator.
+        """
+        return self
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def _fit(self, X: Any, *, keep_tokens: bool) -> list[Tokens]:
+        words = None if self.vocabulary is None else given_words(self.vocabulary)
+        documents, is_table = as_documents(X)
+        analysis = Analysis(vars(self))
+        counter = WordCounter(analysis.stop_words)
+        parts, longest = [], 0
+        with Threads(self.n_jobs) as threads:
+            for batch in self._batches(analysis, documents, threads):
+                tokens = counter.add(*batch)
+                longest = max(longest, int(np.diff(tokens.offsets).max()))
+                if keep_tokens:
+                    parts.append(tokens)
+        if words is None:
+            words = counter.most_frequent(self.min_count, self.max_features)
+            if longest < 2:
+                raise ValueError(
+                    "No two words can meet: every document has at most one token (n_features=1). "
+                    "Pass whole texts, or one sequence of tokens per document."
+                )
+        vocabulary = index_of(words)
+        columns, word_counts = counter.translate(vocabulary)
+
+        if is_table:
+            validate_data(self, X, skip_check_array=True)
+        else:
+            vars(self).pop("n_features_in_", None)
+            vars(self).pop("feature_names_in_", None)
+        self._words, self.vocabulary_, self.word_counts_ = words, vocabulary, word_counts
+        return [tokens.renumber(columns) for tokens in parts]
+
+    def _batches(
+        self, analysis: Analysis, documents: Iterable[Any], threads: Threads
+    ) -> Iterator[tuple[list[Any], Tokens]]:
+        if not self.verbose:
+            yield from analysis.batches(documents, threads)
+            return
+        with tqdm(desc="Reading", unit=" tokens", unit_scale=True) as progress:
+            for words, tokens in analysis.batches(documents, threads):
+                yield words, tokens
+                progress.update(len(tokens.ids))
+
+    def _known_tokens(self, X: Any, threads: Threads) -> Iterator[Tokens]:
+        has_width = hasattr(self, "n_features_in_")
+        documents, is_table = as_documents(X, texts_in_one_column=not has_width)
+        if is_table and has_width:
+            validate_data(self, X, skip_check_array=True, reset=False)
+        analysis = Analysis(vars(self))
+        for words, tokens in self._batches(analysis, documents, threads):
+            yield tokens.renumber(analysis.columns(words, self.vocabulary_))
+
+    def _matrix(self, parts: list[Tokens]) -> DocumentMatrix:
+        tokens = concatenate(parts)
+        parts.clear()
+        source = Source(self._words, tokens, self.window, self.weighting, self.n_jobs)
+        return with_source(tokens.to_matrix(len(self._words)), source)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -1,0 +1,119 @@
+"""Number the words of a corpus, and choose which of them to keep."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._labels import is_missing
+from ._tokens import Tokens
+
+
+def word_array(words: Iterable[Any]) -> np.ndarray:
+    """Return distinct words as a read-only 1-D array of Python objects."""
+    if isinstance(words, str | bytes):
+        raise TypeError("Expected a sequence of words, got one string.")
+    listed = words.tolist() if isinstance(words, np.ndarray) else list(words)
+    if len(set(listed)) < len(listed):
+        repeated = Counter(listed).most_common(1)[0][0]
+        raise ValueError(f"Duplicate word {repeated!r}: each word may be listed only once.")
+    array = np.fromiter(listed, object, len(listed))
+    array.flags.writeable = False
+    return array
+
+
+def index_of(words: Iterable[Any]) -> dict[Any, int]:
+    """Map each word to its position."""
+    return {word: position for position, word in enumerate(words)}
+
+
+def find_words(words: Iterable[Any], index: Mapping[Any, int]) -> np.ndarray:
+    """Return each word's position in `index`, or -1."""
+    return np.array([index.get(word, -1) for word in words], np.int32)
+
+
+def given_words(vocabulary: Iterable[Any]) -> np.ndarray:
+    """Return the words of a user's `vocabulary`, in the order of their columns."""
+    if isinstance(vocabulary, Mapping):
+        if sorted(vocabulary.values()) != list(range(len(vocabulary))):
+            raise ValueError(
+                f"The indices in vocabulary must be 0 to {len(vocabulary) - 1}, each used once."
+            )
+        vocabulary = sorted(vocabulary, key=vocabulary.__getitem__)
+    elif isinstance(vocabulary, set | frozenset):
+        vocabulary = sorted(vocabulary, key=_sort_key)
+    words = word_array(vocabulary)
+    if len(words) == 0:
+        raise ValueError("vocabulary is empty. Pass None to learn it from the documents.")
+    return words
+
+
+def _sort_key(word: Any) -> tuple[int, Any]:
+    """Order words of mixed types: numbers, then strings, then the rest."""
+    if isinstance(word, str):
+        return 1, word
+    return (0, word) if isinstance(word, Real) else (2, repr(word))
+
+
+def _plain(word: Any) -> Hashable:
+    """Undo what an array does to an id: numpy scalars, and integers made floats by NaN padding."""
+    if isinstance(word, np.str_ | np.number | np.bool_):
+        word = word.item()
+    return int(word) if isinstance(word, float) and word.is_integer() else word
+
+
+class WordCounter:
+    """Give each word a provisional id when it is first seen, and count it."""
+
+    def __init__(self, stop_words: Collection[Any]) -> None:
+        self._index: dict[Any, int] = dict.fromkeys(stop_words, -1)
+        self._words: list[Any] = []
+        self._counts = np.zeros(0, np.int64)
+
+    def add(self, words: list[Any], tokens: Tokens) -> Tokens:
+        """Count `tokens`, which are ids into `words`, and return them as provisional ids."""
+        ids = list(map(self._index.get, words))
+        for position, word_id in enumerate(ids):
+            if word_id is None:
+                ids[position] = self._number(words[position])
+        tokens = tokens.renumber(np.array(ids, np.int32))
+        counts = tokens.word_counts(len(self._words))
+        counts[: len(self._counts)] += self._counts
+        self._counts = counts
+        return tokens
+
+    def _number(self, word: Any) -> int:
+        if type(word) is not str:
+            if is_missing(word):
+                return -1
+            word = _plain(word)
+        word_id = self._index.setdefault(word, len(self._words))
+        if word_id == len(self._words):
+            self._words.append(word)
+        return word_id
+
+    def most_frequent(self, min_count: int, max_features: int | None) -> np.ndarray:
+        """Return the words to keep, most frequent first and ties in order of the word."""
+        if not self._words:
+            raise ValueError(
+                "Empty vocabulary: the documents hold no words, or only stop words. Check "
+                "token_pattern, tokenizer and stop_words."
+            )
+        kept = np.flatnonzero(self._counts >= min_count).tolist()
+        if not kept:
+            raise ValueError(
+                f"min_count={min_count} removes every word: the most frequent one occurs "
+                f"{self._counts.max()} times. Lower min_count."
+            )
+        kept.sort(key=lambda word_id: _sort_key(self._words[word_id]))
+        order = np.argsort(-self._counts[kept], kind="stable")[:max_features]
+        return word_array(self._words[kept[position]] for position in order)
+
+    def translate(self, vocabulary: Mapping[Any, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the column (or -1) of each provisional id, and the count of each column."""
+        columns = find_words(self._words, vocabulary)
+        counts = np.zeros(len(vocabulary), np.int64)
+        counts[columns[columns >= 0]] = self._counts[columns >= 0]
+        return columns, counts

@@ -1,0 +1,219 @@
+"""Adagrad, one step per pair, as the model was published.
+
+The words are dealt into a fixed number of blocks. Pairs of blocks that share no word run side by
+side, so no two threads touch one vector, and the result does not depend on the number of threads.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import kernel
+from .._simd import LANES, load, multiply, multiply_add, over_root, splat, store, total
+from .._threads import Threads, split_evenly
+from ._layout import padded_zeros
+from ._loss import loss
+from ._objective import Objective
+
+_BLOCKS = 32
+# A small vocabulary gets fewer blocks, so that each task is still worth its overhead.
+_MIN_BLOCK_SIZE = 64
+# Pairs per task while they are sorted into cells.
+_TASK_SIZE = 1 << 22
+
+# One visit: the slots of two words, the pair's weight and its target.
+PAIR = np.dtype([("i", np.int32), ("j", np.int32), ("weight", np.float32), ("pmi", np.float32)])
+
+
+def start(n_words: int, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    """Return random vectors to start from."""
+    return (rng.random((n_words, n_components), np.float32) - 0.5) / n_components
+
+
+class _Grid(NamedTuple):
+    """Word ``w`` is in block ``w % n_blocks``, and slots keep a block's words adjacent."""
+
+    n_blocks: int
+    slots: np.ndarray  # of each word
+    pairs: np.ndarray  # those that met, sorted by cell: a cell is a pair of blocks
+    bounds: np.ndarray  # of each cell in `pairs`
+
+    def cell(self, a: int, b: int) -> np.ndarray:
+        cell = max(a, b) * self.n_blocks + min(a, b)
+        return self.pairs[self.bounds[cell] : self.bounds[cell + 1]]
+
+    def rounds(self) -> list[list[tuple[int, int]]]:
+        """Return every cell once, in rounds within which no block occurs twice."""
+        n = self.n_blocks
+        return [[(a, (k - a) % n) for a in range(n) if a >= (k - a) % n] for k in range(n)]
+
+
+def _make_grid(objective: Objective) -> _Grid:
+    n_words = len(objective.unseen)
+    n_blocks = min(_BLOCKS, -(-n_words // _MIN_BLOCK_SIZE))
+    slots = np.argsort(np.argsort(np.arange(n_words) % n_blocks, kind="stable")).astype(np.int32)
+    spans = list(pairwise(split_evenly(np.diff(objective.indptr), _TASK_SIZE)))
+    bounds = np.zeros(n_blocks**2 + 1, np.int64)
+    for span in spans:
+        _deal(objective, *span, n_blocks, slots, bounds[1:], np.empty(0, PAIR))
+    bounds = np.cumsum(bounds)
+    pairs, cursors = np.empty(bounds[-1], PAIR), bounds.copy()
+    for span in spans:
+        _deal(objective, *span, n_blocks, slots, cursors, pairs)
+    return _Grid(n_blocks, slots, pairs, bounds)
+
+
+def epochs(
+    objective: Objective,
+    vectors: np.ndarray,
+    rng: np.random.Generator,
+    threads: Threads,
+    learning_rate: float,
+) -> Iterator[float]:
+    """Improve padded `vectors` in place, and yield the loss after each visit of every pair."""
+    grid = _make_grid(objective)
+    rounds = grid.rounds()
+    width = vectors.shape[1]
+    working, squares = padded_zeros(*vectors.shape), padded_zeros(*vectors.shape)
+    working[grid.slots] = vectors
+    squares[:] = 1
+    state = working.reshape(-1), squares.reshape(-1), width, np.float32(learning_rate)
+    # A word's penalty is spread over the visits of its pairs that met.
+    decay = np.empty(len(vectors), np.float32)
+    decay[grid.slots] = objective.l2 / np.maximum(np.diff(objective.indptr), 1)
+
+    def visit(task: tuple[tuple[int, int], int]) -> None:
+        cell, seed = task
+        cell_rng = np.random.default_rng(seed)
+        met = grid.cell(*cell)
+        _shuffle(met.view(np.complex128), cell_rng.random(len(met)))
+        _steps(met, _sample_unseen(objective, grid, *cell, cell_rng), decay, *state)
+
+    while True:
+        for k in rng.permutation(len(rounds)):
+            seeds = rng.integers(2**63, size=len(rounds[k])).tolist()
+            threads.map(visit, zip(rounds[k], seeds, strict=True))
+        working.take(grid.slots, axis=0, out=vectors, mode="clip")
+        yield loss(objective, vectors, threads)
+
+
+def _sample_unseen(
+    objective: Objective, grid: _Grid, a: int, b: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw pairs of a cell that never met, weighted so that their loss is right on average."""
+    sides = [objective.unseen[block :: grid.n_blocks].astype(np.float64) for block in (a, b)]
+    # Within one block, each pair can be drawn in two orders.
+    weight = sides[0].sum() * sides[1].sum() / (2 if a == b else 1)
+    if weight == 0:
+        return np.empty(0, PAIR)
+    n = max(len(grid.cell(a, b)), len(sides[0]))
+    i, j = (
+        rng.permutation(np.repeat(np.arange(len(side)), rng.multinomial(n, side / side.sum())))
+        * grid.n_blocks
+        + block
+        for side, block in zip(sides, (a, b), strict=True)
+    )
+    keep = _never_met(objective.indptr, objective.neighbours, i, j)
+    pairs = np.empty(keep.sum(), PAIR)
+    pairs["i"], pairs["j"] = grid.slots[i[keep]], grid.slots[j[keep]]
+    pairs["weight"], pairs["pmi"] = weight / n, objective.unseen_pmi
+    return pairs
+
+
+@kernel
+def _deal(
+    objective: Objective,
+    first: int,
+    stop: int,
+    n_blocks: int,
+    slots: np.ndarray,
+    cursors: np.ndarray,
+    pairs: np.ndarray,
+) -> None:
+    """Write each pair of some rows at its cell's cursor. With no room in `pairs`, only count."""
+    indptr, neighbours, pair_weight, pmi = objective[:4]
+    for i in range(first, stop):
+        for entry in range(indptr[i], indptr[i + 1]):
+            j = neighbours[entry]
+            if j > i:
+                break
+            a, b = i % n_blocks, j % n_blocks
+            cell = max(a, b) * n_blocks + min(a, b)
+            if len(pairs):
+                pair = pairs[cursors[cell]]
+                pair["i"], pair["j"] = slots[i], slots[j]
+                pair["weight"], pair["pmi"] = pair_weight[entry], pmi[entry]
+            cursors[cell] += 1
+
+
+@kernel
+def _shuffle(items: np.ndarray, uniform: np.ndarray) -> None:
+    """Shuffle in place, by the method of Fisher and Yates."""
+    for k in range(len(items)):
+        other = int(uniform[k] * (k + 1))
+        items[k], items[other] = items[other], items[k]
+
+
+@kernel
+def _never_met(
+    indptr: np.ndarray, neighbours: np.ndarray, left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """Tell for each pair whether it is two different words that have no entry."""
+    result = np.empty(len(left), np.bool_)
+    for k in range(len(left)):
+        # The later word is usually the rarer one, with the shorter row.
+        i, j = max(left[k], right[k]), min(left[k], right[k])
+        low, high = indptr[i], indptr[i + 1]
+        while low < high:
+            middle = (low + high) // 2
+            if neighbours[middle] < j:
+                low = middle + 1
+            else:
+                high = middle
+        result[k] = i != j and (low == indptr[i + 1] or neighbours[low] != j)
+    return result
+
+
+@kernel
+def _steps(
+    met: np.ndarray,
+    unseen: np.ndarray,
+    decay: np.ndarray,
+    vectors: np.ndarray,
+    squares: np.ndarray,
+    width: int,
+    learning_rate: float,
+) -> None:
+    """Take one step for each pair, with the `unseen` ones spread evenly among those that `met`.
+
+    `vectors` and `squares`, the sums of squared gradients, are flat, slots by width.
+    """
+    rate = splat(-learning_rate)
+    n_met = n_unseen = 0
+    for _ in range(len(met) + len(unseen)):
+        if n_met < len(met) and n_met * len(unseen) <= n_unseen * len(met):
+            pair = met[n_met]
+            decay_i, decay_j = splat(decay[pair["i"]]), splat(decay[pair["j"]])
+            n_met += 1
+        else:
+            pair = unseen[n_unseen]
+            decay_i = decay_j = splat(0)
+            n_unseen += 1
+        i, j = np.int64(pair["i"]) * width, np.int64(pair["j"]) * width
+        products = splat(0)
+        for c in range(0, width, LANES):
+            products = multiply_add(load(vectors, i + c), load(vectors, j + c), products)
+        error = splat(pair["weight"] * (total(products) - pair["pmi"]))
+        for c in range(0, width, LANES):
+            x, y = load(vectors, i + c), load(vectors, j + c)
+            gx = multiply_add(error, y, multiply(decay_i, x))
+            gy = multiply_add(error, x, multiply(decay_j, y))
+            # The squares grow before the step, which bounds it by the learning rate.
+            sx = multiply_add(gx, gx, load(squares, i + c))
+            sy = multiply_add(gy, gy, load(squares, j + c))
+            store(squares, i + c, sx)
+            store(squares, j + c, sy)
+            store(vectors, i + c, multiply_add(rate, over_root(gx, sx), x))
+            store(vectors, j + c, multiply_add(rate, over_root(gy, sy), y))

@@ -1,0 +1,109 @@
+"""Read the forms of input that `SimplerGloVe` takes."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .._threads import Threads
+from ..cooccurrence import Cooccurrence, DocumentMatrix
+from ..cooccurrence._cooccurrence import canonical, check_pair_counts
+from ..cooccurrence._counting import PairCounter
+from ..cooccurrence._tokens import Tokens
+from ..cooccurrence._vocabulary import find_words, word_array
+
+
+def choose_context(X: Any, context: str) -> str:
+    """Return what "met" means for `X`: "window", "document" or "precomputed"."""
+    if isinstance(X, Cooccurrence):
+        if context == "document":
+            raise ValueError(
+                "A Cooccurrence holds no documents, so context='document' cannot apply. Use "
+                "context='auto', and count with CooccurrenceVectorizer(window='document')."
+            )
+        return "window" if context == "auto" else context
+    if context in ("document", "precomputed"):
+        return context
+    if isinstance(X, DocumentMatrix) and X._is_intact():
+        return "window"
+    cause = (
+        "X has no window counts. Only the unchanged output of CooccurrenceVectorizer carries them, "
+        "and a step in between, such as TfidfTransformer, drops them."
+    )
+    if context == "window":
+        raise ValueError(f"{cause} Remove that step, or use context='document'.")
+    warnings.warn(
+        f"{cause} Falling back to context='document'; set that to silence this warning.",
+        UserWarning,
+        stacklevel=4,
+    )
+    return "document"
+
+
+def column_words(X: Any) -> np.ndarray | None:
+    """Return the word of each column, if `X` names them."""
+    if isinstance(X, Cooccurrence | DocumentMatrix):
+        return X.words
+    names = list(getattr(X, "columns", ()))
+    return word_array(names) if names and all(isinstance(name, str) for name in names) else None
+
+
+def check_counts(X: Any) -> sparse.csr_matrix:
+    """Validate a matrix of counts, and return a canonical copy."""
+    if isinstance(X, Cooccurrence):
+        return X.matrix
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    if isinstance(first, str):
+        raise ValueError(
+            "SimplerGloVe takes counts, not text. Put a CooccurrenceVectorizer before it."
+        )
+    X = check_array(
+        X, accept_sparse="csr", ensure_non_negative=True, estimator="SimplerGloVe", input_name="X"
+    )
+    return canonical(X)
+
+
+def read_pairs(X: Any, context: str, threads: Threads) -> Cooccurrence:
+    """Return the pair counts in `X`. Columns that have no names are called by their positions."""
+    if isinstance(X, Cooccurrence):
+        counts = X
+    elif context == "window":
+        counts = X.cooccurrence
+    else:
+        matrix, word_counts = check_counts(X), None
+        if context == "precomputed":
+            matrix = check_pair_counts(matrix)
+        else:
+            if isinstance(X, DocumentMatrix):
+                word_counts = matrix.T @ np.ones(matrix.shape[0])
+            counter = PairCounter(matrix.shape[1], "document", "flat")
+            rows = Tokens(matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))
+            for chunk in rows.chunks():
+                counter.add(chunk, threads)
+            matrix = counter.finish(threads)
+        words = column_words(X)
+        words = word_array(range(matrix.shape[1])) if words is None else words
+        counts = Cooccurrence._unchecked(words, word_counts, matrix)
+    if counts.matrix.nnz == 0:
+        raise ValueError(
+            f"No two words met in this input (n_features={len(counts.words)}). It takes a document "
+            "with two different known words: add text, or lower min_count."
+        )
+    return counts
+
+
+def move_columns(
+    counts: sparse.csr_matrix, words: np.ndarray, index: Mapping[Any, int]
+) -> sparse.csr_matrix:
+    """Move the column of each of `words` to its place in `index`, and drop those that have none."""
+    columns = find_words(words, index)[counts.indices]
+    known = columns >= 0
+    indptr = np.append(0, np.cumsum(known))[counts.indptr]
+    moved = sparse.csr_matrix(
+        (counts.data[known], columns[known], indptr), shape=(counts.shape[0], len(index))
+    )
+    moved.sort_indices()
+    return moved

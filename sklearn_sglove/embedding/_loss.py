@@ -1,0 +1,144 @@
+"""The value of the loss, which both solvers minimise."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from .._jit import kernel
+from .._simd import LANES, load, multiply_add, splat, store, total
+from .._threads import Threads, split_evenly
+from ._objective import Objective
+
+# Multiplications per task.
+_TASK_SIZE = 1 << 24
+# Words whose outer products are summed in float32 before they join the float64 sum.
+_TILE = 64
+
+
+def moments(vectors: np.ndarray, unseen: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Sum ``unseen[j] * outer(v[j], v[j])`` over `words`; a last row sums ``unseen[j] * v[j]``.
+
+    These stand for all pairs at once, which makes the pairs that never met cheap.
+    """
+    width = vectors.shape[1]
+    sums = np.zeros((width + 1, width))
+    _add_moments(vectors.reshape(-1), width, unseen, words, sums)
+    return sums
+
+
+def all_moments(vectors: np.ndarray, unseen: np.ndarray, threads: Threads) -> np.ndarray:
+    """Return the `moments` of every word."""
+    words = np.flatnonzero(unseen)
+    n_tasks = min(1 + len(words) * vectors.shape[1] ** 2 // _TASK_SIZE, 64)
+    parts = threads.map(lambda part: moments(vectors, unseen, part), np.array_split(words, n_tasks))
+    return sum(parts[1:], parts[0])
+
+
+def seen_errors(
+    objective: Objective,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    threads: Threads,
+    *,
+    symmetric: bool = True,
+) -> np.ndarray:
+    """Return three weighted sums of squares over the pairs that met.
+
+    They are the error, the error of zero vectors, and what the unseen term would charge for these
+    pairs. In a `symmetric` matrix each pair counts once.
+    """
+    width = rows.shape[1]
+    bounds = split_evenly(np.diff(objective.indptr) * width, 4 * _TASK_SIZE)
+    flat = rows.reshape(-1), columns.reshape(-1)
+    parts = threads.map(
+        lambda span: _seen_errors(objective, *flat, width, *span, symmetric), pairwise(bounds)
+    )
+    return np.sum(parts, axis=0)
+
+
+def loss(
+    objective: Objective, vectors: np.ndarray, threads: Threads, sums: np.ndarray | None = None
+) -> float:
+    """Return the loss of padded `vectors`. `sums` is their `all_moments`, if that is at hand."""
+    if sums is None:
+        sums = all_moments(vectors, objective.unseen, threads)
+    error, _, charged = seen_errors(objective, vectors, vectors, threads)
+    unseen, target = objective.unseen.astype(np.float64), objective.unseen_pmi
+    with np.errstate(all="ignore"):
+        squares = np.einsum("ij,ij->i", vectors, vectors).astype(np.float64)
+        every_pair = (
+            np.square(sums[:-1]).sum()
+            - 2 * target * np.square(sums[-1]).sum()
+            + np.square(target * unseen.sum())
+        )
+        diagonal = np.square(unseen * (squares - target)).sum()
+        never_met = (every_pair - diagonal) / 2 - charged
+        return float((error + never_met + objective.l2 * squares.sum()) / 2)
+
+
+@kernel
+def _add_moments(
+    vectors: np.ndarray, width: int, unseen: np.ndarray, words: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add the moments of `words` to `sums`, of shape (width + 1, width). `vectors` is flat."""
+    plain = np.zeros(_TILE * width, np.float32)
+    scaled = np.zeros(_TILE * width, np.float32)
+    block = np.zeros(4 * LANES, np.float32)
+    for first in range(0, len(words), _TILE):
+        n = min(_TILE, len(words) - first)
+        for k in range(n):
+            word = words[first + k]
+            for c in range(width):
+                plain[k * width + c] = vectors[word * width + c]
+                scaled[k * width + c] = unseen[word] * vectors[word * width + c]
+                sums[width, c] += scaled[k * width + c]
+        # The lower triangle, in blocks of 4 rows by one register.
+        for r in range(0, width, 4):
+            for c in range(0, r + 1, LANES):
+                s0 = s1 = s2 = s3 = splat(0)
+                for at in range(0, n * width, width):
+                    x, row = load(plain, at + c), np.uint64(at + r)
+                    s0 = multiply_add(splat(scaled[row]), x, s0)
+                    s1 = multiply_add(splat(scaled[row + np.uint64(1)]), x, s1)
+                    s2 = multiply_add(splat(scaled[row + np.uint64(2)]), x, s2)
+                    s3 = multiply_add(splat(scaled[row + np.uint64(3)]), x, s3)
+                store(block, 0, s0)
+                store(block, LANES, s1)
+                store(block, 2 * LANES, s2)
+                store(block, 3 * LANES, s3)
+                for k in range(4):
+                    for lane in range(LANES):
+                        sums[r + k, c + lane] += block[k * LANES + lane]
+    for r in range(width):
+        for c in range(r):
+            sums[c, r] = sums[r, c]
+
+
+@kernel
+def _seen_errors(
+    objective: Objective,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    width: int,
+    first: int,
+    stop: int,
+    symmetric: bool,
+) -> tuple[float, float, float]:
+    """Return `seen_errors` for the rows from `first` to `stop`. The vectors are flat."""
+    indptr, neighbours, pair_weight, pmi, unseen, unseen_pmi, _ = objective
+    error = baseline = charged = 0.0
+    for i in range(first, stop):
+        for entry in range(indptr[i], indptr[i + 1]):
+            j = np.int64(neighbours[entry])
+            if symmetric and j > i:
+                break
+            products = splat(0)
+            for c in range(0, width, LANES):
+                x, y = load(rows, i * width + c), load(columns, j * width + c)
+                products = multiply_add(x, y, products)
+            dot, target = np.float64(total(products)), np.float64(pmi[entry])
+            error += pair_weight[entry] * (dot - target) * (dot - target)
+            baseline += pair_weight[entry] * target * target
+            if symmetric:
+                charged += (dot - unseen_pmi) * (dot - unseen_pmi) * unseen[i] * unseen[j]
+    return error, baseline, charged

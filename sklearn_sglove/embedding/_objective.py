@@ -1,0 +1,137 @@
+"""Turn counts into the weights and targets of the loss."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._threads import Threads, split_evenly
+from ..cooccurrence._cooccurrence import log_probabilities
+
+# Pairs per task: few enough that a task's temporary arrays stay in cache.
+_TASK_SIZE = 1 << 16
+# l2="auto" as a share of the typical pull on a word; see `_automatic_l2`.
+_L2_SHARE = 0.5
+
+
+class Settings(NamedTuple):
+    """The parameters of `SimplerGloVe` that define its loss."""
+
+    x_max: float
+    alpha: float
+    truncate: bool
+    marginals: str
+    unseen_weight: float
+    unseen_pmi: float
+    l2: float | str
+
+
+class Objective(NamedTuple):
+    """The loss as arrays. The pairs that met are in CSR form, one row per word."""
+
+    indptr: np.ndarray  # int64
+    neighbours: np.ndarray  # int32, ascending in each row
+    pair_weight: np.ndarray  # float32
+    pmi: np.ndarray  # float32
+    unseen: np.ndarray  # float32; a pair that never met weighs unseen[i] * unseen[j]
+    unseen_pmi: float
+    l2: float
+
+
+class Calibration(NamedTuple):
+    """What it takes to put a new word's counts on the scale of the training counts."""
+
+    settings: Settings  # with a number for l2
+    total: float
+    log_p: np.ndarray
+    unseen_scale: float
+    unseen: np.ndarray
+
+
+def make_objective(
+    counts: sparse.csr_matrix, word_counts: np.ndarray | None, settings: Settings, threads: Threads
+) -> tuple[Objective, Calibration]:
+    """Return the loss on a symmetric matrix of counts."""
+    row_sums = counts @ np.ones(counts.shape[1])
+    total = float(row_sums.sum())
+    if not np.isfinite(total):
+        raise ValueError("The counts are too large: their sum is infinite. Scale them down.")
+    log_p = log_probabilities(settings.marginals, row_sums, word_counts)
+    pairs, weight_sum, pulls = _pairs(counts, np.log(total) + log_p, log_p, settings, threads)
+    unseen_scale = float(np.sqrt(settings.unseen_weight * weight_sum) / np.sqrt(row_sums).sum())
+    unseen = _unseen(row_sums, unseen_scale)
+    l2 = _automatic_l2(pulls) if isinstance(settings.l2, str) else float(settings.l2)
+    objective = Objective(*pairs, unseen, float(settings.unseen_pmi), l2)
+    return objective, Calibration(settings._replace(l2=l2), total, log_p, unseen_scale, unseen)
+
+
+def objective_of_new_words(
+    counts: sparse.csr_matrix, calibration: Calibration, threads: Threads
+) -> tuple[Objective, np.ndarray]:
+    """Return the loss on rows of counts against the training words, and each row's `unseen`."""
+    settings = calibration.settings
+    row_sums = counts @ np.ones(counts.shape[1])
+    # A new word's probability is its share of the meetings, so ln(total * p) is ln(row sum).
+    log_rows = np.log(np.where(row_sums > 0, row_sums, 1))
+    pairs, _, _ = _pairs(counts, log_rows, calibration.log_p, settings, threads)
+    objective = Objective(
+        *pairs, calibration.unseen, float(settings.unseen_pmi), float(settings.l2)
+    )
+    return objective, _unseen(row_sums, calibration.unseen_scale)
+
+
+def _unseen(row_sums: np.ndarray, scale: float) -> np.ndarray:
+    return np.minimum(scale * np.sqrt(row_sums), 1).astype(np.float32)
+
+
+def _automatic_l2(pulls: np.ndarray) -> float:
+    """Choose l2 from each word's pull: the norm of its row of ``pair_weight * pmi``.
+
+    A direction survives the penalty only where that matrix has an eigenvalue above l2, and the
+    norm of a row is the size of the eigenvalues that noise alone gives it.
+    """
+    return _L2_SHARE * float(np.median(pulls[pulls > 0])) if pulls.any() else 0.0
+
+
+def _pairs(
+    counts: sparse.csr_matrix,
+    log_rows: np.ndarray,
+    log_columns: np.ndarray,
+    settings: Settings,
+    threads: Threads,
+) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray], float, np.ndarray]:
+    """Return the CSR arrays of an `Objective`, the sum of its weights, and each row's pull.
+
+    The target of a pair is ``ln(count) - log_rows[i] - log_columns[j]``.
+    """
+    indptr = counts.indptr.astype(np.int64)
+    neighbours = counts.indices.astype(np.int32, copy=False)
+    lengths = np.diff(indptr)
+    pair_weight, pmi = np.empty(counts.nnz, np.float32), np.empty(counts.nnz, np.float32)
+    pulls = np.zeros(len(lengths))
+    log_rows, log_columns = log_rows.astype(np.float32), log_columns.astype(np.float32)
+
+    def fill(span: tuple[int, int]) -> float:
+        rows, entries = slice(*span), slice(indptr[span[0]], indptr[span[1]])
+        weight, target = pair_weight[entries], pmi[entries]
+        with np.errstate(all="ignore"):
+            np.log(counts.data[entries].astype(np.float32), out=target)
+            np.subtract(target, np.float32(np.log(settings.x_max)), out=weight)
+            if settings.truncate:
+                np.minimum(weight, 0, out=weight)
+            np.exp(np.float32(settings.alpha) * weight, out=weight)
+            target -= np.repeat(log_rows[rows], lengths[rows])
+            target -= log_columns.take(neighbours[entries])
+            met = span[0] + np.flatnonzero(lengths[rows])
+            squares = np.square(weight * target, dtype=np.float64)
+            pulls[met] = np.sqrt(np.add.reduceat(squares, indptr[met] - entries.start))
+            return float(weight.sum(dtype=np.float64))
+
+    weight_sum = sum(threads.map(fill, pairwise(split_evenly(lengths, _TASK_SIZE))))
+    if not np.isfinite(pulls).all():
+        raise ValueError(
+            "The counts or their weights lie outside the range of float32. Scale the counts, "
+            "lower alpha, or set truncate=True."
+        )
+    return (indptr, neighbours, pair_weight, pmi), weight_sum, pulls

@@ -1,0 +1,383 @@
+"""The estimator that learns word vectors from counts."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._sklearn import Interval, StrOptions, fit_context
+from .._threads import Threads
+from ..cooccurrence import Cooccurrence, DocumentMatrix
+from ..cooccurrence._cooccurrence import is_symmetric
+from ..cooccurrence._vocabulary import find_words
+from . import _adagrad, _als
+from ._inputs import check_counts, choose_context, column_words, move_columns, read_pairs
+from ._layout import padded
+from ._loss import seen_errors
+from ._objective import Objective, Settings, make_objective, objective_of_new_words
+from ._pooling import inverse_frequency, pool
+from ._training import minimise
+from ._word_vectors import WordVectors
+
+_MAX_COMPONENTS = 4096
+_POSITIVE = Interval(Real, 0, None, closed="neither")
+_NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+
+
+class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Word vectors whose dot products are pointwise mutual information (PMI).
+
+    Each word gets one vector and no bias, as in Su's simpler GloVe [1]_. By default the loss also
+    holds apart the words that never met, and penalises long vectors. The published model is
+    ``solver="adagrad", x_max=100, marginals="words", unseen_weight=0, l2=0`` on counts with
+    ``weighting="flat"``.
+
+    `transform` returns one vector per document, so any estimator can follow in a pipeline.
+
+    Parameters
+    ----------
+    n_components : int, default=100
+        The length of a vector, up to 4096.
+    solver : {"als", "adagrad"}, default="als"
+        Both minimise the same loss. Alternating least squares is faster, and treats the pairs that
+        never met exactly; Adagrad samples them.
+    x_max : float, default=10.0
+        A pair that met ``x`` times weighs ``(x / x_max) ** alpha``.
+    alpha : float, default=0.75
+        The exponent of the weight.
+    truncate : bool, default=True
+        Cap the weight at 1.
+    marginals : {"pairs", "words"}, default="pairs"
+        Whether a word's probability is its share of the meetings or of the tokens. The latter
+        needs input from `CooccurrenceVectorizer`.
+    unseen_weight : float, default=3.0
+        The weight of all the pairs that never met, relative to that of the pairs that did.
+    unseen_pmi : float, default=-1.0
+        The dot product that a pair which never met is drawn to.
+    l2 : float or "auto", default="auto"
+        The penalty on squared vector lengths. "auto" follows the size of the counts.
+    learning_rate : float, default=0.1
+        Adagrad's step size.
+    max_iter : int, default=15
+        The most sweeps over the words (ALS) or over the pairs (Adagrad). It is a budget, and
+        reaching it gives no warning: vectors are good long before the loss is flat.
+    tol : float, default=1e-3
+        Stop when an iteration lowers the loss by less than this share of it.
+    context : {"auto", "window", "document", "precomputed"}, default="auto"
+        What "met" means.
+
+        - "window": the counts that a `DocumentMatrix` or a `Cooccurrence` carries.
+        - "document": X is documents by words, and columns that share a row have met.
+        - "precomputed": X is the symmetric words-by-words counts. `transform` then takes rows of
+          counts against those words, and fits a vector to each, which also places new words.
+        - "auto": "window" where X has such counts, and otherwise "document", with a warning.
+    pooling : {"mean", "sum", "idf"}, default="mean"
+        How a document's vector is made from those of its words. "idf" is the mean weighted by
+        inverse document frequency; after a fit on a `Cooccurrence`, which has no documents, by
+        inverse word frequency.
+    norm : "l2" or None, default="l2"
+        Scale each document's vector to length 1. A document with no known word is a zero row.
+    warm_start : bool, default=False
+        Start from the vectors of the last fit, matched by word. New words start near zero.
+    n_jobs : int, default=None
+        The number of threads. None means all cores, unless `joblib.parallel_config` or
+        ``OMP_NUM_THREADS`` sets a limit. The result does not depend on it.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the start and the order of updates. An int gives the same bits on every run.
+    verbose : int, default=0
+        Show a progress bar with the loss.
+
+    Attributes
+    ----------
+    word_vectors_ : WordVectors
+        The vectors, by word. Where X names no words, they are its column numbers. A word that met
+        no other has a zero vector.
+    components_ : ndarray of shape (n_components, n_words)
+        The same vectors, one per column.
+    context_ : str
+        The context that was used.
+    l2_ : float
+        The penalty that was used.
+    loss_curve_ : list of float
+        The loss after each iteration.
+    n_iter_ : int
+        The number of iterations.
+    n_features_in_ : int
+        The number of words.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Defined only when X is a data frame with string column names.
+
+    See Also
+    --------
+    CooccurrenceVectorizer : Makes the input from text.
+
+    References
+    ----------
+    .. [1] Jianlin Su, "A More Elegant Word Embedding Model", parts I to VI, 2017.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
+    >>> texts = ["cats chase mice", "dogs chase mice", "stocks fell today", "bonds fell today"]
+    >>> X = CooccurrenceVectorizer().fit_transform(texts)
+    >>> model = SimplerGloVe(n_components=2, random_state=0).fit(X)
+    >>> model.word_vectors_.most_similar("cats", topn=1)[0][0]
+    'dogs'
+    >>> model.transform(X).shape
+    (4, 2)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [Interval(Integral, 1, _MAX_COMPONENTS, closed="both")],
+        "solver": [StrOptions({"als", "adagrad"})],
+        "x_max": [_POSITIVE],
+        "alpha": [_NON_NEGATIVE],
+        "truncate": ["boolean"],
+        "marginals": [StrOptions({"pairs", "words"})],
+        "unseen_weight": [_NON_NEGATIVE],
+        "unseen_pmi": [Interval(Real, -np.inf, np.inf, closed="neither")],
+        "l2": [_NON_NEGATIVE, StrOptions({"auto"})],
+        "learning_rate": [_POSITIVE],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [_NON_NEGATIVE],
+        "context": [StrOptions({"auto", "window", "document", "precomputed"})],
+        "pooling": [StrOptions({"sum", "mean", "idf"})],
+        "norm": [StrOptions({"l2"}), None],
+        "warm_start": ["boolean"],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 100,
+        *,
+        solver: str = "als",
+        x_max: float = 10.0,
+        alpha: float = 0.75,
+        truncate: bool = True,
+        marginals: str = "pairs",
+        unseen_weight: float = 3.0,
+        unseen_pmi: float = -1.0,
+        l2: float | str = "auto",
+        learning_rate: float = 0.1,
+        max_iter: int = 15,
+        tol: float = 1e-3,
+        context: str = "auto",
+        pooling: str = "mean",
+        norm: str | None = "l2",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.solver = solver
+        self.x_max = x_max
+        self.alpha = alpha
+        self.truncate = truncate
+        self.marginals = marginals
+        self.unseen_weight = unseen_weight
+        self.unseen_pmi = unseen_pmi
+        self.l2 = l2
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.tol = tol
+        self.context = context
+        self.pooling = pooling
+        self.norm = norm
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fit_context(prefer_skip_nested_validation=True)
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn a vector for each word.
+
+        Parameters
+        ----------
+        X : DocumentMatrix, Cooccurrence or {array-like, sparse matrix}
+            Non-negative counts with one column per word; see `context`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        SimplerGloVe
+            This estimator.
+        """
+        context = choose_context(X, self.context)
+        settings = Settings(*(getattr(self, name) for name in Settings._fields))
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        with Threads(self.n_jobs) as threads:
+            counts = read_pairs(X, context, threads)
+            objective, calibration = make_objective(
+                counts.matrix, counts.word_counts, settings, threads
+            )
+            vectors = self._start(X, counts.words, objective, rng)
+            if self.solver == "als":
+                losses = _als.sweeps(objective, vectors, rng, threads)
+            else:
+                losses = _adagrad.epochs(objective, vectors, rng, threads, self.learning_rate)
+            curve = minimise(losses, self.max_iter, self.tol, self.verbose)
+        del losses, objective
+        word_vectors = WordVectors(counts.words, vectors[:, : self.n_components])
+        idf = None if context == "precomputed" else _idf(X, counts)
+
+        validate_data(self, X.matrix if isinstance(X, Cooccurrence) else X, skip_check_array=True)
+        self.word_vectors_, self.context_ = word_vectors, context
+        self.loss_curve_, self.n_iter_ = curve, len(curve)
+        self.l2_ = float(calibration.settings.l2)
+        self._calibration, self._idf = calibration, idf
+        self._has_words = column_words(X) is not None
+        return self
+
+    def _start(
+        self, X: Any, words: np.ndarray, objective: Objective, rng: np.random.Generator
+    ) -> np.ndarray:
+        solver = _als if self.solver == "als" else _adagrad
+        vectors = solver.start(len(words), self.n_components, rng)
+        if self.warm_start and hasattr(self, "word_vectors_"):
+            if self.n_components != len(self.components_):
+                raise ValueError(
+                    f"warm_start cannot change n_components from {len(self.components_)} to "
+                    f"{self.n_components}. Set warm_start=False for one fit."
+                )
+            old = self._vectors_of(X, words)
+            # Zero is where a group of words that met only each other would stay.
+            known = old.any(axis=1)
+            vectors[known] = old[known]
+        vectors[np.diff(objective.indptr) == 0] = 0
+        return padded(vectors)
+
+    def _vectors_of(self, X: Any, words: np.ndarray) -> np.ndarray:
+        """Return the learned vector of each column of `X`, and zeros for a new word."""
+        learned = self.word_vectors_
+        if self._has_words and column_words(X) is not None:
+            rows = find_words(words, learned._index)
+            return np.where(rows[:, None] >= 0, learned.vectors[rows], 0)
+        self._check_width(len(words))
+        return learned.vectors
+
+    def _check_width(self, n_columns: int) -> None:
+        if n_columns != self.n_features_in_:
+            raise ValueError(
+                f"X has {n_columns} features, but SimplerGloVe is expecting "
+                f"{self.n_features_in_} features as input. Columns are matched by word only when "
+                "both inputs name their words."
+            )
+
+    def _in_training_columns(self, X: Any) -> sparse.csr_matrix:
+        counts, words = check_counts(X), column_words(X)
+        learned = self.word_vectors_
+        if words is None or not self._has_words:
+            self._check_width(counts.shape[1])
+        elif words is not learned.words and not np.array_equal(words, learned.words):
+            counts = move_columns(counts, words, learned._index)
+        return counts
+
+    def _place(self, counts: sparse.csr_matrix, threads: Threads) -> tuple[Objective, np.ndarray]:
+        """Fit a padded vector to each row of counts against the training words."""
+        objective, unseen = objective_of_new_words(counts, self._calibration, threads)
+        vectors = padded(self.word_vectors_.vectors)
+        return objective, _als.place_new_words(objective, unseen, vectors, threads)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return one vector per row.
+
+        Parameters
+        ----------
+        X : {DocumentMatrix, array-like, sparse matrix} of shape (n_samples, n_words)
+            The word counts of documents. With ``context="precomputed"``, how often each of some
+            words met the training words. If both X and the training input name their words,
+            columns are matched by word, and unknown words are left out.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The vectors, in float32.
+        """
+        check_is_fitted(self)
+        self._validate_params()
+        if self.context_ == "precomputed":
+            with Threads(self.n_jobs) as threads:
+                placed = self._place(self._in_training_columns(X), threads)[1]
+            return placed[:, : len(self.components_)].copy()
+        if isinstance(X, Cooccurrence):
+            raise TypeError(
+                "transform takes documents by words, and a Cooccurrence holds no documents. The "
+                "words' own vectors are in word_vectors_."
+            )
+        counts = self._in_training_columns(X)
+        return pool(counts, self.word_vectors_.vectors, self.pooling, self.norm, self._idf)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Return the share of the PMI in held-out input that the vectors explain.
+
+        This is 1 minus the weighted squared error over the pairs that met in X, divided by that of
+        zero vectors; an unknown word has a zero vector. It can compare values of `n_components`,
+        `max_iter` or the window. It cannot tune the parameters of the loss: `x_max`, `alpha`,
+        `truncate` and `marginals` define this error too, and it ignores the pairs that never met,
+        which `unseen_weight`, `unseen_pmi` and `l2` are there for. Tune those on a task.
+
+        Parameters
+        ----------
+        X : DocumentMatrix, Cooccurrence or {array-like, sparse matrix}
+            Input as for `fit`. With ``context="precomputed"`` it may also be rows of other words,
+            as cross-validation gives them, which are first placed as in `transform`.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            At most 1, and 0 for vectors that explain nothing.
+        """
+        check_is_fitted(self)
+        with Threads(self.n_jobs) as threads:
+            if self.context_ == "precomputed" and not is_symmetric(check_counts(X)):
+                objective, rows = self._place(self._in_training_columns(X), threads)
+                columns = padded(self.word_vectors_.vectors)
+                errors = seen_errors(objective, rows, columns, threads, symmetric=False)
+            else:
+                counts = read_pairs(X, choose_context(X, self.context_), threads)
+                vectors = padded(self._vectors_of(X, counts.words))
+                settings = self._calibration.settings
+                objective, _ = make_objective(counts.matrix, counts.word_counts, settings, threads)
+                errors = seen_errors(objective, vectors, vectors, threads)
+        return float(1 - errors[0] / errors[1]) if errors[1] else float(errors[0] == 0)
+
+    @property
+    def components_(self) -> np.ndarray:
+        """The word vectors, of shape (n_components, n_words)."""
+        return self.word_vectors_.vectors.T
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.positive_only = True
+        tags.input_tags.pairwise = self.context == "precomputed"
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _idf(X: Any, counts: Cooccurrence) -> np.ndarray:
+    if isinstance(X, Cooccurrence):
+        frequencies = counts.word_counts
+        if frequencies is None:
+            frequencies = counts.matrix @ np.ones(len(counts.words))
+        return inverse_frequency(frequencies, frequencies.sum())
+    matrix = X if isinstance(X, DocumentMatrix) and X._is_intact() else check_counts(X)
+    frequencies = np.zeros(matrix.shape[1], np.int64)
+    np.add.at(frequencies, matrix.indices, 1)
+    return inverse_frequency(frequencies, matrix.shape[0])

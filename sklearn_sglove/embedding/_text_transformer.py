@@ -1,0 +1,70 @@
+"""Fixed word vectors as a scikit-learn transformer of texts."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from .._sklearn import StrOptions
+from .._threads import Threads
+from ..cooccurrence import CooccurrenceVectorizer
+from ..cooccurrence._analysis import Analysis
+from ..cooccurrence._documents import as_documents
+from ._pooling import pool
+
+
+class TextTransformer(TransformerMixin, BaseEstimator):
+    """Pool fixed word vectors over each text. See `WordVectors.as_transformer`."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "word_vectors": [object],
+        "vectorizer": [CooccurrenceVectorizer, None],
+        "pooling": [StrOptions({"sum", "mean"})],
+        "norm": [StrOptions({"l2"}), None],
+    }
+
+    def __init__(
+        self,
+        word_vectors: Any,
+        *,
+        vectorizer: CooccurrenceVectorizer | None = None,
+        pooling: str = "mean",
+        norm: str | None = "l2",
+    ) -> None:
+        self.word_vectors = word_vectors
+        self.vectorizer = vectorizer
+        self.pooling = pooling
+        self.norm = norm
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Check the parameters; there is nothing to learn."""
+        self._validate_params()
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return one vector per document, and zeros for one with no known word."""
+        self._validate_params()
+        vectorizer = self.vectorizer or CooccurrenceVectorizer()
+        vectorizer._validate_params()
+        analysis = Analysis(vars(vectorizer))
+        vectors, index = self.word_vectors.vectors, self.word_vectors._index
+        parts = []
+        with Threads(vectorizer.n_jobs) as threads:
+            for words, tokens in analysis.batches(as_documents(X)[0], threads):
+                counts = tokens.renumber(analysis.columns(words, index)).to_matrix(len(vectors))
+                parts.append(pool(counts, vectors, self.pooling, self.norm))
+        return np.concatenate(parts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each component."""
+        n_components = self.word_vectors.vectors.shape[1]
+        return np.array([f"wordvectors{k}" for k in range(n_components)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.string = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

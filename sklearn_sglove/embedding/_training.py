@@ -1,0 +1,30 @@
+"""The loop that runs a solver until it has converged."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from tqdm import tqdm
+
+
+def minimise(losses: Iterator[float], max_iter: int, tol: float, verbose: int) -> list[float]:
+    """Drive a solver, which yields the loss after each iteration, and return the losses."""
+    curve: list[float] = []
+    progress = tqdm(total=max_iter, desc="Fitting") if verbose else None
+    try:
+        for loss in islice(losses, max_iter):
+            if not np.isfinite(loss):
+                raise ValueError(
+                    f"The fit diverged in iteration {len(curve) + 1}. Set truncate=True, scale "
+                    "the counts down, raise l2, or lower Adagrad's learning_rate."
+                )
+            curve.append(loss)
+            if progress is not None:
+                progress.set_postfix(loss=f"{loss:.6g}", refresh=False)
+                progress.update()
+            if len(curve) > 1 and 0 <= curve[-2] - loss < tol * loss:
+                break
+    finally:
+        if progress is not None:
+            progress.close()
+    return curve
