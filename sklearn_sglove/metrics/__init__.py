@@ -9,6 +9,10 @@ Every function takes ``(labels_true, labels_pred, *, groups=None)`` and reads th
 
 A ``*_score`` function returns one float from 0 to 1, where higher is better. A
 ``*_precision_recall_fscore`` function returns a `PrecisionRecallFScore`.
+
+Memory is linear in the number of rows. CEAF-e, CoNLL F1 and one-to-one find an exact alignment of
+the clusters, which is quick unless one group holds tens of thousands of clusters and the
+prediction scatters each over many others, as random labels do. Its time is then about quadratic.
 """
 
 from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
