@@ -1,14 +1,15 @@
 """Read frames, arrays, sparse matrices and dicts as columns, without merging their types."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
 Key = str | int
+_Result = TypeVar("_Result")
 
 
 class Table:
@@ -31,6 +32,7 @@ class Table:
         self._n_rows = n_rows
         self.names = names
         self.library = library
+        self._derived: dict[tuple[Any, int], Any] = {}
         self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
         self._positions = {name: position for position, name in enumerate(names or ())}
         if names is not None and len(self._positions) < len(names):
@@ -121,6 +123,13 @@ class Table:
         if self.is_sparse:
             return self._data[:, [position]].toarray().ravel()
         return self._data[:, position]
+
+    def derive(self, function: Callable[["Table", Key], _Result], key: Key) -> _Result:
+        """Return ``function(self, key)``, computed once however many features ask for it."""
+        entry = function, self.position(key)
+        if entry not in self._derived:
+            self._derived[entry] = function(self, key)
+        return self._derived[entry]
 
     def matrix(self, keys: Sequence[Key]) -> Any:
         """Return columns of a table that `is_numeric_matrix`, dense or sparse as they came."""

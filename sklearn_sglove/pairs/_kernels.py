@@ -5,6 +5,7 @@
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -40,22 +41,23 @@ def gaps(
 ) -> None:
     """Write a gap's scaled logarithm, its bin out of ``len(edges) + 1``, and if it is missing.
 
-    The last output is touched only where a value is NaN.
+    The last output is left out where `out` has no row for it.
     """
+    gap = np.empty(len(items))
     scale = 1.0 / math.log(1.0 + max(edges[-1] / unit, 1.0))
-    for output in range(out.shape[0]):
-        for pair in range(len(items)):
-            out[output, pair] = 0.0
     for pair in range(len(items)):
-        gap = abs(float(values[items[pair]]) - float(values[antecedents[pair]]))
-        if math.isnan(gap):
-            out[len(edges) + 2, pair] = 1.0
-            continue
-        out[0, pair] = min(math.log(1.0 + gap / unit) * scale, 4.0)
-        passed = 0
-        for edge in edges:
-            passed += 1 if gap > edge else 0
-        out[1 + passed, pair] = 1.0
+        gap[pair] = abs(float(values[items[pair]]) - float(values[antecedents[pair]]))
+        units = 0.0 if math.isnan(gap[pair]) else min(gap[pair] / unit, 1e30)
+        out[0, pair] = min(np.log(np.float32(1.0 + units)) * scale, 4.0)
+    low = -1.0
+    for index in range(len(edges) + 1):
+        high = edges[index] if index < len(edges) else math.inf
+        for pair in range(len(items)):
+            out[1 + index, pair] = (low < gap[pair]) & (gap[pair] <= high)
+        low = high
+    if len(out) > len(edges) + 2:
+        for pair in range(len(items)):
+            out[-1, pair] = math.isnan(gap[pair])
 
 
 @kernel
@@ -200,7 +202,7 @@ def compare_grams(
     `weights` holds a small integer for each bucket, so that the sums are exact.
     """
     marks = np.zeros(N_BUCKETS, dtype=np.uint8)
-    zero = np.int64(0)
+    zero: Any = np.int64(0)
     item, first, last, own = -1, 0, 0, zero
     for pair in range(len(items)):
         if items[pair] != item:

@@ -9,7 +9,7 @@ from .._table import Key, Table
 from . import _kernels
 from ._base import COLUMN, PairFeature, find_column, label
 from ._rows import NO_WEIGHTS, ArrayStore, Encoding, LatestStore, Ragged, RaggedStore, Store
-from ._values import COLLECTIONS, MISSING, cells, is_blank, keys, keys_of
+from ._values import COLLECTIONS, MISSING, KeyCache, cells, is_blank, keys
 
 
 class _Matching(PairFeature):
@@ -118,7 +118,7 @@ class Overlap(_Matching):
     _outputs = ("any", "count", "jaccard", "missing")
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return [part for key in self.columns_ for part in _member_sets(table.column(key))]
+        return [part for key in self.columns_ for part in table.derive(_member_sets, key)]
 
     def _new_stores(self) -> list[Store]:
         return [store() for _ in self.columns_ for store in (RaggedStore, ArrayStore)]
@@ -138,13 +138,13 @@ class Overlap(_Matching):
         np.minimum(shared, 1, out=shared)
 
 
-def _member_sets(column: np.ndarray) -> tuple[Ragged, np.ndarray]:
+def _member_sets(table: Table, key: Key) -> tuple[Ragged, np.ndarray]:
     """Return each cell's sorted, distinct keys, and their number, which is NaN for no cell."""
     members: list[int] = []
-    known: dict[str, int] = {}
+    cache = KeyCache()
     offsets, sizes = [0], []
-    for cell in cells(column):
-        distinct = set(keys_of(cell if isinstance(cell, COLLECTIONS) else [cell], known))
+    for cell in cells(table.column(key)):
+        distinct = set(cache.keys_of(cell if isinstance(cell, COLLECTIONS) else [cell]))
         distinct.discard(MISSING)
         members += sorted(distinct)
         offsets.append(len(members))

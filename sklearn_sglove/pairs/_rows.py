@@ -26,19 +26,24 @@ class Ragged:
 
 Encoding = np.ndarray | Ragged
 NO_WEIGHTS = np.empty(0, dtype=np.float32)
+_MIN_BORROWED = 2**16
 
 
 def _put(buffer: np.ndarray, at: int, values: np.ndarray) -> np.ndarray:
-    """Write `values` from `at` on, and return the buffer, or a larger one where it was full."""
+    """Write `values` from `at` on, and return the buffer, or a larger one where it was full.
+
+    A large first block is borrowed, not copied, which halves the memory of a large document. Such
+    a buffer is a view, and is never written to.
+    """
     end = at + len(values)
     if at == 0 and not len(buffer):
-        return np.array(values, order="C")
-    if end > len(buffer):
+        borrow = values.size >= _MIN_BORROWED and values.flags.c_contiguous
+        return values.view() if borrow else np.array(values, order="C")
+    if end > len(buffer) or buffer.base is not None:
         grown = np.empty((max(end, at + at // 2 + 16), *buffer.shape[1:]), dtype=buffer.dtype)
         grown[:at] = buffer[:at]
         buffer = grown
-    if end > at:
-        buffer[at:end] = values
+    buffer[at:end] = values
     return buffer
 
 

@@ -129,8 +129,8 @@ class Similarity(PairFeature):
             return self._lists(table)
         if self._form == "sparse":
             if table.is_sparse:
-                return _canonical(table.matrix(self.columns_))
-            return _canonical(number_matrix(table, self.columns_))
+                return _canonical(sp.csr_matrix(table.matrix(self.columns_), copy=True))
+            return _canonical(sp.csr_matrix(number_matrix(table, self.columns_)))
         if self._form == "numbers":
             values = number_matrix(table, self.columns_)
             if self._library is None or self.transformer is None:
@@ -166,7 +166,8 @@ class Similarity(PairFeature):
     def _transform(self, table: Table) -> Any:
         vectors = self._input(table)
         if self.transformer_ is not None:
-            with config_context(transform_output="default"):
+            # The parameters were checked in fit, and checks are much of a single row's time.
+            with config_context(transform_output="default", skip_parameter_validation=True):
                 vectors = self.transformer_.transform(vectors)
         if not sp.issparse(vectors):
             vectors = np.array(vectors, dtype=np.float64, order="C")
@@ -227,7 +228,12 @@ class Similarity(PairFeature):
 
 
 def _canonical(matrix: Any) -> Any:
-    """Return a float64 CSR copy with sorted indices, and no stored zero or NaN."""
+    """Return a float64 CSR matrix with sorted indices, and no stored zero or NaN."""
+    matrix = matrix.tocsr()
+    # Building a sparse matrix takes longer than all else that is done for a single row.
+    is_clean = matrix.dtype == np.float64 and (np.abs(matrix.data) > 0).all()
+    if is_clean and matrix.has_canonical_format:
+        return matrix
     matrix = sp.csr_matrix(matrix, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
     matrix.data[np.isnan(matrix.data)] = 0.0

@@ -29,7 +29,7 @@ def is_blank(value: Any) -> bool:
     """Return whether a cell holds no value."""
     if isinstance(value, str):
         return not value
-    return not isinstance(value, COLLECTIONS) and is_missing(value)
+    return is_missing(value)
 
 
 def cells(column: np.ndarray) -> list[Any]:
@@ -86,7 +86,11 @@ def key_of(value: Any) -> int:
 
 
 def keys(table: Table, key: Key) -> np.ndarray:
-    """Return `key_of` each value of a column."""
+    """Return `key_of` each value of a column, as an array that must not be changed."""
+    return table.derive(_keys, key)
+
+
+def _keys(table: Table, key: Key) -> np.ndarray:
     column = table.column(key)
     if len(column) > 16 and column.dtype.kind in "biufmM":
         values = numbers(table, key) if column.dtype.kind in "mM" else column
@@ -102,22 +106,25 @@ def keys(table: Table, key: Key) -> np.ndarray:
             huge = result < 0 if values.dtype.kind == "u" else result == MISSING
         result[huge] = [key_of(value) for value in values[huge].tolist()]
         return result
-    return np.array(keys_of(cells(column), {}), dtype=np.int64)
+    return np.array(KeyCache().keys_of(cells(column)), dtype=np.int64)
 
 
-def keys_of(values: Any, known: dict[str, int]) -> list[int]:
-    """Return `key_of` each value, hashing each of the first strings only once."""
-    result = []
-    for value in values:
-        if type(value) is not str:
-            result.append(key_of(value))
-        elif value in known:
-            result.append(known[value])
-        else:
-            result.append(key_of(value))
-            if len(known) < 100_000:
-                known[value] = result[-1]
-    return result
+class KeyCache(dict[Any, int]):
+    """Hashes each of the first strings that it is given only once."""
+
+    def __missing__(self, value: Any) -> int:
+        key = key_of(value)
+        if type(value) is str and len(self) < 100_000:
+            self[value] = key
+        return key
+
+    def keys_of(self, values: Any) -> list[int]:
+        """Return `key_of` each value."""
+        try:
+            return list(map(self.__getitem__, values))
+        except TypeError:
+            # Python cannot hash one of them, such as a list.
+            return list(map(key_of, values))
 
 
 def _seconds(value: Any) -> float:
@@ -149,7 +156,14 @@ def _number(value: Any, key: Key) -> float:
 
 
 def numbers(table: Table, key: Key) -> np.ndarray:
-    """Return a column as float64, with times in seconds and NaN for missing values."""
+    """Return a column as float64, with times in seconds and NaN for missing values.
+
+    The array must not be changed.
+    """
+    return table.derive(_numbers, key)
+
+
+def _numbers(table: Table, key: Key) -> np.ndarray:
     column = table.column(key)
     if column.dtype.kind in "mM":
         values = column.astype(f"{column.dtype.kind}8[us]").view(np.int64) / 1e6
@@ -158,7 +172,7 @@ def numbers(table: Table, key: Key) -> np.ndarray:
         values = column.astype(np.float64)
     else:
         values = np.array([_number(value, key) for value in column.tolist()], dtype=np.float64)
-    if np.isinf(values).any():
+    if column.dtype.kind in "fO" and np.isinf(values).any():
         raise _infinity(key)
     return values
 
@@ -172,7 +186,7 @@ def number_matrix(table: Table, columns: Sequence[Key]) -> np.ndarray:
     if not table.is_numeric_matrix:
         values = np.empty((len(table), len(columns)))
         for position, key in enumerate(columns):
-            values[:, position] = numbers(table, key)
+            values[:, position] = _numbers(table, key)
         return values
     matrix = table.matrix(columns)
     values = np.array(matrix.toarray() if sp.issparse(matrix) else matrix, np.float64, order="C")

@@ -213,3 +213,15 @@ def test_transformers_are_seeded_unless_they_have_a_seed():
 def test_unusable_features(given, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fit(given, column("xy"))
+
+
+def test_a_borrowed_encoding_is_never_written_to():
+    X = np.arange(70_000)[:, None]
+    features = fit([pairs.Same(0)], X)
+    encoded, rows = features.encode(Table.read(X)), features.new_rows()
+    features.append(rows, encoded, 0, len(X))
+    assert np.shares_memory(rows.stores[0].values, encoded[0])
+    rows.truncate(5)
+    features.append(rows, encoded, 2, 3)
+    assert_array_equal(encoded[0], X[:, 0])
+    assert features.compute(rows, np.array([5, 5]), np.array([1, 2]))[0].tolist() == [0, 1]
