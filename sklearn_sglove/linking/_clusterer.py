@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,12 +20,13 @@ from sklearn_sglove.linking._groups import cluster_groups, load_documents, resol
 from sklearn_sglove.linking._inputs import Grouping, Schema, read_groups, read_ids
 from sklearn_sglove.linking._learning import Progress, Settings, learn
 from sklearn_sglove.linking._linker import Linker
+from sklearn_sglove.linking._params import PairFeatureEstimator
 from sklearn_sglove.linking._stream import ClusterStream
 from sklearn_sglove.metrics import conll_f1_score
-from sklearn_sglove.pairs._union import FeatureSet, named_features
+from sklearn_sglove.pairs._union import FeatureSet
 
 
-class LeftLinkClusterer(ClusterMixin, BaseEstimator):
+class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
     """Learn from example clusterings, then cluster documents or a stream from left to right.
 
     Each row links to one earlier row, or starts a cluster. A link's score is a weighted sum of
@@ -62,7 +63,8 @@ class LeftLinkClusterer(ClusterMixin, BaseEstimator):
     distance_threshold : float or "auto", default="auto"
         In a fit without labels, a row joins its nearest earlier row if that is closer than this.
         The distance is the sum of the features' differences and lost similarities, counted from
-        a row and its own copy. "auto" takes the threshold with the best silhouette.
+        a row and its own copy. "auto" takes the threshold with the largest product of
+        silhouette and explained variance.
     group_column : str or int, default=None
         The column of X that holds the groups. Unlike `groups`, it needs no metadata routing.
     n_jobs : int, default=None
@@ -307,54 +309,12 @@ class LeftLinkClusterer(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         return {} if self._stream is None else self._stream.names()
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters, and with `deep` also the pair features and theirs.
-
-        Parameters
-        ----------
-        deep : bool, default=True
-
-        Returns
-        -------
-        params : dict
-        """
-        params = super().get_params(deep=deep)
-        for name, feature in self._named_features() if deep else ():
-            params.setdefault(name, feature)
-            params.update({f"{name}__{key}": value for key, value in feature.get_params().items()})
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A pair feature's name replaces it, and ``name__key`` reaches into it.
-
-        Parameters
-        ----------
-        **params : dict
-
-        Returns
-        -------
-        self : LeftLinkClusterer
-        """
-        if "pair_features" in params:
-            self.pair_features = params.pop("pair_features")
-        named = self._named_features()
-        if params.keys() & dict(named).keys() - self.get_params(deep=False).keys():
-            self.pair_features = [(name, params.pop(name, feature)) for name, feature in named]
-        return super().set_params(**params)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.string = True
         tags.input_tags.allow_nan = True
         return tags
-
-    def _named_features(self) -> list[tuple[str, Any]]:
-        # Invalid values are reported by fit; get_params and set_params must accept anything.
-        try:
-            return [] if isinstance(self.pair_features, str) else named_features(self.pair_features)
-        except (TypeError, ValueError):
-            return []
 
     def _linker(self) -> Linker:
         """Return the fitted model under the present parameters of inference."""
@@ -455,7 +415,7 @@ class LeftLinkClusterer(ClusterMixin, BaseEstimator):
         self.n_iter_ = progress.n_passes
         self.n_features_in_ = schema.n_columns
         if schema.names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         return self

@@ -40,7 +40,7 @@ def distance_weights(features: FeatureSet, table: Table) -> np.ndarray:
 
     rises = (other > same + _TOLERANCE).any(axis=1)
     falls = (other < same - _TOLERANCE).any(axis=1)
-    signs = falls.astype(np.float64) - rises
+    signs = np.where(falls, 1.0, 0.0) - np.where(rises, 1.0, 0.0)
     # An output that never moved here may still move on later rows.
     still = ~rises & ~falls & (np.ptp(same, axis=1) <= _TOLERANCE)
     signs[still] = np.where(same[still, 0] > _TOLERANCE, 1.0, -1.0)
@@ -48,7 +48,7 @@ def distance_weights(features: FeatureSet, table: Table) -> np.ndarray:
 
 
 def choose_threshold(linker: Linker, documents: Sequence[Document]) -> float:
-    """Return the threshold whose clustering has the best silhouette.
+    """Return the threshold whose clusters are best separated.
 
     `linker` scores minus the distance. A row's best link does not depend on the threshold, which
     only decides which links are cut, so all thresholds are tried on one pass over the pairs.
@@ -76,7 +76,9 @@ def choose_threshold(linker: Linker, documents: Sequence[Document]) -> float:
         distances[later, earlier] = -linker.score(document.rows, sample[later], sample[earlier])
         distances = np.maximum(distances + distances.T, 0)
         for index, threshold in enumerate(thresholds):
-            quality[index] += _silhouettes(distances, _roots(parent, length < threshold)[sample])
+            labels = _roots(parent, length < threshold)[sample]
+            # The silhouette alone merges two close clusters whenever a third lies far off.
+            quality[index] += _silhouettes(distances, labels) * _explained(distances, labels)
     return float(thresholds[quality.argmax()])
 
 
@@ -107,6 +109,16 @@ def _roots(parent: np.ndarray, linked: np.ndarray) -> np.ndarray:
     while not np.array_equal(above := root[root], root):
         root = above
     return root
+
+
+def _explained(distances: np.ndarray, labels: np.ndarray) -> float:
+    """Return the share of the variance that the clusters explain, discounted for singletons."""
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    squares = distances**2
+    within = (squares.sum(axis=1, where=labels[:, None] == labels) / sizes[labels]).sum()
+    total = max(squares.sum() / len(labels), _TOLERANCE**2)
+    # Enough singletons explain anything.
+    return float(max(1 - within / total, 0) * np.mean(sizes[labels] > 1))
 
 
 def _silhouettes(distances: np.ndarray, labels: np.ndarray) -> float:

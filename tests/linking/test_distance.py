@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from sklearn_sglove import pairs
 from sklearn_sglove.linking import LeftLinkClusterer
-from sklearn_sglove.linking._distance import _silhouettes
+from sklearn_sglove.linking._distance import _explained, _silhouettes
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -62,6 +62,14 @@ def test_one_side_s_own_values_are_no_distance():
 def test_a_first_call_with_one_row_still_separates_later_rows():
     model = LeftLinkClusterer(pair_features=[pairs.Same("key")])
     assert [model.partial_fit({"key": key}).labels_[0] for key in "abab"] == [0, 1, 0, 1]
+
+
+def test_explained_variance_equals_that_around_the_centroids():
+    X, labels = make_blobs(40, random_state=0)
+    labels[0] = 3
+    within = sum(X[labels == k].var(axis=0).sum() * np.sum(labels == k) for k in range(3))
+    expected = (1 - within / (40 * X.var(axis=0).sum())) * 39 / 40
+    assert _explained(cdist(X, X), labels) == pytest.approx(expected)
 
 
 def test_silhouettes_equal_scikit_learn_s():

@@ -1,6 +1,5 @@
 import joblib
 import numpy as np
-import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal

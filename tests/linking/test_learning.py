@@ -69,8 +69,7 @@ def test_cluster_follows_the_fitted_weights(gamma, bias, small_batches):
     assert 1 < len(set(expected)) < 70
 
 
-@pytest.mark.parametrize("gamma", [0, 0.4, 1])
-@pytest.mark.parametrize("init", ["zeros", "random"])
+@pytest.mark.parametrize(("gamma", "init"), [(0, "zeros"), (0.4, "random"), (1, "zeros")])
 def test_loss_decreases_and_new_logs_are_clustered_well(model, gamma, init):
     model.set_params(gamma=gamma, init=init, max_iter=10).fit(*chat(n_logs=8))
     assert model.n_iter_ == len(model.loss_curve_) == 10

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
-from sklearn_sglove import pairs
+from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, pairs
 from sklearn_sglove.linking import LeftLinkClusterer
 from tests.linking.reference import chat
 
@@ -67,3 +67,24 @@ def test_groups_reach_fit_and_score_through_a_pipeline_in_a_parallel_search(tmp_
         scores.append(model.score(scaler.transform(X[test]), y[test], groups[test]))
     assert_allclose(search.best_score_, np.mean(scores))
     assert_array_equal(labels, search.best_estimator_[-1].predict(best[0].transform(X), groups))
+
+
+def test_texts_are_clustered_through_word_vectors_in_a_parallel_search(tmp_path):
+    rng = np.random.default_rng(0)
+    topics, groups = rng.integers(3, size=120), np.arange(120) // 30
+    texts = [" ".join(f"t{topic}w{word}" for word in rng.integers(8, size=6)) for topic in topics]
+    # Ids are local, so a fit or a score that missed the groups would see contradictions.
+    y = (topics + groups) % 3
+    steps = [
+        ("cooc", CooccurrenceVectorizer()),
+        ("glove", SimplerGloVe(4, random_state=0)),
+        ("link", LeftLinkClusterer(random_state=0)),
+    ]
+    with config_context(enable_metadata_routing=True):
+        pipeline = Pipeline(steps, memory=str(tmp_path))
+        search = GridSearchCV(pipeline, {"cooc__window": [2, 5]}, cv=GroupKFold(2), n_jobs=2)
+        search.fit(texts, y, groups=groups)
+        best = pickle.loads(pickle.dumps(search.best_estimator_))
+        assert search.best_score_ > 0.95
+        assert best.score(texts, y, groups=groups) > 0.95
+        assert len(set(best.predict(texts, groups=groups))) == 12

@@ -67,6 +67,13 @@ def test_predict_changes_nothing_and_is_safe_from_threads(model):
     assert joblib.hash(model) == before
 
 
+def test_a_model_in_a_read_only_file_can_predict_and_learn(by_key, tmp_path):
+    joblib.dump(by_key, tmp_path / "model")
+    model = joblib.load(tmp_path / "model", mmap_mode="r")
+    assert_array_equal(model.predict(keys(*"bc")), [1, -1])
+    assert_array_equal(model.partial_fit(keys(*"bc"), [1, 5]).labels_, [1, 5])
+
+
 def test_threads_can_share_a_stream(by_key):
     stream = by_key.stream()
     with ThreadPoolExecutor(4) as pool:
