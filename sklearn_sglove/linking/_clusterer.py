@@ -51,7 +51,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
     window : int, default=None
         Compare a row only with this many rows before it in its document. None means all of
         them, which takes quadratic time and is refused above 100,000 rows.
-    learning_rate : float, default=0.1
+    learning_rate : float, default=0.3
         The length of a weight's first Adagrad step.
     max_iter : int, default=5
         The number of passes that `fit` makes over the labelled rows.
@@ -147,7 +147,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         margin: float = 1.0,
         l2: float = 1e-5,
         window: int | None = None,
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.3,
         max_iter: int = 5,
         init: str = "zeros",
         new_cluster_bias: float = 0.0,
