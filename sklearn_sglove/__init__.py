@@ -1,7 +1,9 @@
 """Word vectors and online clustering as scikit-learn estimators."""
 
-from .cooccurrence import Cooccurrence, CooccurrenceVectorizer, DocumentMatrix
-from .embedding import SimplerGloVe, WordVectors
+from sklearn_sglove import datasets, metrics, pairs
+from sklearn_sglove.cooccurrence import Cooccurrence, CooccurrenceVectorizer, DocumentMatrix
+from sklearn_sglove.embedding import SimplerGloVe, WordVectors
+from sklearn_sglove.linking import LeftLinkClusterer
 
 __version__ = "0.1.0"
 
@@ -9,6 +11,10 @@ __all__ = [
     "Cooccurrence",
     "CooccurrenceVectorizer",
     "DocumentMatrix",
+    "LeftLinkClusterer",
     "SimplerGloVe",
     "WordVectors",
+    "datasets",
+    "metrics",
+    "pairs",
 ]

@@ -26,6 +26,11 @@ def kernel(function: _Function) -> _Function:
     return _compile(function)
 
 
+def inlined(function: _Function) -> _Function:
+    """Mark a helper of kernels as one to paste into them; a call passes each array in 7 words."""
+    return numba.njit(inline="always")(function)
+
+
 def fast_kernel(function: _Function) -> _Function:
     """Like `kernel`, but let the compiler reorder floating-point sums."""
     return _compile(function, fastmath=_REORDER)

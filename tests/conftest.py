@@ -1,7 +1,13 @@
 import os
 from pathlib import Path
 
+import numba
 import pytest
+
+
+def pytest_runtest_setup(item):
+    if numba.config.DISABLE_JIT and item.get_closest_marker("compiled"):
+        pytest.skip("too slow with the compiler off")
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,8 @@ import time
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from sklearn_sglove import metrics, pairs
+from sklearn_sglove import LeftLinkClusterer, metrics, pairs
 from sklearn_sglove.datasets import load_irc
-from sklearn_sglove.linking import LeftLinkClusterer
 
 WINDOW = 100
 BOTS = ["ubotu", "ubottu", "ubot3"]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
-from .._threads import Threads
-from ._documents import read_batches
-from ._tokenizer import tokenize, tokenize_many
-from ._tokens import Tokens, offsets_of
-from ._vocabulary import find_words
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence._documents import read_batches
+from sklearn_sglove.cooccurrence._tokenizer import tokenize, tokenize_many
+from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._vocabulary import find_words
 
 _SPLITTING = (
     "lowercase",

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ._tokens import offsets_of
-from ._vocabulary import index_of, word_array
+from sklearn_sglove.cooccurrence._tokens import offsets_of
+from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
 
 
 class Cooccurrence:
@@ -170,7 +170,7 @@ class Cooccurrence:
 def _spread(matrix: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:
     """Move word ``i`` of a symmetric matrix to ``places[i]`` in a larger one."""
     if not np.array_equal(places, np.arange(len(places))):
-        # Reorder the rows, transpose, and do so again; transposing sorts the indices in linear time.
+        # Reordering the rows, before and after a transpose, sorts the indices in linear time.
         order = np.argsort(places)
         matrix = matrix[order].T.tocsr()[order]
         matrix.indices = places[order].astype(matrix.indices.dtype)[matrix.indices]

@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from .._jit import kernel
-from .._simd import lowest_bit, prefetch
-from .._threads import Threads, split_evenly
-from ._tokens import CHUNK_TOKENS, Tokens, concatenate, offsets_of
+from sklearn_sglove._jit import kernel
+from sklearn_sglove._simd import lowest_bit, prefetch
+from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove.cooccurrence._tokens import CHUNK_TOKENS, Tokens, concatenate, offsets_of
 
 # Every distance up to 16 divides this, so harmonic weights are exact up to there, and right to
 # seven digits up to a distance of 30.

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._threads import Threads
-from ._cooccurrence import Cooccurrence
-from ._counting import PairCounter
-from ._tokens import Tokens
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
+from sklearn_sglove.cooccurrence._counting import PairCounter
+from sklearn_sglove.cooccurrence._tokens import Tokens
 
 
 class Source(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._labels import is_missing
+from sklearn_sglove._labels import is_missing
 
 # Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23

@@ -12,9 +12,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._jit import kernel
-from .._threads import Threads
-from ._tokens import Tokens, offsets_of
+from sklearn_sglove._jit import kernel
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of
 
 _GAP, _HAN, _MARK, _LETTER = range(4)
 _HAN_RANGES = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._jit import kernel
-from .._threads import split_evenly
+from sklearn_sglove._jit import kernel
+from sklearn_sglove._threads import split_evenly
 
 # Tokens that are counted at a time: this bounds the memory of the inverted index.
 CHUNK_TOKENS = 1 << 22

@@ -10,15 +10,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm import tqdm
 
-from .._sklearn import Interval, StrOptions, fit_context
-from .._threads import Threads
-from ._analysis import Analysis
-from ._cooccurrence import Cooccurrence
-from ._counting import PairCounter
-from ._document_matrix import DocumentMatrix, Source, with_source
-from ._documents import as_documents
-from ._tokens import Tokens, concatenate
-from ._vocabulary import WordCounter, given_words, index_of
+from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence._analysis import Analysis
+from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
+from sklearn_sglove.cooccurrence._counting import PairCounter
+from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix, Source, with_source
+from sklearn_sglove.cooccurrence._documents import as_documents
+from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate
+from sklearn_sglove.cooccurrence._vocabulary import WordCounter, given_words, index_of
 
 _MAX_WINDOW = 1_000_000
 

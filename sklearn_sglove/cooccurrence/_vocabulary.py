@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._labels import is_missing
-from ._tokens import Tokens
+from sklearn_sglove._labels import is_missing
+from sklearn_sglove.cooccurrence._tokens import Tokens
 
 
 def word_array(words: Iterable[Any]) -> np.ndarray:

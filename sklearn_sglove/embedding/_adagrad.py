@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
-from .._simd import LANES, load, multiply, multiply_add, over_root, splat, store, total
-from .._threads import Threads, split_evenly
-from ._layout import padded_zeros
-from ._loss import loss
-from ._objective import Objective
+from sklearn_sglove._jit import kernel
+from sklearn_sglove._simd import LANES, load, multiply, multiply_add, over_root, splat, store, total
+from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove.embedding._layout import padded_zeros
+from sklearn_sglove.embedding._loss import loss
+from sklearn_sglove.embedding._objective import Objective
 
 _BLOCKS = 32
 # A small vocabulary gets fewer blocks, so that each task is still worth its overhead.

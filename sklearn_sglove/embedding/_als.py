@@ -11,20 +11,24 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._jit import fast_kernel
-from .._simd import LANES, load, multiply_add, splat, store, total
-from .._threads import Threads, split_evenly
-from ._layout import padded_zeros
-from ._loss import all_moments, loss, moments
-from ._objective import Objective
+from sklearn_sglove._jit import fast_kernel, inlined
+from sklearn_sglove._simd import LANES, load, multiply_add, prefetch, splat, store, total
+from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove.embedding._layout import padded_zeros
+from sklearn_sglove.embedding._loss import all_moments, loss, moments
+from sklearn_sglove.embedding._objective import Objective
 
 START_SCALE = 0.05
 _BATCHES = 16
 _STEPS = 2
+# Against short vectors, as at the start, the best vector is a very long one, from which a fit
+# without a penalty recovers badly. So a step is cut at this length.
+_MAX_MOVE = 0.5
 # Multiplications per task and pass.
 _TASK_SIZE = 1 << 23
 # Neighbours that stay in the fastest cache between their dot products and their sum.
-_TILE = 16
+_TILE = 32
+_AHEAD = 16
 
 
 def start(n_words: int, n_components: int, rng: np.random.Generator) -> np.ndarray:
@@ -70,7 +74,9 @@ def _update(
     def solve(task: slice) -> np.ndarray:
         rows = np.flatnonzero(unseen[task])
         old = moments(solutions[task], unseen[task], rows)
-        _solve(*shared, words[task], unseen[task], True, _STEPS, solutions[task].reshape(-1))
+        _solve(
+            *shared, words[task], unseen[task], True, _STEPS, _MAX_MOVE, solutions[task].reshape(-1)
+        )
         return np.stack([old, moments(solutions[task], unseen[task], rows)])
 
     parts = threads.map(solve, _tasks(objective, words, width, _STEPS))
@@ -88,7 +94,9 @@ def place_new_words(
     shared = objective, vectors.reshape(-1), _flat(all_moments(vectors, objective.unseen, threads))
 
     def solve(task: slice) -> None:
-        _solve(*shared, words[task], unseen[task], False, width, solutions[task].reshape(-1))
+        _solve(
+            *shared, words[task], unseen[task], False, width, np.inf, solutions[task].reshape(-1)
+        )
 
     threads.map(solve, _tasks(objective, words, width, width))
     return solutions
@@ -101,12 +109,15 @@ def _flat(sums: np.ndarray) -> np.ndarray:
     return flat.reshape(-1)
 
 
-@fast_kernel
+@inlined
 def _dots(vectors: np.ndarray, starts: np.ndarray, n: int, x: np.ndarray, dots: np.ndarray) -> None:
     """Write the dot product of `x` with the vector at each of ``starts[:n]``; 4 divides `n`."""
     for k in range(0, n, 4):
         a, b, c, d = starts[k], starts[k + 1], starts[k + 2], starts[k + 3]
         sa = sb = sc = sd = splat(0)
+        for ahead in range(k + _AHEAD, k + _AHEAD + 4):
+            for at in range(0, len(x) + 15, 16):
+                prefetch(vectors, starts[ahead] + at)
         for at in range(0, len(x), LANES):
             lanes = load(x, at)
             sa = multiply_add(lanes, load(vectors, a + at), sa)
@@ -116,7 +127,7 @@ def _dots(vectors: np.ndarray, starts: np.ndarray, n: int, x: np.ndarray, dots: 
         dots[k], dots[k + 1], dots[k + 2], dots[k + 3] = total(sa), total(sb), total(sc), total(sd)
 
 
-@fast_kernel
+@inlined
 def _combine(
     vectors: np.ndarray, starts: np.ndarray, n: int, factors: np.ndarray, out: np.ndarray
 ) -> None:
@@ -141,6 +152,7 @@ def _solve(
     own_unseen: np.ndarray,
     is_column: bool,
     steps: int,
+    max_move: float,
     solutions: np.ndarray,
 ) -> None:
     """Take conjugate-gradient steps on each word's system ``A x = b``.
@@ -155,7 +167,7 @@ def _solve(
     residual = np.zeros(width, np.float32)
     product = np.zeros(width, np.float32)
     factors = np.zeros(max(width, _TILE), np.float32)
-    starts = np.zeros(_TILE, np.int64)
+    starts = np.zeros(_TILE + _AHEAD, np.int64)
     sum_starts = np.zeros(width, np.int64)
     for c in range(width):
         sum_starts[c] = c * width
@@ -189,8 +201,8 @@ def _solve(
             for tile in range(first, stop, _TILE):
                 n = min(_TILE, stop - tile)
                 n_padded = (n + 3) & ~3
-                for k in range(n_padded):
-                    starts[k] = np.int64(neighbours[tile + min(k, n - 1)]) * width
+                for k in range(n_padded + _AHEAD):
+                    starts[k] = np.int64(neighbours[min(tile + k, stop - 1)]) * width
                 _dots(vectors, starts, n_padded, direction, factors)
                 for k in range(n):
                     dot = factors[k]
@@ -214,10 +226,18 @@ def _solve(
                     curvature += np.float64(direction[c]) * product[c]
                 if not curvature > 0:
                     break
+                size = 0.0
+                for c in range(width):
+                    size += np.float64(direction[c]) * direction[c]
                 length = np.float32(norm / curvature)
+                is_cut = length * np.sqrt(size) > max_move
+                if is_cut:
+                    length = np.float32(max_move / np.sqrt(size))
                 for c in range(width):
                     solutions[x + c] += length * direction[c]
                     residual[c] -= length * product[c]
+                if is_cut:
+                    break
             previous, norm = norm, 0.0
             for c in range(width):
                 norm += np.float64(residual[c]) * residual[c]

@@ -8,16 +8,24 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._threads import Threads
-from ..cooccurrence import Cooccurrence, DocumentMatrix
-from ..cooccurrence._cooccurrence import canonical, check_pair_counts
-from ..cooccurrence._counting import PairCounter
-from ..cooccurrence._tokens import Tokens
-from ..cooccurrence._vocabulary import find_words, word_array
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
+from sklearn_sglove.cooccurrence._cooccurrence import canonical, check_pair_counts
+from sklearn_sglove.cooccurrence._counting import PairCounter
+from sklearn_sglove.cooccurrence._tokens import Tokens
+from sklearn_sglove.cooccurrence._vocabulary import find_words, word_array
+
+
+def _refuse_text(X: Any) -> None:
+    if isinstance(X[0] if isinstance(X, list | tuple) and X else X, str):
+        raise ValueError(
+            "SimplerGloVe takes counts, not text. Put a CooccurrenceVectorizer before it."
+        )
 
 
 def choose_context(X: Any, context: str) -> str:
     """Return what "met" means for `X`: "window", "document" or "precomputed"."""
+    _refuse_text(X)
     if isinstance(X, Cooccurrence):
         if context == "document":
             raise ValueError(
@@ -55,11 +63,7 @@ def check_counts(X: Any) -> sparse.csr_matrix:
     """Validate a matrix of counts, and return a canonical copy."""
     if isinstance(X, Cooccurrence):
         return X.matrix
-    first = X[0] if isinstance(X, list | tuple) and X else X
-    if isinstance(first, str):
-        raise ValueError(
-            "SimplerGloVe takes counts, not text. Put a CooccurrenceVectorizer before it."
-        )
+    _refuse_text(X)
     X = check_array(
         X, accept_sparse="csr", ensure_non_negative=True, estimator="SimplerGloVe", input_name="X"
     )
@@ -87,12 +91,17 @@ def read_pairs(X: Any, context: str, threads: Threads) -> Cooccurrence:
         words = column_words(X)
         words = word_array(range(matrix.shape[1])) if words is None else words
         counts = Cooccurrence._unchecked(words, word_counts, matrix)
-    if counts.matrix.nnz == 0:
-        raise ValueError(
-            f"No two words met in this input (n_features={len(counts.words)}). It takes a document "
-            "with two different known words: add text, or lower min_count."
-        )
     return counts
+
+
+def check_some_met(counts: Cooccurrence, X: Any) -> None:
+    """Refuse counts from which nothing can be learned or scored."""
+    if counts.matrix.nnz == 0:
+        size = "" if counts is X else f"n_samples={np.shape(X)[0]}, "
+        raise ValueError(
+            f"No two words met in this input ({size}n_features={len(counts.words)}). It takes a "
+            "document with two different known words: add text, or lower min_count."
+        )
 
 
 def move_columns(

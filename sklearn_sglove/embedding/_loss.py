@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._jit import kernel
-from .._simd import LANES, load, multiply_add, splat, store, total
-from .._threads import Threads, split_evenly
-from ._objective import Objective
+from sklearn_sglove._jit import kernel
+from sklearn_sglove._simd import LANES, load, multiply_add, splat, store, total
+from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove.embedding._objective import Objective
 
 # Multiplications per task.
 _TASK_SIZE = 1 << 24

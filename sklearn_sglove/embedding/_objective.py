@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._threads import Threads, split_evenly
-from ..cooccurrence._cooccurrence import log_probabilities
+from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove.cooccurrence._cooccurrence import log_probabilities
 
 # Pairs per task: few enough that a task's temporary arrays stay in cache.
 _TASK_SIZE = 1 << 16
@@ -54,7 +54,8 @@ def make_objective(
 ) -> tuple[Objective, Calibration]:
     """Return the loss on a symmetric matrix of counts."""
     row_sums = counts @ np.ones(counts.shape[1])
-    total = float(row_sums.sum())
+    with np.errstate(over="ignore"):
+        total = float(row_sums.sum())
     if not np.isfinite(total):
         raise ValueError("The counts are too large: their sum is infinite. Scale them down.")
     log_p = log_probabilities(settings.marginals, row_sums, word_counts)

@@ -9,19 +9,31 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._sklearn import Interval, StrOptions, fit_context
-from .._threads import Threads
-from ..cooccurrence import Cooccurrence, DocumentMatrix
-from ..cooccurrence._cooccurrence import is_symmetric
-from ..cooccurrence._vocabulary import find_words
-from . import _adagrad, _als
-from ._inputs import check_counts, choose_context, column_words, move_columns, read_pairs
-from ._layout import padded
-from ._loss import seen_errors
-from ._objective import Objective, Settings, make_objective, objective_of_new_words
-from ._pooling import inverse_frequency, pool
-from ._training import minimise
-from ._word_vectors import WordVectors
+from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
+from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric
+from sklearn_sglove.cooccurrence._vocabulary import find_words
+from sklearn_sglove.embedding import _adagrad, _als
+from sklearn_sglove.embedding._inputs import (
+    check_counts,
+    check_some_met,
+    choose_context,
+    column_words,
+    move_columns,
+    read_pairs,
+)
+from sklearn_sglove.embedding._layout import padded
+from sklearn_sglove.embedding._loss import seen_errors
+from sklearn_sglove.embedding._objective import (
+    Objective,
+    Settings,
+    make_objective,
+    objective_of_new_words,
+)
+from sklearn_sglove.embedding._pooling import inverse_frequency, pool
+from sklearn_sglove.embedding._training import minimise
+from sklearn_sglove.embedding._word_vectors import WordVectors
 
 _MAX_COMPONENTS = 4096
 _POSITIVE = Interval(Real, 0, None, closed="neither")
@@ -124,11 +136,12 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     >>> from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
     >>> texts = ["cats chase mice", "dogs chase mice", "stocks fell today", "bonds fell today"]
     >>> X = CooccurrenceVectorizer().fit_transform(texts)
-    >>> model = SimplerGloVe(n_components=2, random_state=0).fit(X)
-    >>> model.word_vectors_.most_similar("cats", topn=1)[0][0]
-    'dogs'
+    >>> model = SimplerGloVe(n_components=4, random_state=0).fit(X)
+    >>> words = model.word_vectors_
+    >>> words.similarity("cats", "mice") > words.similarity("cats", "bonds")
+    True
     >>> model.transform(X).shape
-    (4, 2)
+    (4, 4)
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -217,6 +230,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         with Threads(self.n_jobs) as threads:
             counts = read_pairs(X, context, threads)
+            check_some_met(counts, X)
             objective, calibration = make_objective(
                 counts.matrix, counts.word_counts, settings, threads
             )
@@ -348,6 +362,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             else:
                 counts = read_pairs(X, choose_context(X, self.context_), threads)
                 vectors = padded(self._vectors_of(X, counts.words))
+                check_some_met(counts, X)
                 settings = self._calibration.settings
                 objective, _ = make_objective(counts.matrix, counts.word_counts, settings, threads)
                 errors = seen_errors(objective, vectors, vectors, threads)

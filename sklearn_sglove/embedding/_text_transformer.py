@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from .._sklearn import StrOptions
-from .._threads import Threads
-from ..cooccurrence import CooccurrenceVectorizer
-from ..cooccurrence._analysis import Analysis
-from ..cooccurrence._documents import as_documents
-from ._pooling import pool
+from sklearn_sglove._sklearn import StrOptions
+from sklearn_sglove._threads import Threads
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
+from sklearn_sglove.cooccurrence._analysis import Analysis
+from sklearn_sglove.cooccurrence._documents import as_documents
+from sklearn_sglove.embedding._pooling import pool
 
 
 class TextTransformer(TransformerMixin, BaseEstimator):

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array, check_scalar
 
-from ..cooccurrence import CooccurrenceVectorizer
-from ..cooccurrence._vocabulary import index_of, word_array
-from ._pooling import unit_rows
-from ._text_transformer import TextTransformer
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
+from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
+from sklearn_sglove.embedding._pooling import unit_rows
+from sklearn_sglove.embedding._text_transformer import TextTransformer
 
 
 class WordVectors:

@@ -4,12 +4,12 @@ Each feature sees only the item and what came before it. None, NaN, NaT and the 
 missing values: they match nothing, and set the output named ``missing``.
 """
 
-from ._auto import Auto
-from ._compose import Cross, Function
-from ._matching import Latest, Overlap, Same
-from ._numeric import Difference, Gap, Recency
-from ._sides import Antecedent, Item
-from ._similarity import Similarity
+from sklearn_sglove.pairs._auto import Auto
+from sklearn_sglove.pairs._compose import Cross, Function
+from sklearn_sglove.pairs._matching import Latest, Overlap, Same
+from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
+from sklearn_sglove.pairs._sides import Antecedent, Item
+from sklearn_sglove.pairs._similarity import Similarity
 
 __all__ = [
     "Antecedent",

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._table import Key, Table
-from ._rows import Encoding, Store
+from sklearn_sglove._table import Key, Table
+from sklearn_sglove.pairs._rows import Encoding, Store
 
 COLUMN = [str, int, np.integer]
 COLUMNS = [*COLUMN, "array-like", None]

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from .._table import Table, objects
-from ._base import COLUMNS, PairFeature, Stack, find_columns
-from ._rows import ArrayStore, Encoding, Store
-from ._values import cells, is_blank, kind_of, number_matrix, numbers, sample
+from sklearn_sglove._table import Table, objects
+from sklearn_sglove.pairs._base import COLUMNS, PairFeature, Stack, find_columns
+from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Store
+from sklearn_sglove.pairs._values import cells, is_blank, kind_of, number_matrix, numbers, sample
 
 
 class Cross(PairFeature):

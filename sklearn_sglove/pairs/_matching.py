@@ -5,11 +5,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._table import Key, Table
-from . import _kernels
-from ._base import COLUMN, PairFeature, find_column, label
-from ._rows import NO_WEIGHTS, ArrayStore, Encoding, LatestStore, Ragged, RaggedStore, Store
-from ._values import COLLECTIONS, MISSING, KeyCache, cells, is_blank, keys
+from sklearn_sglove._table import Key, Table
+from sklearn_sglove.pairs import _kernels
+from sklearn_sglove.pairs._base import COLUMN, PairFeature, find_column, label
+from sklearn_sglove.pairs._rows import (
+    NO_WEIGHTS,
+    ArrayStore,
+    Encoding,
+    LatestStore,
+    Ragged,
+    RaggedStore,
+    Store,
+)
+from sklearn_sglove.pairs._values import COLLECTIONS, MISSING, KeyCache, cells, is_blank, keys
 
 
 class _Matching(PairFeature):

@@ -6,12 +6,25 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._sklearn import Interval
-from .._table import Key, Table
-from . import _kernels
-from ._base import COLUMN, COLUMNS, PairFeature, find_column, find_columns, label
-from ._rows import ArrayStore, Encoding, PositionStore, Store
-from ._values import center_and_scale, number_matrix, numbers, sample, standardize
+from sklearn_sglove._sklearn import Interval
+from sklearn_sglove._table import Key, Table
+from sklearn_sglove.pairs import _kernels
+from sklearn_sglove.pairs._base import (
+    COLUMN,
+    COLUMNS,
+    PairFeature,
+    find_column,
+    find_columns,
+    label,
+)
+from sklearn_sglove.pairs._rows import ArrayStore, Encoding, PositionStore, Store
+from sklearn_sglove.pairs._values import (
+    center_and_scale,
+    number_matrix,
+    numbers,
+    sample,
+    standardize,
+)
 
 
 def _check_edges(bins: Any) -> np.ndarray:

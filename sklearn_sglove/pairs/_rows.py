@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from ._values import MISSING
+from sklearn_sglove.pairs._values import MISSING
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._sklearn import Interval
-from .._table import Key, Table
-from . import _kernels
-from ._base import COLUMNS, PairFeature, find_columns, label
-from ._rows import ArrayStore, Encoding, Store
-from ._values import (
+from sklearn_sglove._sklearn import Interval
+from sklearn_sglove._table import Key, Table
+from sklearn_sglove.pairs import _kernels
+from sklearn_sglove.pairs._base import COLUMNS, PairFeature, find_columns, label
+from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Store
+from sklearn_sglove.pairs._values import (
     MISSING,
     center_and_scale,
     keys,

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._table import Key, Table
-from . import _kernels
-from ._base import PairFeature, label
-from ._rows import NO_WEIGHTS, Encoding, Ragged, RaggedStore, Store
-from ._values import cells, sample, text_of
+from sklearn_sglove._table import Key, Table
+from sklearn_sglove.pairs import _kernels
+from sklearn_sglove.pairs._base import PairFeature, label
+from sklearn_sglove.pairs._rows import NO_WEIGHTS, Encoding, Ragged, RaggedStore, Store
+from sklearn_sglove.pairs._values import cells, sample, text_of
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CHUNK = 20_000

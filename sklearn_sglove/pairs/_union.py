@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from .._table import Table
-from ._auto import Auto
-from ._base import PairFeature, Stack
-from ._rows import Encoding, Rows
+from sklearn_sglove._table import Table
+from sklearn_sglove.pairs._auto import Auto
+from sklearn_sglove.pairs._base import PairFeature, Stack
+from sklearn_sglove.pairs._rows import Encoding, Rows
 
 
 def named_features(features: Any) -> list[tuple[str, PairFeature]]:

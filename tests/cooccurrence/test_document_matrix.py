@@ -1,0 +1,87 @@
+import copy
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import Normalizer
+
+from sklearn_sglove import CooccurrenceVectorizer, DocumentMatrix
+
+from ..reference import count_pairs, random_documents
+
+DOCUMENTS = random_documents(0, n_documents=8)
+
+
+@pytest.fixture
+def X():
+    return CooccurrenceVectorizer(window=2, weighting="flat").fit_transform(DOCUMENTS)
+
+
+def assert_holds(X, rows):
+    expected = count_pairs([DOCUMENTS[row] for row in rows], X.words, 2)
+    assert X.shape[0] == len(rows)
+    assert_array_equal(X.cooccurrence.matrix.toarray(), expected)
+
+
+@pytest.mark.parametrize(
+    "key", [3, -1, slice(2, 6), slice(None, None, -2), [5, 0, 5], [], np.arange(8) % 3 == 0]
+)
+def test_selecting_rows_keeps_their_tokens(X, key):
+    for selected in X[key], X[key, :], X[key, ...]:
+        assert_holds(selected, np.atleast_1d(np.arange(8)[key]))
+
+
+def test_splitting_keeps_the_tokens(X):
+    train, _, rows, _ = train_test_split(X, np.arange(8), random_state=0)
+    assert_holds(train, rows)
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [copy.copy, copy.deepcopy, DocumentMatrix.copy, lambda X: pickle.loads(pickle.dumps(X))],
+)
+def test_copies_keep_the_tokens(X, duplicate):
+    assert_holds(duplicate(X), range(8))
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda X: X * 2,
+        lambda X: X + X,
+        lambda X: X[:, :3],
+        lambda X: X[X > 1],
+        lambda X: X.T,
+        lambda X: X.T @ X,
+        lambda X: X.astype(float),
+        lambda X: sparse.vstack([X, X]),
+        lambda X: sparse.hstack([X, X]),
+        lambda X: Normalizer().fit_transform(X),
+        lambda X: TfidfTransformer().fit_transform(X),
+    ],
+)
+def test_other_operations_act_as_on_a_plain_matrix(X, operation):
+    result, expected = operation(X), operation(sparse.csr_matrix(X))
+    assert type(result) is type(expected)
+    assert abs(result - expected).sum() == 0
+
+
+def test_an_edit_in_place_is_noticed(X):
+    assert X.cooccurrence is X.cooccurrence
+    X *= 2
+    with pytest.raises(ValueError, match="edited in place"):
+        _ = X.cooccurrence
+    for derived in X[:2], X.copy(), pickle.loads(pickle.dumps(X)):
+        assert type(derived) is sparse.csr_matrix
+
+
+def test_counting_does_not_change_the_hash(X):
+    before = joblib.hash(X)
+    assert X.cooccurrence.matrix.nnz > 0
+    assert joblib.hash(X) == before
+    assert joblib.hash(CooccurrenceVectorizer(window=3).fit_transform(DOCUMENTS)) != before

@@ -1,0 +1,27 @@
+import joblib
+import numpy as np
+import pytest
+
+from sklearn_sglove._threads import Threads, split_evenly, thread_count
+
+
+def test_default_is_all_cores_unless_limited(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 16)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert [thread_count(n) for n in (None, -1, -2, -99, 3)] == [16, 16, 15, 1, 3]
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    assert thread_count(None) == 4
+    with joblib.parallel_config(n_jobs=5):
+        assert (thread_count(None), thread_count(2)) == (5, 2)
+
+
+def test_results_keep_their_order_and_errors_surface():
+    with Threads(2) as threads:
+        assert threads.map(str, range(50)) == [str(k) for k in range(50)]
+        with pytest.raises(ZeroDivisionError):
+            threads.map(lambda k: 1 / k, [1, 0])
+
+
+def test_split_evenly_covers_everything():
+    assert split_evenly(np.array([1, 1, 9, 0, 1, 1, 1]), 2).tolist() == [0, 2, 3, 5, 7]
+    assert split_evenly(np.array([], int), 2).tolist() == [0]
