@@ -20,6 +20,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 LANES = 8
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Index = int | np.integer
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 
@@ -51,7 +52,11 @@ def _compiles_to(
         return context.get_dummy_value() if result is types.none else value
 
     def register(function: _Function) -> _Function:
-        typers = {1: lambda a: result, 2: lambda a, b: result, 3: lambda a, b, c: result}
+        typers: dict[int, Any] = {
+            1: lambda a: result,
+            2: lambda a, b: result,
+            3: lambda a, b, c: result,
+        }
         type_callable(function)(lambda context: typers[len(parameters)])
         lower_builtin(function, *[types.Any] * len(parameters))(lower)
         return function
@@ -91,7 +96,7 @@ def _emit_prefetch(builder: Any, array: Any, at: Any) -> Any:
 
 
 @_compiles_to(_lanes, (types.Array, types.intp), lambda b, *at: b.load(_address(b, *at), align=4))
-def load(array: np.ndarray, at: int) -> np.ndarray:
+def load(array: np.ndarray, at: _Index) -> np.ndarray:
     """Read the lanes that start at ``array[at]``."""
     return array[at : at + LANES].copy()
 
@@ -101,7 +106,7 @@ def load(array: np.ndarray, at: int) -> np.ndarray:
     (types.Array, types.intp, _lanes),
     lambda b, array, at, x: b.store(x, _address(b, array, at), align=4),
 )
-def store(array: np.ndarray, at: int, x: np.ndarray) -> None:
+def store(array: np.ndarray, at: _Index, x: np.ndarray) -> None:
     """Write the lanes that start at ``array[at]``."""
     array[at : at + LANES] = x
 
@@ -139,11 +144,11 @@ def total(x: np.ndarray) -> Any:
 
 
 @_compiles_to(types.none, (types.Array, types.intp), _emit_prefetch)
-def prefetch(array: np.ndarray, at: int) -> None:
+def prefetch(array: np.ndarray, at: _Index) -> None:
     """Start to move ``array[at]`` into cache. `at` may lie outside the array."""
 
 
 @_compiles_to(types.int64, (types.int64,), lambda b, x: b.cttz(x, ir.IntType(1)(1)))
-def lowest_bit(x: Any) -> int:
+def lowest_bit(x: Any) -> Any:
     """Return the position of the lowest bit that is set in `x`, which is not 0."""
     return (int(x) & -int(x)).bit_length() - 1

@@ -41,7 +41,7 @@ class PairCounter:
         self._n_words = n_words
         self._window = None if isinstance(window, str) else int(window)
         self._weighting = "flat" if self._window is None else weighting
-        self._unit = {"flat": 1, "linear": self._window, "harmonic": _HARMONIC_UNIT}[
+        self._unit = {"flat": 1, "linear": self._window or 1, "harmonic": _HARMONIC_UNIT}[
             self._weighting
         ]
         nothing = np.zeros(n_words + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64)
@@ -117,7 +117,7 @@ class PairCounter:
         while self._blocks:
             block = self._blocks.pop(0)
             lower = block.indptr, block.words, block.sums
-            _mirror(block.first, lower, float(self._unit or 1), cursors, (indptr, indices, data))
+            _mirror(block.first, lower, float(self._unit), cursors, (indptr, indices, data))
         return sparse.csr_matrix((data, indices, indptr), shape=(self._n_words, self._n_words))
 
 
@@ -193,7 +193,7 @@ def _count_rows(
                         break
                     # Later words go to the word's own cell, which is discarded: a branch
                     # here would be mispredicted half of the time.
-                    other = min(other, word)
+                    other = min(other, np.int64(word))
                     dense[other] += weights[distance]
                     used[other >> 6] |= np.int64(1) << (other & 63)
                     used_groups[other >> 12] |= np.int64(1) << ((other >> 6) & 63)

@@ -21,7 +21,7 @@ class Source(NamedTuple):
     weighting: str
     n_jobs: int | None
 
-    def count(self) -> Cooccurrence:
+    def count_pairs(self) -> Cooccurrence:
         n_words = len(self.words)
         counter = PairCounter(n_words, self.window, self.weighting)
         with Threads(self.n_jobs) as threads:
@@ -75,7 +75,7 @@ class DocumentMatrix(sparse.csr_matrix):
                 "Transform the documents again."
             )
         if self._counts is None:
-            self._counts = self._source.count()
+            self._counts = self._source.count_pairs()
         return self._counts
 
     def _is_intact(self) -> bool:
@@ -112,7 +112,7 @@ class DocumentMatrix(sparse.csr_matrix):
 def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
     """Return a DocumentMatrix that shares the arrays of `matrix`."""
     result = object.__new__(DocumentMatrix)
-    vars(result).update(vars(matrix), _source=source, _checksum=_checksum(matrix), _counts=None)
+    result.__dict__.update(vars(matrix), _source=source, _checksum=_checksum(matrix), _counts=None)
     return result
 
 

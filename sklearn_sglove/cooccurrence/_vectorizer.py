@@ -307,8 +307,8 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         if is_table:
             validate_data(self, X, skip_check_array=True)
         else:
-            vars(self).pop("n_features_in_", None)
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("n_features_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         self._words, self.vocabulary_, self.word_counts_ = words, vocabulary, word_counts
         return [tokens.renumber(columns) for tokens in parts]
 

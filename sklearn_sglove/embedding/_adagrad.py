@@ -184,7 +184,7 @@ def _steps(
     vectors: np.ndarray,
     squares: np.ndarray,
     width: int,
-    learning_rate: float,
+    learning_rate: np.float32,
 ) -> None:
     """Take one step for each pair, with the `unseen` ones spread evenly among those that `met`.
 

@@ -263,7 +263,7 @@ class WordVectors:
             return vectors
         check_scalar(n_context, "n_context", Integral, min_val=2)
         context = self.vectors[:n_context].astype(np.float64)
-        factor = np.linalg.qr(context - context.mean(axis=0), mode="r")
+        factor = np.linalg.qr(context - context.mean(axis=0)).R
         return vectors @ factor.T.astype(np.float32)
 
     def _nearest(

@@ -58,5 +58,5 @@ def test_inside_a_column_transformer(columns, output):
 
 def test_predicting_counts_no_pairs(monkeypatch):
     pipeline = classifier().fit(TEXTS, Y)
-    monkeypatch.delattr(Source, "count")
+    monkeypatch.delattr(Source, "count_pairs")
     assert_array_equal(pipeline.predict(NEW_TEXTS), NEW_Y)
