@@ -1,7 +1,7 @@
 """The cosine of two rows, after any transformer."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -39,9 +39,9 @@ class Similarity(PairFeature):
     Parameters
     ----------
     columns : str, int or list of these, default=None
-        One column of texts or token lists reaches the transformer as a list of documents, and one
-        column of vectors as a matrix. A list of columns is two-dimensional: a frame, if the
-        training data was one. None means all columns.
+        One column of texts, token lists or dicts reaches the transformer as a list of documents,
+        and one column of vectors as a matrix. A list of columns is two-dimensional: a frame, if
+        the training data was one. None means all columns.
     transformer : estimator, default=None
         A clone of it is fitted on the training rows, without labels. Its output may be dense or
         sparse. Wrap a fitted one in `sklearn.frozen.FrozenEstimator`.
@@ -97,7 +97,8 @@ class Similarity(PairFeature):
             self._length = len(table.column(self.columns_[0])[0])
         if self.transformer_ is not None:
             with config_context(transform_output="default"):
-                self.transformer_.fit(self._input(table))
+                # FrozenEstimator has no default for y.
+                self.transformer_.fit(self._input(table), None)
         # Repeating rows gives a batch even where the first chunk of a stream is a single row.
         probe = table.take(np.arange(67) * max(len(table) // 67, 1) % len(table))
         vectors = self._transform(probe)
@@ -132,7 +133,10 @@ class Similarity(PairFeature):
     def _input(self, table: Table) -> Any:
         """Return the columns in the form that they had in training, whatever form they have now."""
         if self._form == "text":
-            return [text_of(cell) for cell in cells(table.column(self.columns_[0]))]
+            return [
+                cell if isinstance(cell, Mapping | bytes) else text_of(cell)
+                for cell in cells(table.column(self.columns_[0]))
+            ]
         if self._form in ("tokens", "vector"):
             return self._lists(table)
         if self._form == "sparse":
@@ -206,6 +210,11 @@ class Similarity(PairFeature):
         else:
             table = table if present.all() else table.take(present)
             vectors = self._transform_each(table) if self.row_by_row_ else self._transform(table)
+        if vectors.shape[1] != self._width:
+            raise ValueError(
+                f"The transformer of Similarity returned {vectors.shape[1]} columns, but "
+                f"{self._width} in training. Its columns must be fixed by `fit`."
+            )
         if np.isinf(vectors.tocsr().data if sp.issparse(vectors) else vectors).any():
             raise ValueError(
                 f"The vectors of {label(*self.columns_)} contain infinity. "

@@ -9,10 +9,14 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
+from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
 from sklearn_sglove.pairs import Similarity, _spelling
 
 from .common import all_pairs, column, fit, load, reference, values
@@ -146,3 +150,31 @@ def test_spelling_does_not_depend_on_its_chunks(monkeypatch):
     whole = values(Similarity("a"), column(TEXTS))
     monkeypatch.setattr(_spelling, "_CHUNK", 2)
     assert_array_equal(values(Similarity("a"), column(TEXTS)), whole)
+
+
+@pytest.mark.parametrize(
+    ("cells", "transformer"),
+    [
+        ([dict(Counter(text.split())) for text in TEXTS], DictVectorizer()),
+        ([text.encode() for text in ["café noir", "caf noir", "thé"]], CountVectorizer()),
+    ],
+)
+def test_dicts_and_bytes_reach_the_transformer_as_they_are(cells, transformer):
+    found = values(Similarity("a", transformer), column(cells))
+    assert_allclose(found, cosines(transformer.fit_transform(cells)), atol=1e-6)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_pipeline_gives_the_cosines_of_its_vectors(frozen):
+    pipeline = make_pipeline(CooccurrenceVectorizer(), SimplerGloVe(3, random_state=0)).fit(TEXTS)
+    feature = Similarity("a", FrozenEstimator(pipeline) if frozen else pipeline)
+    found = values(feature, column(TEXTS), train=column(["other words"] if frozen else TEXTS))
+    assert_allclose(found, cosines(pipeline.transform(TEXTS)), atol=1e-6)
+
+
+def test_a_transformer_must_keep_its_width():
+    feature = Similarity(
+        "a", FunctionTransformer(CountVectorizer().fit_transform), row_by_row=False
+    )
+    with pytest.raises(ValueError, match="2 columns, but 5 in training"):
+        values(feature, column(["red", "fox"]), train=column(TEXTS))
