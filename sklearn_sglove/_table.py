@@ -23,15 +23,23 @@ class Table:
         The names of the columns, where the input had any.
     library : {"pandas", "polars"} or None
         Where the input was a frame, the library that made it.
+    reserved : int or None
+        The position of a column that a feature reads only where it asks for it.
     """
 
     def __init__(
-        self, data: Any, n_rows: int, names: list[str] | None = None, library: str | None = None
+        self,
+        data: Any,
+        n_rows: int,
+        names: list[str] | None = None,
+        library: str | None = None,
+        reserved: int | None = None,
     ) -> None:
         self._data = data
         self._n_rows = n_rows
         self.names = names
         self.library = library
+        self.reserved = reserved
         self._derived: dict[tuple[Any, int], Any] = {}
         self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
         self._positions = {name: position for position, name in enumerate(names or ())}
@@ -109,7 +117,7 @@ class Table:
                     "Pass a data frame or dicts, or refer to columns by position."
                 )
             raise ValueError(f"X has no column {key!r}. Its columns are {self.names[:30]}.")
-        if not isinstance(key, Integral):
+        if isinstance(key, bool) or not isinstance(key, Integral):
             raise TypeError(f"A column is given by its name or position, not by {key!r}.")
         if not -self.n_columns <= key < self.n_columns:
             raise ValueError(f"X has no column {key}: it has n_features={self.n_columns}.")
@@ -145,19 +153,13 @@ class Table:
             rows = np.asarray(rows)
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
             n_rows = len(rows)
-        if isinstance(self._data, list):
-            return Table([column[rows] for column in self._data], n_rows, self.names, self.library)
-        return Table(self._data[rows], n_rows, self.names, self.library)
+        data = self._data
+        data = [column[rows] for column in data] if isinstance(data, list) else data[rows]
+        return Table(data, n_rows, self.names, self.library, self.reserved)
 
-    def drop(self, name: Key) -> "Table":
-        """Return the table without one column."""
-        dropped = self.position(name)
-        kept = [position for position in range(self.n_columns) if position != dropped]
-        data = (
-            [self._data[k] for k in kept] if isinstance(self._data, list) else self._data[:, kept]
-        )
-        names = None if self.names is None else [self.names[k] for k in kept]
-        return Table(data, self._n_rows, names, self.library)
+    def reserve(self, key: Key) -> "Table":
+        """Return the table with one column `reserved`. The others keep their positions."""
+        return Table(self._data, self._n_rows, self.names, self.library, self.position(key))
 
 
 def objects(cells: Iterable[Any]) -> np.ndarray:

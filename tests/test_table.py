@@ -60,12 +60,12 @@ def test_dict_is_one_row():
     "make",
     [np.array, np.ndarray.tolist, list, pd.DataFrame, sp.coo_array, sp.dok_matrix, sp.csc_matrix],
 )
-def test_take_and_drop(make):
+def test_take_and_reserve(make):
     table = Table.read(make(MATRIX))
     assert table.names is None
     for rows in [3, 0], slice(1, 3), np.array([True, False, False, True]), []:
-        part = table.take(rows).drop(1)
-        assert (len(part), part.n_columns) == (len(MATRIX[rows]), 2)
+        part = table.reserve(1).take(rows)
+        assert (len(part), part.n_columns, part.reserved) == (len(MATRIX[rows]), 3, 1)
         assert_array_equal(part.column(-1), MATRIX[rows, 2])
 
 
@@ -73,10 +73,9 @@ def test_object_with_array_method():
     assert_array_equal(Table.read(ArrayLike()).column(1), MATRIX[:, 1])
 
 
-def test_drop_by_name():
-    table = Table.read(DICTS).drop("x")
-    assert table.names == ["id", "tags"]
-    assert table.column("tags").tolist() == DATA["tags"]
+def test_a_mask_is_not_read_as_positions():
+    with pytest.raises(TypeError, match="name or position, not by True"):
+        Table.read(MATRIX).matrix([True, False, True])
 
 
 @pytest.mark.parametrize(

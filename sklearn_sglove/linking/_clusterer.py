@@ -17,7 +17,7 @@ from sklearn_sglove.linking._batches import check_size
 from sklearn_sglove.linking._distance import choose_threshold, distance_weights, with_threshold
 from sklearn_sglove.linking._document import Document, Ids
 from sklearn_sglove.linking._groups import cluster_groups, load_documents, resolve_documents
-from sklearn_sglove.linking._inputs import Grouping, Schema, read_groups, read_ids
+from sklearn_sglove.linking._inputs import Grouping, Schema, has_column, read_groups, read_ids
 from sklearn_sglove.linking._learning import Progress, Settings, learn
 from sklearn_sglove.linking._linker import Linker
 from sklearn_sglove.linking._params import PairFeatureEstimator
@@ -67,6 +67,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         silhouette and explained variance.
     group_column : str or int, default=None
         The column of X that holds the groups. Unlike `groups`, it needs no metadata routing.
+        Features of all columns, such as "auto", leave it out.
     n_jobs : int, default=None
         The number of threads. None means all cores. The result does not depend on it.
     random_state : int, RandomState instance or None, default=None
@@ -331,7 +332,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         return Linker(features, weights, gamma, float(self.new_cluster_bias), window)
 
     def _read(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
-        """Return the feature columns and the group codes for `predict` or `score`."""
+        """Return the rows and the group codes for `predict` or `score`."""
         table = self._schema.read(X)
         codes = read_groups(table, groups, self._schema.group_column)
         if codes is None and self._stream is None:
@@ -342,7 +343,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
                 + ". For one new document call `cluster`, and for live rows `stream`. In a "
                 "search, `groups` reaches `score` only with enable_metadata_routing=True."
             )
-        return self._schema.feature_columns(table), codes
+        return table, codes
 
     def _cluster(self, linker: Linker, table: Table, codes: np.ndarray | None) -> np.ndarray:
         codes = np.zeros(len(table), dtype=np.int64) if codes is None else codes
@@ -444,7 +445,8 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
                     "by distance."
                 )
             ids = None
-        table = schema.feature_columns(table)
+        if schema.group_column is not None and has_column(table, schema.group_column):
+            table = table.reserve(schema.group_column)
         if codes is None:
             return schema, table, ids, None
         grouping = Grouping.from_codes(codes)

@@ -40,13 +40,6 @@ class Schema(NamedTuple):
             )
         return table
 
-    def feature_columns(self, table: Table) -> Table:
-        """Return the table without its named group column, which no feature should compare."""
-        column = self.group_column
-        if isinstance(column, str) and column in (table.names or ()):
-            return table.drop(column)
-        return table
-
 
 class Grouping(NamedTuple):
     """Rows sorted by group: document ``k`` is the rows ``order[bounds[k]:bounds[k + 1]]``."""
@@ -84,14 +77,15 @@ def read_ids(values: Any, n_rows: int, name: str) -> Ids:
     return ids
 
 
+def has_column(table: Table, column: str | int) -> bool:
+    """Return whether the table has a column of this name or position."""
+    return column in (table.names or ()) if isinstance(column, str) else column < table.n_columns
+
+
 def read_groups(table: Table, groups: Any, column: str | int | None) -> np.ndarray | None:
     """Return each row's group as a code, or None where neither source gives groups."""
     sources = [] if groups is None else [read_ids(groups, len(table), "groups").codes]
-    if isinstance(column, str):
-        present = column in (table.names or ())
-    else:
-        present = column is not None and column < table.n_columns
-    if column is not None and present:
+    if column is not None and has_column(table, column):
         sources.append(factorize(table.column(column), "group_column")[0])
     if not sources:
         return None

@@ -68,7 +68,7 @@ class ClusterStream:
         -------
         labels : ndarray of int64, of shape (n_rows,)
         """
-        table = self._schema.feature_columns(self._schema.read(X))
+        table = self._schema.read(X)
         ids = None if labels is None else read_ids(labels, len(table), "labels")
         if ids is None or (ids.codes < 0).any():
             check_size(len(table), self._linker.window)
@@ -93,6 +93,6 @@ class ClusterStream:
         labels : ndarray of int64, of shape (n_rows,)
             -1 where the row would start a cluster.
         """
-        table = self._schema.feature_columns(self._schema.read(X))
+        table = self._schema.read(X)
         encoded = self._linker.features.encode(table)
         return self._document.peek(self._linker, encoded, len(table), self._n_jobs)

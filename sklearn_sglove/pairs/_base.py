@@ -81,9 +81,11 @@ def is_one_column(columns: Any) -> bool:
 
 
 def find_columns(table: Table, columns: Any) -> Sequence[Key]:
-    """Apply `find_column` to one column, to a list of them, or for None to all."""
+    """Apply `find_column` to one column, to a list of them, or for None to all unreserved."""
     if columns is None:
         found = table.keys()
+        if table.reserved is not None:
+            found = [*found[: table.reserved], *found[table.reserved + 1 :]]
     else:
         found = [
             find_column(table, key) for key in ([columns] if is_one_column(columns) else columns)

@@ -96,8 +96,10 @@ class Function(PairFeature):
         self.names = names
 
     def _fit(self, table: Table) -> None:
-        self.columns_ = find_columns(table, self.columns)
         self._named = table.names is not None
+        # Without names `f` reads by position, so a reserved column has to keep its place.
+        whole = self.columns is None and not self._named
+        self.columns_ = table.keys() if whole else find_columns(table, self.columns)
         table = sample(table, 10_000)
         self._numeric = [
             kind_of(table.column(key)) in ("number", "time")

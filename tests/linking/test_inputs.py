@@ -123,6 +123,25 @@ def test_an_array_can_hold_its_groups():
     assert not hasattr(model, "feature_names_in_")
 
 
+@pytest.mark.parametrize("make", [np.array, sparse.csr_array])
+def test_auto_leaves_out_the_group_column_of_a_matrix(make):
+    X, y = make_blobs(60, n_features=20, random_state=0)
+    groups = np.arange(60) // 20 * 1000
+    inside = LeftLinkClusterer(group_column=0, random_state=0).fit(make(np.c_[groups, X]), y)
+    beside = LeftLinkClusterer(random_state=0).fit(make(X), y, groups)
+    assert_array_equal(inside.coef_, beside.coef_)
+
+
+def test_positions_count_the_group_column():
+    X = pl.DataFrame({"log": [0, 0, 0], "a": [1, 2, 1], "b": [5, 5, 6]})
+    model = LeftLinkClusterer(pair_features=[pairs.Same(1)], group_column="log").fit(X)
+    assert model.pair_feature_names_[0] == "same__same(a)"
+    assert_array_equal(model.cluster(X.drop("log")), [0, 1, 0])
+    same = pairs.Function(lambda items, earlier: items[:, 1] == earlier[:, 1])
+    model = LeftLinkClusterer(pair_features=[same], group_column=0).fit(X.to_numpy())
+    assert_array_equal(model.labels_, [0, 1, 0])
+
+
 def test_a_million_rows_need_a_window():
     X = np.zeros((1_000_000, 1))
     model = LeftLinkClusterer().fit(X[:5])
