@@ -28,7 +28,7 @@ def kernel(function: _Function) -> _Function:
 
 def inlined(function: _Function) -> _Function:
     """Mark a helper of kernels as one to paste into them; a call passes each array in 7 words."""
-    return numba.njit(inline="always")(function)
+    return _compile(function, inline="always")
 
 
 def fast_kernel(function: _Function) -> _Function:

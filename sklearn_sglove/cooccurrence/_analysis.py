@@ -1,5 +1,6 @@
 """Apply a vectorizer's text options, and turn documents into tokens."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, count
@@ -38,6 +39,9 @@ class Analysis:
         self._default_rule = by_words and splitter.tokenizer is splitter.token_pattern is None
         if self._default_rule:
             splitter.tokenizer = tokenize
+        self._by_words = by_words
+        # Whether any document so far was a text, and not ready tokens.
+        self.saw_text = False
         self._preprocess = splitter.build_preprocessor()
         self._split = splitter.build_analyzer()
         stop_words = CountVectorizer(stop_words=options["stop_words"]).get_stop_words()
@@ -47,6 +51,7 @@ class Analysis:
         if not self._is_content or isinstance(document, bytes):
             document = self._decoder.decode(document)
         if isinstance(document, str):
+            self.saw_text = True
             document = document.removeprefix("\ufeff")
         return list(self._split(document)) if self._takes_anything else document
 
@@ -57,6 +62,19 @@ class Analysis:
         """Return the tokens of one document."""
         tokens = self._tokens(self._prepare(document))
         return [token for token in tokens if token not in self.stop_words]
+
+    def warn_of_unreachable(self, name: str, words: Iterable[Any]) -> None:
+        """Warn if a user's list has words that the text options can never produce."""
+        if self._by_words and self.saw_text:
+            never = [w for w in words if isinstance(w, str) and list(self._split(w)) != [w]]
+            if never:
+                warnings.warn(
+                    f"{name} has {len(never)} entries that no text can match, such as "
+                    f"{min(never)!r}, which is read as {self._split(min(never))}. Change them, "
+                    "or the text options.",
+                    UserWarning,
+                    stacklevel=5,
+                )
 
     def columns(self, words: list[Any], vocabulary: Mapping[Any, int]) -> np.ndarray:
         """Return each word's column, or -1. A stop word has none, even if it is listed."""

@@ -20,6 +20,7 @@ class Source(NamedTuple):
     window: int | str
     weighting: str
     n_jobs: int | None
+    row_labels: np.ndarray | None  # the index of pandas input
 
     def count_pairs(self) -> Cooccurrence:
         n_words = len(self.words)
@@ -92,8 +93,11 @@ class DocumentMatrix(sparse.csr_matrix):
             return selected
         if not self._is_intact():
             return selected
+        rows = list(rows) if isinstance(rows, tuple) else rows
         documents = np.atleast_1d(np.arange(self.shape[0])[rows if np.size(rows) else []])
         source = self._source._replace(tokens=self._source.tokens.take(documents))
+        if source.row_labels is not None:
+            source = source._replace(row_labels=source.row_labels[documents])
         return with_source(selected, source)
 
     def copy(self) -> Any:

@@ -1,6 +1,8 @@
 """Recognise the forms that a corpus may take, and read it a batch at a time."""
 
+import io
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,10 +14,15 @@ from sklearn_sglove._labels import is_missing
 # Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23
 _TOKEN_SIZE = 8
+# Cells that make a single column one of documents, not of item ids.
+_DOCUMENTS = (str, bytes, list, tuple, set, frozenset, np.ndarray, os.PathLike, io.IOBase)
 
 
-def as_documents(X: Any, *, texts_in_one_column: bool = True) -> tuple[Iterable[Any], bool]:
-    """Return the documents in `X`, and whether they are the rows of a table of item ids."""
+def as_documents(X: Any, *, tables: bool | None = None) -> tuple[Iterable[Any], bool]:
+    """Return the documents in `X`, and whether they are the rows of a table of item ids.
+
+    `tables` says whether 2-D input is known to be such a table, or known not to be one.
+    """
     if isinstance(X, str | bytes | os.PathLike):
         raise ValueError(
             f"Expected an iterable of documents, got one {type(X).__name__}. Put a single text in "
@@ -34,7 +41,7 @@ def as_documents(X: Any, *, texts_in_one_column: bool = True) -> tuple[Iterable[
     elif hasattr(X, "to_list"):
         return X.to_list(), False
     elif hasattr(X, "__array__"):
-        array = np.asarray(X)
+        array = np.asanyarray(X)
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported: item ids are integers or strings.")
         if array.ndim == 1:
@@ -49,11 +56,34 @@ def as_documents(X: Any, *, texts_in_one_column: bool = True) -> tuple[Iterable[
         raise ValueError(
             f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required."
         )
-    is_text = (isinstance(cell, str | bytes | list | np.ndarray) for cell in columns[0])
-    if len(columns) == 1 and texts_in_one_column and any(is_text):
+    if tables is None:
+        tables = len(columns) > 1 or not any(isinstance(c, _DOCUMENTS) for c in columns[0])
+        if tables and 0 < sum(map(_holds_sentences, columns)) < len(columns):
+            warnings.warn(
+                "X has several columns, so each cell is taken as one item id, but some column "
+                "seems to hold texts. To split those into words, pass that column alone.",
+                UserWarning,
+                stacklevel=5,
+            )
+    if not tables:
+        if len(columns) > 1:
+            raise ValueError(
+                f"The vectorizer was fitted on texts, and X has {len(columns)} columns. Pass the "
+                "column of texts alone."
+            )
         return columns[0], False
     rows = zip(*columns, strict=True)
     return ([cell for cell in row if not is_missing(cell)] for row in rows), True
+
+
+def _holds_sentences(column: list[Any]) -> bool:
+    cells = column[:100]
+    return 2 * sum(isinstance(cell, str) and cell.count(" ") >= 2 for cell in cells) > len(cells)
+
+
+def row_labels(X: Any) -> np.ndarray | None:
+    """Return the index of a pandas object."""
+    return X.index.to_numpy() if hasattr(X, "iloc") else None
 
 
 def _frame_column(frame: Any, k: int) -> list[Any]:

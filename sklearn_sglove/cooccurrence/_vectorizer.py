@@ -16,7 +16,7 @@ from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._counting import PairCounter
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix, Source, with_source
-from sklearn_sglove.cooccurrence._documents import as_documents
+from sklearn_sglove.cooccurrence._documents import as_documents, row_labels
 from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate
 from sklearn_sglove.cooccurrence._vocabulary import WordCounter, given_words, index_of
 
@@ -198,7 +198,7 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         DocumentMatrix of shape (n_documents, n_words)
             The counts.
         """
-        return self._matrix(self._fit(X, keep_tokens=True))
+        return self._matrix(X, self._fit(X, keep_tokens=True))
 
     def transform(self, X: Any) -> DocumentMatrix:
         """Return the word counts of each document. Unknown words are left out.
@@ -214,8 +214,9 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
             The counts.
         """
         check_is_fitted(self)
+        self._validate_params()
         with Threads(self.n_jobs) as threads:
-            return self._matrix(list(self._known_tokens(X, threads)))
+            return self._matrix(X, list(self._known_tokens(X, threads)))
 
     def count(self, X: Any) -> Cooccurrence:
         """Count the pairs in a corpus, in memory that follows the distinct pairs.
@@ -304,6 +305,13 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         vocabulary = index_of(words)
         columns, word_counts = counter.translate(vocabulary)
 
+        if self.vocabulary is not None:
+            analysis.warn_of_unreachable("vocabulary", words[word_counts == 0])
+        if self.stop_words != "english":
+            analysis.warn_of_unreachable("stop_words", analysis.stop_words)
+
+        # After ready tokens, a table may be either padded tokens or a column of texts.
+        self._tables = True if is_table else False if analysis.saw_text else None
         if is_table:
             validate_data(self, X, skip_check_array=True)
         else:
@@ -325,17 +333,19 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
 
     def _known_tokens(self, X: Any, threads: Threads) -> Iterator[Tokens]:
         has_width = hasattr(self, "n_features_in_")
-        documents, is_table = as_documents(X, texts_in_one_column=not has_width)
+        documents, is_table = as_documents(X, tables=self._tables)
         if is_table and has_width:
             validate_data(self, X, skip_check_array=True, reset=False)
         analysis = Analysis(vars(self))
         for words, tokens in self._batches(analysis, documents, threads):
             yield tokens.renumber(analysis.columns(words, self.vocabulary_))
 
-    def _matrix(self, parts: list[Tokens]) -> DocumentMatrix:
+    def _matrix(self, X: Any, parts: list[Tokens]) -> DocumentMatrix:
         tokens = concatenate(parts)
         parts.clear()
-        source = Source(self._words, tokens, self.window, self.weighting, self.n_jobs)
+        source = Source(
+            self._words, tokens, self.window, self.weighting, self.n_jobs, row_labels(X)
+        )
         return with_source(tokens.to_matrix(len(self._words)), source)
 
     def __sklearn_tags__(self) -> Tags:

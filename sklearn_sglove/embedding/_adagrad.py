@@ -14,7 +14,7 @@ from sklearn_sglove._jit import kernel
 from sklearn_sglove._simd import LANES, load, multiply, multiply_add, over_root, splat, store, total
 from sklearn_sglove._threads import Threads, split_evenly
 from sklearn_sglove.embedding._layout import padded_zeros
-from sklearn_sglove.embedding._loss import loss
+from sklearn_sglove.embedding._loss import Loss, loss
 from sklearn_sglove.embedding._objective import Objective
 
 _BLOCKS = 32
@@ -71,7 +71,7 @@ def epochs(
     rng: np.random.Generator,
     threads: Threads,
     learning_rate: float,
-) -> Iterator[float]:
+) -> Iterator[Loss]:
     """Improve padded `vectors` in place, and yield the loss after each visit of every pair."""
     grid = _make_grid(objective)
     rounds = grid.rounds()

@@ -15,7 +15,7 @@ from sklearn_sglove._jit import fast_kernel, inlined
 from sklearn_sglove._simd import LANES, load, multiply_add, prefetch, splat, store, total
 from sklearn_sglove._threads import Threads, split_evenly
 from sklearn_sglove.embedding._layout import padded_zeros
-from sklearn_sglove.embedding._loss import all_moments, loss, moments
+from sklearn_sglove.embedding._loss import Loss, all_moments, loss, moments
 from sklearn_sglove.embedding._objective import Objective
 
 START_SCALE = 0.05
@@ -23,7 +23,7 @@ _BATCHES = 16
 _STEPS = 2
 # Against short vectors, as at the start, the best vector is a very long one, from which a fit
 # without a penalty recovers badly. So a step is cut at this length.
-_MAX_MOVE = 0.5
+_MAX_MOVE = 1.5
 # Multiplications per task and pass.
 _TASK_SIZE = 1 << 23
 # Neighbours that stay in the fastest cache between their dot products and their sum.
@@ -40,7 +40,7 @@ def start(n_words: int, n_components: int, rng: np.random.Generator) -> np.ndarr
 
 def sweeps(
     objective: Objective, vectors: np.ndarray, rng: np.random.Generator, threads: Threads
-) -> Iterator[float]:
+) -> Iterator[Loss]:
     """Improve padded `vectors` in place, and yield the loss after each sweep over the words."""
     sums = all_moments(vectors, objective.unseen, threads)
     active = np.flatnonzero(np.diff(objective.indptr))

@@ -17,7 +17,12 @@ from sklearn_sglove.cooccurrence._vocabulary import find_words, word_array
 
 
 def _refuse_text(X: Any) -> None:
-    if isinstance(X[0] if isinstance(X, list | tuple) and X else X, str):
+    first = X
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if hasattr(first, "__array__") and 0 not in getattr(first, "shape", [0]):
+        first = np.asarray(first.head(1) if hasattr(first, "head") else first).flat[0]
+    if isinstance(first, str):
         raise ValueError(
             "SimplerGloVe takes counts, not text. Put a CooccurrenceVectorizer before it."
         )
@@ -104,15 +109,27 @@ def check_some_met(counts: Cooccurrence, X: Any) -> None:
         )
 
 
-def move_columns(
-    counts: sparse.csr_matrix, words: np.ndarray, index: Mapping[Any, int]
-) -> sparse.csr_matrix:
-    """Move the column of each of `words` to its place in `index`, and drop those that have none."""
-    columns = find_words(words, index)[counts.indices]
+def match_columns(X: Any, index: Mapping[Any, int]) -> np.ndarray:
+    """Return the place in `index` (or -1) of the word that each column of `X` names."""
+    if isinstance(X, Cooccurrence | DocumentMatrix):
+        return find_words(X.words, index)
+    # A frame's names are strings, also where the words are numbers.
+    places = find_words(X.columns, {str(word): place for word, place in index.items()})
+    if (places < 0).all():
+        raise ValueError(
+            f"No column of X, such as {X.columns[0]!r}, is named after a word seen in fit. Name "
+            "them by get_feature_names_out(), or pass an array."
+        )
+    return places
+
+
+def move_columns(counts: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:
+    """Move each column to its place, and drop those whose place is -1."""
+    columns = places[counts.indices]
     known = columns >= 0
     indptr = np.append(0, np.cumsum(known))[counts.indptr]
     moved = sparse.csr_matrix(
-        (counts.data[known], columns[known], indptr), shape=(counts.shape[0], len(index))
+        (counts.data[known], columns[known], indptr), shape=(counts.shape[0], n_words)
     )
     moved.sort_indices()
     return moved

@@ -1,6 +1,7 @@
 """The value of the loss, which both solvers minimise."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from sklearn_sglove.embedding._objective import Objective
 _TASK_SIZE = 1 << 24
 # Words whose outer products are summed in float32 before they join the float64 sum.
 _TILE = 64
+
+
+class Loss(NamedTuple):
+    """The loss of some vectors, and for scale that of zero vectors."""
+
+    value: float
+    at_zero: float
 
 
 def moments(vectors: np.ndarray, unseen: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -42,10 +50,10 @@ def seen_errors(
     *,
     symmetric: bool = True,
 ) -> np.ndarray:
-    """Return three weighted sums of squares over the pairs that met.
+    """Return four weighted sums of squares over the pairs that met.
 
-    They are the error, the error of zero vectors, and what the unseen term would charge for these
-    pairs. In a `symmetric` matrix each pair counts once.
+    They are the error and what the unseen term would charge for these pairs, then the same two for
+    zero vectors. In a `symmetric` matrix each pair counts once.
     """
     width = rows.shape[1]
     bounds = split_evenly(np.diff(objective.indptr) * width, 4 * _TASK_SIZE)
@@ -58,11 +66,13 @@ def seen_errors(
 
 def loss(
     objective: Objective, vectors: np.ndarray, threads: Threads, sums: np.ndarray | None = None
-) -> float:
+) -> Loss:
     """Return the loss of padded `vectors`. `sums` is their `all_moments`, if that is at hand."""
     if sums is None:
         sums = all_moments(vectors, objective.unseen, threads)
-    error, _, charged = seen_errors(objective, vectors, vectors, threads)
+    error, charged, error_at_zero, charged_at_zero = seen_errors(
+        objective, vectors, vectors, threads
+    )
     unseen, target = objective.unseen.astype(np.float64), objective.unseen_pmi
     with np.errstate(all="ignore"):
         squares = np.einsum("ij,ij->i", vectors, vectors).astype(np.float64)
@@ -73,7 +83,11 @@ def loss(
         )
         diagonal = np.square(unseen * (squares - target)).sum()
         never_met = (every_pair - diagonal) / 2 - charged
-        return float((error + never_met + objective.l2 * squares.sum()) / 2)
+        every_pair_at_zero = target**2 * (unseen.sum() ** 2 - np.square(unseen).sum()) / 2
+        return Loss(
+            float(error + never_met + objective.l2 * squares.sum()) / 2,
+            float(error_at_zero + every_pair_at_zero - charged_at_zero) / 2,
+        )
 
 
 @kernel
@@ -123,10 +137,10 @@ def _seen_errors(
     first: int,
     stop: int,
     symmetric: bool,
-) -> tuple[float, float, float]:
+) -> tuple[float, float, float, float]:
     """Return `seen_errors` for the rows from `first` to `stop`. The vectors are flat."""
     indptr, neighbours, pair_weight, pmi, unseen, unseen_pmi, _ = objective
-    error = baseline = charged = 0.0
+    error = charged = error_at_zero = unseen_sum = 0.0
     for i in range(first, stop):
         for entry in range(indptr[i], indptr[i + 1]):
             j = np.int64(neighbours[entry])
@@ -138,7 +152,9 @@ def _seen_errors(
                 products = multiply_add(x, y, products)
             dot, target = np.float64(total(products)), np.float64(pmi[entry])
             error += pair_weight[entry] * (dot - target) * (dot - target)
-            baseline += pair_weight[entry] * target * target
+            error_at_zero += pair_weight[entry] * target * target
             if symmetric:
-                charged += (dot - unseen_pmi) * (dot - unseen_pmi) * unseen[i] * unseen[j]
-    return error, baseline, charged
+                weight = np.float64(unseen[i]) * unseen[j]
+                charged += weight * (dot - unseen_pmi) * (dot - unseen_pmi)
+                unseen_sum += weight
+    return error, charged, error_at_zero, unseen_sum * unseen_pmi * unseen_pmi

@@ -117,7 +117,8 @@ def _pairs(
         rows, entries = slice(*span), slice(indptr[span[0]], indptr[span[1]])
         weight, target = pair_weight[entries], pmi[entries]
         with np.errstate(all="ignore"):
-            np.log(counts.data[entries].astype(np.float32), out=target)
+            # In float64, as counts that decay for years fall below the range of float32.
+            target[:] = np.log(counts.data[entries])
             np.subtract(target, np.float32(np.log(settings.x_max)), out=weight)
             if settings.truncate:
                 np.minimum(weight, 0, out=weight)
@@ -132,7 +133,7 @@ def _pairs(
     weight_sum = sum(threads.map(fill, pairwise(split_evenly(lengths, _TASK_SIZE))))
     if not np.isfinite(pulls).all():
         raise ValueError(
-            "The counts or their weights lie outside the range of float32. Scale the counts, "
-            "lower alpha, or set truncate=True."
+            "The weights of the pairs exceed the range of float32. Raise x_max, lower alpha, or "
+            "set truncate=True."
         )
     return (indptr, neighbours, pair_weight, pmi), weight_sum, pulls

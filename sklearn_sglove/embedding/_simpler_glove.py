@@ -9,17 +9,17 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric
-from sklearn_sglove.cooccurrence._vocabulary import find_words
 from sklearn_sglove.embedding import _adagrad, _als
 from sklearn_sglove.embedding._inputs import (
     check_counts,
     check_some_met,
     choose_context,
     column_words,
+    match_columns,
     move_columns,
     read_pairs,
 )
@@ -78,7 +78,8 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         The most sweeps over the words (ALS) or over the pairs (Adagrad). It is a budget, and
         reaching it gives no warning: vectors are good long before the loss is flat.
     tol : float, default=1e-3
-        Stop when an iteration lowers the loss by less than this share of it.
+        Stop when an iteration lowers the loss by less than this share of all that has been
+        gained over zero vectors.
     context : {"auto", "window", "document", "precomputed"}, default="auto"
         What "met" means.
 
@@ -241,7 +242,9 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 losses = _adagrad.epochs(objective, vectors, rng, threads, self.learning_rate)
             curve = minimise(losses, self.max_iter, self.tol, self.verbose)
         del losses, objective
-        word_vectors = WordVectors(counts.words, vectors[:, : self.n_components])
+        word_vectors = WordVectors(
+            counts.words, vectors[:, : self.n_components], word_counts=_frequencies(counts)
+        )
         idf = None if context == "precomputed" else _idf(X, counts)
 
         validate_data(self, X.matrix if isinstance(X, Cooccurrence) else X, skip_check_array=True)
@@ -274,7 +277,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Return the learned vector of each column of `X`, and zeros for a new word."""
         learned = self.word_vectors_
         if self._has_words and column_words(X) is not None:
-            rows = find_words(words, learned._index)
+            rows = match_columns(X, learned._index)
             return np.where(rows[:, None] >= 0, learned.vectors[rows], 0)
         self._check_width(len(words))
         return learned.vectors
@@ -293,7 +296,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if words is None or not self._has_words:
             self._check_width(counts.shape[1])
         elif words is not learned.words and not np.array_equal(words, learned.words):
-            counts = move_columns(counts, words, learned._index)
+            counts = move_columns(counts, match_columns(X, learned._index), len(learned))
         return counts
 
     def _place(self, counts: sparse.csr_matrix, threads: Threads) -> tuple[Objective, np.ndarray]:
@@ -329,7 +332,14 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 "words' own vectors are in word_vectors_."
             )
         counts = self._in_training_columns(X)
-        return pool(counts, self.word_vectors_.vectors, self.pooling, self.norm, self._idf)
+        pooled = pool(counts, self.word_vectors_.vectors, self.pooling, self.norm, self._idf)
+        index = X._source.row_labels if isinstance(X, DocumentMatrix) else None
+        if index is not None and get_output_config("transform", self)["dense"] == "pandas":
+            import pandas
+
+            # scikit-learn looks for the index on X, and a ColumnTransformer aligns rows by it.
+            return pandas.DataFrame(pooled, index=pandas.Index(index.tolist()))
+        return pooled
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the share of the PMI in held-out input that the vectors explain.
@@ -366,7 +376,8 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 settings = self._calibration.settings
                 objective, _ = make_objective(counts.matrix, counts.word_counts, settings, threads)
                 errors = seen_errors(objective, vectors, vectors, threads)
-        return float(1 - errors[0] / errors[1]) if errors[1] else float(errors[0] == 0)
+        error, _, at_zero, _ = errors
+        return float(1 - error / at_zero) if at_zero else float(error == 0)
 
     @property
     def components_(self) -> np.ndarray:
@@ -386,11 +397,16 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return tags
 
 
+def _frequencies(counts: Cooccurrence) -> np.ndarray:
+    """Return the word counts, or failing those each word's meetings."""
+    if counts.word_counts is not None:
+        return counts.word_counts
+    return counts.matrix @ np.ones(len(counts.words))
+
+
 def _idf(X: Any, counts: Cooccurrence) -> np.ndarray:
     if isinstance(X, Cooccurrence):
-        frequencies = counts.word_counts
-        if frequencies is None:
-            frequencies = counts.matrix @ np.ones(len(counts.words))
+        frequencies = _frequencies(counts)
         return inverse_frequency(frequencies, frequencies.sum())
     matrix = X if isinstance(X, DocumentMatrix) and X._is_intact() else check_counts(X)
     frequencies = np.zeros(matrix.shape[1], np.int64)

@@ -24,9 +24,11 @@ class WordVectors:
     Parameters
     ----------
     words : iterable of hashable
-        The distinct words, most frequent first.
+        The distinct words.
     vectors : array-like of shape (n_words, n_components)
-        One finite vector per word.
+        One finite vector per word. They are copied, unless the array is read-only.
+    word_counts : array-like of shape (n_words,), default=None
+        How frequent each word is. Without it, words are taken to be in order, most frequent first.
 
     Attributes
     ----------
@@ -34,6 +36,8 @@ class WordVectors:
         The words, as Python objects.
     vectors : ndarray of shape (n_words, n_components)
         The vectors, in float32.
+    word_counts : ndarray of shape (n_words,) or None
+        As given.
 
     Examples
     --------
@@ -45,13 +49,25 @@ class WordVectors:
     'queen'
     """
 
-    def __init__(self, words: Iterable[Any], vectors: Any) -> None:
+    def __init__(self, words: Iterable[Any], vectors: Any, word_counts: Any = None) -> None:
         self.words = word_array(words)
-        self.vectors = check_array(vectors, dtype=np.float32, order="C", input_name="vectors")
-        self.vectors = self.vectors.view()
+        is_frozen = isinstance(vectors, np.ndarray) and not vectors.flags.writeable
+        self.vectors = check_array(
+            vectors, dtype=np.float32, order="C", copy=not is_frozen, input_name="vectors"
+        )
         self.vectors.flags.writeable = False
-        if len(self.words) != len(self.vectors):
-            raise ValueError(f"There are {len(self.words)} words but {len(self.vectors)} vectors.")
+        self.word_counts = None
+        if word_counts is not None:
+            self.word_counts = check_array(word_counts, ensure_2d=False, input_name="word_counts")
+        for name, values in ("vectors", self.vectors), ("word counts", self.word_counts):
+            if values is not None and len(values) != len(self.words):
+                raise ValueError(f"There are {len(self.words)} words but {len(values)} {name}.")
+
+    def _most_frequent(self, n: int | None) -> np.ndarray:
+        """Return the rows of the `n` most frequent words, most frequent first."""
+        if self.word_counts is None:
+            return np.arange(len(self))[:n]
+        return np.argsort(-self.word_counts.astype(np.float64), kind="stable")[:n]
 
     @cached_property
     def _index(self) -> dict[Any, int]:
@@ -62,7 +78,7 @@ class WordVectors:
         return _lengths(self.vectors)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.words, self.vectors)
+        return type(self), (self.words, self.vectors, self.word_counts)
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -98,15 +114,15 @@ class WordVectors:
 
         Parameters
         ----------
-        a, b : hashable
-            The words.
+        a, b : hashable or list of hashable
+            The words. A list stands for the sum of its words.
 
         Returns
         -------
         float
             The logarithm of how much more often they meet than by chance.
         """
-        return float(self[a] @ self[b])
+        return float(self._query(a)[0] @ self._query(b)[0])
 
     def similarity(self, a: Any, b: Any, *, n_context: int | None = None) -> float:
         """Return how related, or how interchangeable, two words are.
@@ -147,7 +163,7 @@ class WordVectors:
         Returns
         -------
         list of (word, float)
-            The words and their similarities, nearest first.
+            The words and their similarities, nearest first. Nothing is near a zero vector.
         """
         vector, rows = self._query(query)
         return self._nearest(vector, rows, topn, n_context)
@@ -240,13 +256,16 @@ class WordVectors:
 
     def _query(self, query: Any) -> tuple[np.ndarray, list[int]]:
         """Return the vector that a query stands for, and the rows of its words."""
-        is_several = isinstance(query, list | np.ndarray | set | frozenset) or (
+        if hasattr(query, "__array__"):
+            array = np.asarray(query)
+            query = (array[0] if array.ndim == 2 and len(array) == 1 else array).tolist()
+        is_several = isinstance(query, list | set | frozenset) or (
             isinstance(query, tuple) and query not in self
         )
         items = list(query) if is_several else [query]
         if not items:
             raise ValueError("The query is empty. Pass a word, a list of words or a vector.")
-        if is_several and all(isinstance(item, float | np.floating) for item in items):
+        if is_several and any(isinstance(item, float | np.floating) for item in items):
             vector = np.array(items, np.float32)
             if len(vector) != self.vectors.shape[1] or not np.isfinite(vector).all():
                 raise ValueError(
@@ -262,13 +281,15 @@ class WordVectors:
         if n_context is None:
             return vectors
         check_scalar(n_context, "n_context", Integral, min_val=2)
-        context = self.vectors[:n_context].astype(np.float64)
+        context = self.vectors[self._most_frequent(n_context)].astype(np.float64)
         factor = np.linalg.qr(context - context.mean(axis=0)).R
         return vectors @ factor.T.astype(np.float32)
 
     def _nearest(
         self, vector: np.ndarray, leave_out: list[int], topn: int, n_context: int | None
     ) -> list[tuple[Any, float]]:
+        if not vector.any():
+            return []
         vectors = self._project(self.vectors, n_context)
         norms = self._norms if n_context is None else _lengths(vectors)
         dots = vectors @ unit_rows(self._project(vector, n_context))

@@ -36,6 +36,10 @@ def test_selecting_rows_keeps_their_tokens(X, key):
         assert_holds(selected, np.atleast_1d(np.arange(8)[key]))
 
 
+def test_rows_may_be_a_tuple(X):
+    assert_holds(X[(4, 1), :], [4, 1])
+
+
 def test_splitting_keeps_the_tokens(X):
     train, _, rows, _ = train_test_split(X, np.arange(8), random_state=0)
     assert_holds(train, rows)

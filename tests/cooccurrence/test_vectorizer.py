@@ -35,7 +35,9 @@ FORMS = {
     "token iterators": lambda texts: (iter(text.split()) for text in texts),
     "frame of token lists": lambda texts: pl.DataFrame({"t": [text.split() for text in texts]}),
     "mixed": lambda texts: [texts[0].split(), *texts[1:]],
+    "frame of tuples": lambda texts: pd.DataFrame({"t": [tuple(text.split()) for text in texts]}),
     "padded": lambda texts: np.array([(text.split() + [None] * 6)[:6] for text in texts]),
+    "masked": lambda texts: np.ma.masked_equal([(t.split() + ["-"] * 6)[:6] for t in texts], "-"),
 }
 
 
@@ -123,6 +125,31 @@ def test_rows_of_item_ids():
     with pytest.raises(ValueError, match="expecting 3 features"):
         vectorizer.transform(np.ones((2, 2)))
     assert not hasattr(vectorizer.fit(TEXTS), "n_features_in_")
+
+
+def test_a_table_is_not_mistaken_for_texts():
+    frame = pd.DataFrame({"text": TEXTS, "id": range(4)})
+    vectorizer = CooccurrenceVectorizer().fit(frame[["text"]])
+    for X, message in [
+        (frame, "column of texts alone"),
+        (frame[["id"]], "not a text"),
+        (pd.DataFrame({"text": [None]}), "row 0 is missing"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            vectorizer.transform(X)
+    with pytest.warns(UserWarning, match="seems to hold texts"):
+        vectorizer.fit(frame)
+
+
+@pytest.mark.parametrize("name", ["vocabulary", "stop_words"])
+def test_entries_that_no_text_can_match_are_reported(name):
+    with pytest.warns(UserWarning, match=f"{name} has 2 entries.*'Cat'"):
+        CooccurrenceVectorizer(**{name: ["Cat", "don't", "dog"]}).fit(TEXTS)
+
+
+def test_transform_checks_parameters_set_after_fit():
+    with pytest.raises(ValueError, match="'window' parameter"):
+        CooccurrenceVectorizer().fit(TEXTS).set_params(window=0).transform(TEXTS)
 
 
 def test_large_ids_beside_gaps_stay_distinct():

@@ -48,7 +48,7 @@ def test_the_window_reaches_the_vectors_also_through_a_cache(tmp_path):
 @pytest.mark.parametrize("columns", ["text", ["text"]])
 @pytest.mark.parametrize("output", ["default", "pandas"])
 def test_inside_a_column_transformer(columns, output):
-    frame = pd.DataFrame({"text": TEXTS, "size": 1.0})
+    frame = pd.DataFrame({"text": TEXTS, "size": 1.0}, index=np.arange(60)[::-1] + 100)
     features = make_column_transformer((classifier()[:-1], columns), remainder="passthrough")
     with config_context(transform_output=output):
         pipeline = make_pipeline(features, LogisticRegression()).fit(frame, Y)

@@ -78,6 +78,8 @@ def test_columns_are_matched_by_word(X):
     assert_array_equal(model.transform(frame), model.transform(X[:5]))
     with pytest.raises(ValueError, match="expecting 30 features"):
         model.transform(other.toarray())
+    with pytest.raises(ValueError, match="No column of X"):
+        model.transform(frame.add_prefix("x"))
     with pytest.raises(TypeError, match="word_vectors_"):
         model.transform(X.cooccurrence)
 
@@ -157,6 +159,8 @@ PAIR = np.array([[0.0, 1], [1, 0]])
         (np.eye(3), {}, "No two words met"),
         (np.eye(3), {"context": "document"}, "No two words met"),
         (["some text"], {"context": "auto"}, "CooccurrenceVectorizer before it"),
+        (pd.Series(["some text"]), {}, "CooccurrenceVectorizer before it"),
+        ([["some", "text"]], {}, "CooccurrenceVectorizer before it"),
         (PAIR, {"x_max": 0}, "'x_max' parameter"),
         (PAIR, {"n_components": 10**9}, "'n_components' parameter"),
         (PAIR, {"marginals": "words"}, "needs word counts"),

@@ -91,6 +91,7 @@ def test_sampled_pairs_weigh_what_the_unseen_pairs_weigh(monkeypatch):
 
 def test_als_step_solves_each_words_least_squares_problem(monkeypatch):
     monkeypatch.setattr(_als, "_STEPS", 30)
+    monkeypatch.setattr(_als, "_MAX_MOVE", np.inf)
     counts, model = count(n_words=50), SimplerGloVe(l2=0.3)
     objective = objective_of(counts, model)
     V = np.random.default_rng(0).normal(size=(len(counts.words), 10))
@@ -146,10 +147,22 @@ def test_same_bits_for_any_number_of_threads(solver, monkeypatch):
 def test_loss_decreases_and_tol_stops_the_fit(solver):
     model = SimplerGloVe(5, solver=solver, tol=0.02, max_iter=50, random_state=0, **PUBLISHED)
     curve = np.array(model.set_params(x_max=2).fit(count()).loss_curve_)
-    gains = curve[:-1] / curve[1:] - 1
+    weights, targets = weights_and_targets(count().matrix.toarray(), model, count().word_counts)
+    gains = -np.diff(curve) / ((weights * targets**2).sum() / 4 - curve[1:])
     assert model.n_iter_ == len(curve) < 50
-    assert 0 <= gains[-1] < 0.02
+    assert 0 <= gains[-1] < 0.02 < gains[-2]
     assert curve[-1] < curve[0]
+
+
+def test_a_slow_start_is_not_taken_for_convergence():
+    X = CooccurrenceVectorizer().fit_transform(["cats chase mice", "dogs chase cats", "a dog ran"])
+    assert SimplerGloVe(solver="adagrad", max_iter=500, random_state=0).fit(X).score(X) > 0.5
+
+
+def test_counts_that_have_decayed_for_years_weigh_nothing():
+    stale, fresh = (CooccurrenceVectorizer().fit_transform([t]) for t in ("a d", "a b c"))
+    model = SimplerGloVe(4, random_state=0).fit(1e-60 * stale.cooccurrence + fresh.cooccurrence)
+    assert model.word_vectors_.importance("d") < 1e-6 < model.word_vectors_.importance("b")
 
 
 @pytest.mark.compiled

@@ -52,6 +52,16 @@ def test_interchangeable_words_have_correlated_pmi(n_context):
     assert WORDS.similarity("a", "b", n_context=n_context) == pytest.approx(correlations[1], 1e-4)
 
 
+def test_context_words_are_the_most_frequent_in_any_order():
+    backwards = WordVectors(WORDS.words[::-1], V[::-1], word_counts=np.arange(12))
+    assert backwards.similarity("a", "b", n_context=5) == WORDS.similarity("a", "b", n_context=5)
+
+
+def test_a_writable_array_is_copied():
+    assert not np.shares_memory(WORDS.vectors, V)
+    assert np.shares_memory(WordVectors(WORDS.words, WORDS.vectors).vectors, WORDS.vectors)
+
+
 def test_analogy():
     a, b, c = normalize(V[:3])
     assert_ranking(WORDS.analogy("a", "b", "c"), cosine_similarity(V, [b - a + c])[:, 0], "abc")
@@ -70,6 +80,8 @@ def test_item_ids_and_zero_vectors():
     assert items.most_similar([7, 9], 1) == [(8, 0)]
     assert items.most_similar((1, 2), 1) == [(8, 0)]
     assert items.similarity(7, 8) == 0
+    assert items.most_similar(8) == []
+    assert items.most_similar([1, 0.0], 1) == items.most_similar(items[[7]], 1) == [(7, 1)]
 
 
 def test_transformer_pools_known_words_and_survives_cloning():
