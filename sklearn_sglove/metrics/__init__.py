@@ -1,6 +1,6 @@
-"""Scores for clusterings of documents, each clustered on its own.
+"""Scores for clusterings, and for word vectors.
 
-Every function takes ``(labels_true, labels_pred, *, groups=None)`` and reads them alike:
+Every clustering score takes ``(labels_true, labels_pred, *, groups=None)`` and reads them alike:
 
 - Ids are any hashable values and are local to their group. Counts are pooled over the groups, so a
   long document weighs more than a short one.
@@ -27,9 +27,12 @@ from sklearn_sglove.metrics._disentanglement import (
     one_to_one_score,
     variation_of_information_score,
 )
+from sklearn_sglove.metrics._words import WordScore, analogy_score, word_similarity_score
 
 __all__ = [
     "PrecisionRecallFScore",
+    "WordScore",
+    "analogy_score",
     "b_cubed_precision_recall_fscore",
     "ceaf_e_precision_recall_fscore",
     "conll_f1_score",
@@ -37,4 +40,5 @@ __all__ = [
     "muc_precision_recall_fscore",
     "one_to_one_score",
     "variation_of_information_score",
+    "word_similarity_score",
 ]
