@@ -89,6 +89,14 @@ def _emit_total(builder: Any, x: Any) -> Any:
     return builder.extract_element(x, _INT(0))
 
 
+def _emit_over_root(builder: Any, x: Any, y: Any) -> Any:
+    root = _call(builder, "llvm.sqrt.v8f32", _VECTOR, y)
+    # These flags allow a reciprocal square root and a Newton step, right to about 22 bits.
+    flags = "arcp", "afn", "contract", "reassoc"
+    root.fastmath.update(flags)
+    return builder.fdiv(x, root, flags=flags)
+
+
 def _emit_prefetch(builder: Any, array: Any, at: Any) -> Any:
     address = _address(builder, array, at, ir.IntType(8))
     # For reading, into every level of cache, as data.
@@ -129,9 +137,7 @@ def multiply(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return x * y
 
 
-@_compiles_to(
-    _lanes, (_lanes,) * 2, lambda b, x, y: b.fdiv(x, _call(b, "llvm.sqrt.v8f32", _VECTOR, y))
-)
+@_compiles_to(_lanes, (_lanes,) * 2, _emit_over_root)
 def over_root(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return ``x / sqrt(y)``."""
     return x / np.sqrt(y)

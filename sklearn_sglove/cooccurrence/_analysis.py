@@ -43,6 +43,9 @@ class Analysis:
         # Whether any document so far was a text, and not ready tokens.
         self.saw_text = False
         self._preprocess = splitter.build_preprocessor()
+        if self._default_rule and not (splitter.preprocessor or splitter.strip_accents):
+            # The same, without two Python calls per document.
+            self._preprocess = str.lower if splitter.lowercase else str
         self._split = splitter.build_analyzer()
         stop_words = CountVectorizer(stop_words=options["stop_words"]).get_stop_words()
         self.stop_words: Collection[Any] = stop_words if by_words and stop_words else ()
@@ -91,7 +94,7 @@ class Analysis:
         Stop words are still there: dropping a word is cheaper than dropping its tokens.
         """
         for batch in read_batches(documents, self._prepare):
-            if self._default_rule and all(isinstance(document, str) for document in batch):
+            if self._default_rule and list not in set(map(type, batch)):
                 yield tokenize_many(list(map(self._preprocess, batch)), threads)
             else:
                 yield _number_tokens([list(self._tokens(document)) for document in batch])

@@ -12,11 +12,13 @@ from scipy import sparse
 from sklearn_sglove._jit import kernel
 from sklearn_sglove._simd import lowest_bit, prefetch
 from sklearn_sglove._threads import Threads, split_evenly
-from sklearn_sglove.cooccurrence._tokens import CHUNK_TOKENS, Tokens, concatenate, offsets_of
+from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate, occurrences, offsets_of
 
 # Every distance up to 16 divides this, so harmonic weights are exact up to there, and right to
 # seven digits up to a distance of 30.
 _HARMONIC_UNIT = 720_720 * 256
+# Tokens that are counted at a time: this bounds the memory of the inverted index.
+_CHUNK_TOKENS = 1 << 22
 # Roughly the number of array cells that one kernel call touches.
 _TASK_SIZE = 1 << 22
 
@@ -51,12 +53,12 @@ class PairCounter:
     def add(self, tokens: Tokens, threads: Threads) -> None:
         """Add the meetings in some documents."""
         if self._window is None:
-            bags = tokens.to_matrix(self._n_words)
+            bags = tokens.to_matrix(self._n_words, threads)
             tokens = Tokens(bags.indices.astype(np.int32), bags.indptr.astype(np.int64))
         self._waiting.append(tokens)
         # Each chunk rewrites all the counts so far. Chunks grow with them to keep the time linear.
         n_pairs = sum(len(block.words) for block in self._blocks)
-        if sum(len(part.ids) for part in self._waiting) >= max(CHUNK_TOKENS // 2, n_pairs // 4):
+        if sum(len(part.ids) for part in self._waiting) >= max(_CHUNK_TOKENS // 2, n_pairs // 4):
             self._flush(threads)
 
     def _weights(self, longest: int) -> np.ndarray:
@@ -108,17 +110,37 @@ class PairCounter:
         """Return the symmetric matrix of counts. This uses the counter up."""
         self._flush(threads)
         below = np.concatenate([np.diff(block.indptr) for block in self._blocks])
-        lengths = below.copy()
-        for block in self._blocks:
-            np.add.at(lengths, block.words, 1)
-        indptr = offsets_of(lengths)
+        indptr = offsets_of(below + sum(map(self._column_lengths, self._blocks)))
         indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float64)
-        cursors = indptr[:-1] + below
-        while self._blocks:
-            block = self._blocks.pop(0)
+
+        def mirror(task: tuple[_Rows, np.ndarray]) -> None:
+            block, cursors = task
             lower = block.indptr, block.words, block.sums
             _mirror(block.first, lower, float(self._unit), cursors, (indptr, indices, data))
+
+        # A few blocks at a time, so that each is freed as the matrix fills.
+        cursors = indptr[:-1] + below
+        while self._blocks:
+            tasks = []
+            for block in self._blocks[: 2 * threads.count]:
+                tasks.append((block, cursors))
+                cursors = cursors + self._column_lengths(block)
+            del self._blocks[: len(tasks)]
+            threads.map(mirror, tasks)
         return sparse.csr_matrix((data, indices, indptr), shape=(self._n_words, self._n_words))
+
+    def _column_lengths(self, block: _Rows) -> np.ndarray:
+        return occurrences(block.words, self._n_words)
+
+
+def count_pairs(
+    tokens: Tokens, n_words: int, window: int | str, weighting: str, threads: Threads
+) -> sparse.csr_matrix:
+    """Return the symmetric matrix of counts of documents that are all in memory."""
+    counter = PairCounter(n_words, window, weighting)
+    for chunk in tokens.chunks(_CHUNK_TOKENS):
+        counter.add(chunk, threads)
+    return counter.finish(threads)
 
 
 _Csr = tuple[np.ndarray, np.ndarray, np.ndarray]

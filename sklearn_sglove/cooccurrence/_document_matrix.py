@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
-from sklearn_sglove.cooccurrence._counting import PairCounter
+from sklearn_sglove.cooccurrence._counting import count_pairs
 from sklearn_sglove.cooccurrence._tokens import Tokens
 
 
@@ -22,13 +22,9 @@ class Source(NamedTuple):
     n_jobs: int | None
     row_labels: np.ndarray | None  # the index of pandas input
 
-    def count_pairs(self) -> Cooccurrence:
+    def count_pairs(self, threads: Threads) -> Cooccurrence:
         n_words = len(self.words)
-        counter = PairCounter(n_words, self.window, self.weighting)
-        with Threads(self.n_jobs) as threads:
-            for chunk in self.tokens.chunks():
-                counter.add(chunk, threads)
-            matrix = counter.finish(threads)
+        matrix = count_pairs(self.tokens, n_words, self.window, self.weighting, threads)
         return Cooccurrence._unchecked(self.words, self.tokens.word_counts(n_words), matrix)
 
 
@@ -76,7 +72,8 @@ class DocumentMatrix(sparse.csr_matrix):
                 "Transform the documents again."
             )
         if self._counts is None:
-            self._counts = self._source.count_pairs()
+            with Threads(self._source.n_jobs) as threads:
+                self._counts = self._source.count_pairs(threads)
         return self._counts
 
     def _is_intact(self) -> bool:

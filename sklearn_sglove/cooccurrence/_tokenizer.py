@@ -7,7 +7,7 @@ any number of those and of combining marks.
 import re
 import sys
 import unicodedata
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -58,7 +58,7 @@ def tokenize_many(texts: list[str], threads: Threads) -> tuple[list[str], Tokens
 
     Returns a list of words, which may repeat, and the texts as ids into that list.
     """
-    texts = [unicodedata.normalize("NFC", text) for text in texts]
+    texts = list(map(partial(unicodedata.normalize, "NFC"), texts))
     starts = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
     joined = " ".join(texts)
     cuts = [0]

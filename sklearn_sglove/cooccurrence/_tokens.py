@@ -7,11 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._jit import kernel
-from sklearn_sglove._threads import split_evenly
+from sklearn_sglove._threads import Threads, split_evenly
 
-# Tokens that are counted at a time: this bounds the memory of the inverted index.
-CHUNK_TOKENS = 1 << 22
+_TASK_TOKENS = 1 << 19
 
 
 class Tokens(NamedTuple):
@@ -26,7 +24,7 @@ class Tokens(NamedTuple):
 
     def renumber(self, new_ids: np.ndarray) -> "Tokens":
         """Replace each id ``i`` by ``new_ids[i]``, and drop those that become negative."""
-        ids = new_ids.astype(np.int32, copy=False)[self.ids]
+        ids = new_ids.astype(np.int32, copy=False).take(self.ids)
         dropped = np.flatnonzero(ids < 0)
         if len(dropped) == 0:
             return Tokens(ids, self.offsets)
@@ -40,25 +38,37 @@ class Tokens(NamedTuple):
         positions = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
         return Tokens(self.ids[positions], offsets)
 
-    def chunks(self) -> Iterator["Tokens"]:
-        """Yield runs of whole documents, as views of about `CHUNK_TOKENS` tokens."""
-        for first, stop in pairwise(split_evenly(np.diff(self.offsets), CHUNK_TOKENS)):
+    def chunks(self, size: int) -> Iterator["Tokens"]:
+        """Yield runs of whole documents, as views of about `size` tokens."""
+        for first, stop in pairwise(split_evenly(np.diff(self.offsets), size)):
             offsets = self.offsets[first : stop + 1]
             yield Tokens(self.ids[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def word_counts(self, n_words: int) -> np.ndarray:
         """Return how often each word occurs."""
-        counts = np.zeros(n_words, np.int64)
-        # Unlike bincount, this makes no 64-bit copy of the ids.
-        np.add.at(counts, self.ids, 1)
-        return counts
+        return occurrences(self.ids, n_words)
 
-    def to_matrix(self, n_words: int) -> sparse.csr_matrix:
+    def to_matrix(self, n_words: int, threads: Threads) -> sparse.csr_matrix:
         """Return the word counts of each document, documents by words."""
-        counts, words, indptr = _bags(self.ids, self.offsets, n_words)
-        matrix = sparse.csr_matrix((counts, words, indptr), shape=(self.n_documents, n_words))
-        matrix.sort_indices()
-        return matrix
+        bags = threads.map(lambda part: part._bags(n_words), self.chunks(_TASK_TOKENS))
+        counts = np.concatenate([bag.data for bag in bags], dtype=np.int64)
+        words = np.concatenate([bag.indices for bag in bags])
+        indptr = offsets_of(np.concatenate([np.diff(bag.indptr) for bag in bags]))
+        return sparse.csr_matrix((counts, words, indptr), shape=(self.n_documents, n_words))
+
+    def _bags(self, n_words: int) -> sparse.csr_matrix:
+        ones = np.ones(len(self.ids), np.int32)
+        shape = self.n_documents, n_words
+        bags = sparse.csr_matrix((ones, self.ids, self.offsets), shape=shape, copy=True)
+        bags.sum_duplicates()
+        return bags
+
+
+def occurrences(ids: np.ndarray, n_words: int) -> np.ndarray:
+    """Return how often each word occurs. Unlike bincount, this makes no 64-bit copy of `ids`."""
+    counts = np.zeros(n_words, np.int64)
+    np.add.at(counts, ids, 1)
+    return counts
 
 
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -72,27 +82,3 @@ def concatenate(parts: Sequence[Tokens]) -> Tokens:
     """Join lists of documents."""
     lengths = np.concatenate([np.diff(part.offsets) for part in parts])
     return Tokens(np.concatenate([part.ids for part in parts]), offsets_of(lengths))
-
-
-@kernel
-def _bags(
-    ids: np.ndarray, offsets: np.ndarray, n_words: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the data, unsorted indices and indptr of the documents-by-words matrix."""
-    counts = np.empty(len(ids), np.int64)
-    words = np.empty(len(ids), np.int32)
-    indptr = np.zeros(len(offsets), np.int64)
-    slot_end = np.zeros(n_words, np.int64)  # one past the word's latest entry
-    n = 0
-    for document in range(len(offsets) - 1):
-        for position in range(offsets[document], offsets[document + 1]):
-            word = ids[position]
-            if slot_end[word] > indptr[document]:
-                counts[slot_end[word] - 1] += 1
-            else:
-                words[n] = word
-                counts[n] = 1
-                n += 1
-                slot_end[word] = n
-        indptr[document + 1] = n
-    return counts[:n], words[:n], indptr

@@ -346,7 +346,8 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         source = Source(
             self._words, tokens, self.window, self.weighting, self.n_jobs, row_labels(X)
         )
-        return with_source(tokens.to_matrix(len(self._words)), source)
+        with Threads(self.n_jobs) as threads:
+            return with_source(tokens.to_matrix(len(self._words), threads), source)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,8 @@
 """Number the words of a corpus, and choose which of them to keep."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
+from itertools import count, repeat
 from numbers import Real
 from typing import Any
 
@@ -31,7 +32,7 @@ def index_of(words: Iterable[Any]) -> dict[Any, int]:
 
 def find_words(words: Iterable[Any], index: Mapping[Any, int]) -> np.ndarray:
     """Return each word's position in `index`, or -1."""
-    return np.array([index.get(word, -1) for word in words], np.int32)
+    return np.fromiter(map(index.get, words, repeat(-1)), np.int32)
 
 
 def given_words(vocabulary: Iterable[Any]) -> np.ndarray:
@@ -68,31 +69,24 @@ class WordCounter:
     """Give each word a provisional id when it is first seen, and count it."""
 
     def __init__(self, stop_words: Collection[Any]) -> None:
-        self._index: dict[Any, int] = dict.fromkeys(stop_words, -1)
+        self._index: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(stop_words, -1))
         self._words: list[Any] = []
         self._counts = np.zeros(0, np.int64)
 
     def add(self, words: list[Any], tokens: Tokens) -> Tokens:
         """Count `tokens`, which are ids into `words`, and return them as provisional ids."""
-        ids = list(map(self._index.get, words))
-        for position, word_id in enumerate(ids):
-            if word_id is None:
-                ids[position] = self._number(words[position])
-        tokens = tokens.renumber(np.array(ids, np.int32))
+        if set(map(type, words)) - {str}:
+            self._index[None] = -1
+            words = [None if is_missing(word) else _plain(word) for word in words]
+        ids = np.fromiter(map(self._index.__getitem__, words), np.int32, len(words))
+        # An id is first seen where the running maximum rises.
+        highest = np.maximum.accumulate(np.append(len(self._words) - 1, ids))
+        self._words += map(words.__getitem__, np.flatnonzero(np.diff(highest)).tolist())
+        tokens = tokens.renumber(ids)
         counts = tokens.word_counts(len(self._words))
         counts[: len(self._counts)] += self._counts
         self._counts = counts
         return tokens
-
-    def _number(self, word: Any) -> int:
-        if type(word) is not str:
-            if is_missing(word):
-                return -1
-            word = _plain(word)
-        word_id = self._index.setdefault(word, len(self._words))
-        if word_id == len(self._words):
-            self._words.append(word)
-        return word_id
 
     def most_frequent(self, min_count: int, max_features: int | None) -> np.ndarray:
         """Return the words to keep, most frequent first and ties in order of the word."""
@@ -107,9 +101,11 @@ class WordCounter:
                 f"min_count={min_count} removes every word: the most frequent one occurs "
                 f"{self._counts.max()} times. Lower min_count."
             )
-        kept.sort(key=lambda word_id: _sort_key(self._words[word_id]))
-        order = np.argsort(-self._counts[kept], kind="stable")[:max_features]
-        return word_array(self._words[kept[position]] for position in order)
+        words = [self._words[word_id] for word_id in kept]
+        keys = words if set(map(type, words)) == {str} else list(map(_sort_key, words))
+        by_word = np.array(sorted(range(len(words)), key=keys.__getitem__))
+        order = by_word[np.argsort(-self._counts[kept][by_word], kind="stable")[:max_features]]
+        return word_array(map(words.__getitem__, order.tolist()))
 
     def translate(self, vocabulary: Mapping[Any, int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the column (or -1) of each provisional id, and the count of each column."""

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import canonical, check_pair_counts
-from sklearn_sglove.cooccurrence._counting import PairCounter
+from sklearn_sglove.cooccurrence._counting import count_pairs
 from sklearn_sglove.cooccurrence._tokens import Tokens
 from sklearn_sglove.cooccurrence._vocabulary import find_words, word_array
 
@@ -75,28 +75,27 @@ def check_counts(X: Any) -> sparse.csr_matrix:
     return canonical(X)
 
 
-def read_pairs(X: Any, context: str, threads: Threads) -> Cooccurrence:
-    """Return the pair counts in `X`. Columns that have no names are called by their positions."""
+def read_pairs(X: Any, context: str, threads: Threads) -> tuple[Cooccurrence, bool]:
+    """Return the pair counts in `X`, and whether they are a scratch copy that nobody else holds.
+
+    Columns that have no names are called by their positions.
+    """
     if isinstance(X, Cooccurrence):
-        counts = X
-    elif context == "window":
-        counts = X.cooccurrence
+        return X, False
+    if context == "window":
+        # Counts that X does not keep can make room for the targets, which saves two fifths.
+        return (X._source.count_pairs(threads), True) if X._counts is None else (X._counts, False)
+    matrix, word_counts = check_counts(X), None
+    if context == "precomputed":
+        matrix = check_pair_counts(matrix)
     else:
-        matrix, word_counts = check_counts(X), None
-        if context == "precomputed":
-            matrix = check_pair_counts(matrix)
-        else:
-            if isinstance(X, DocumentMatrix):
-                word_counts = matrix.T @ np.ones(matrix.shape[0])
-            counter = PairCounter(matrix.shape[1], "document", "flat")
-            rows = Tokens(matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))
-            for chunk in rows.chunks():
-                counter.add(chunk, threads)
-            matrix = counter.finish(threads)
-        words = column_words(X)
-        words = word_array(range(matrix.shape[1])) if words is None else words
-        counts = Cooccurrence._unchecked(words, word_counts, matrix)
-    return counts
+        if isinstance(X, DocumentMatrix):
+            word_counts = matrix.T @ np.ones(matrix.shape[0])
+        rows = Tokens(matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))
+        matrix = count_pairs(rows, matrix.shape[1], "document", "flat", threads)
+    words = column_words(X)
+    words = word_array(range(matrix.shape[1])) if words is None else words
+    return Cooccurrence._unchecked(words, word_counts, matrix), True
 
 
 def check_some_met(counts: Cooccurrence, X: Any) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_sglove._jit import kernel
-from sklearn_sglove._simd import LANES, load, multiply_add, splat, store, total
+from sklearn_sglove._simd import LANES, load, multiply_add, prefetch, splat, store, total
 from sklearn_sglove._threads import Threads, split_evenly
 from sklearn_sglove.embedding._objective import Objective
 
@@ -14,6 +14,8 @@ from sklearn_sglove.embedding._objective import Objective
 _TASK_SIZE = 1 << 24
 # Words whose outer products are summed in float32 before they join the float64 sum.
 _TILE = 64
+# How many neighbours ahead their vectors are fetched from memory.
+_AHEAD = 8
 
 
 class Loss(NamedTuple):
@@ -142,10 +144,14 @@ def _seen_errors(
     indptr, neighbours, pair_weight, pmi, unseen, unseen_pmi, _ = objective
     error = charged = error_at_zero = unseen_sum = 0.0
     for i in range(first, stop):
-        for entry in range(indptr[i], indptr[i + 1]):
+        for position in range(indptr[i], indptr[i + 1]):
+            entry = np.uint64(position)
             j = np.int64(neighbours[entry])
             if symmetric and j > i:
                 break
+            ahead = np.int64(neighbours[min(position + _AHEAD, len(neighbours) - 1)]) * width
+            for c in range(0, width, 2 * LANES):
+                prefetch(columns, ahead + c)
             products = splat(0)
             for c in range(0, width, LANES):
                 x, y = load(rows, i * width + c), load(columns, j * width + c)

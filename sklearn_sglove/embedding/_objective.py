@@ -12,7 +12,7 @@ from sklearn_sglove.cooccurrence._cooccurrence import log_probabilities
 # Pairs per task: few enough that a task's temporary arrays stay in cache.
 _TASK_SIZE = 1 << 16
 # l2="auto" as a share of the typical pull on a word; see `_automatic_l2`.
-_L2_SHARE = 0.5
+_L2_SHARE = 0.8
 
 
 class Settings(NamedTuple):
@@ -50,16 +50,22 @@ class Calibration(NamedTuple):
 
 
 def make_objective(
-    counts: sparse.csr_matrix, word_counts: np.ndarray | None, settings: Settings, threads: Threads
+    counts: sparse.csr_matrix,
+    word_counts: np.ndarray | None,
+    settings: Settings,
+    threads: Threads,
+    *,
+    overwrite: bool = False,
 ) -> tuple[Objective, Calibration]:
-    """Return the loss on a symmetric matrix of counts."""
+    """Return the loss on symmetric counts. With `overwrite` it takes over their memory."""
     row_sums = counts @ np.ones(counts.shape[1])
     with np.errstate(over="ignore"):
         total = float(row_sums.sum())
     if not np.isfinite(total):
         raise ValueError("The counts are too large: their sum is infinite. Scale them down.")
     log_p = log_probabilities(settings.marginals, row_sums, word_counts)
-    pairs, weight_sum, pulls = _pairs(counts, np.log(total) + log_p, log_p, settings, threads)
+    room = counts.data if overwrite else np.empty(counts.nnz)
+    pairs, weight_sum, pulls = _pairs(counts, np.log(total) + log_p, log_p, settings, threads, room)
     unseen_scale = float(np.sqrt(settings.unseen_weight * weight_sum) / np.sqrt(row_sums).sum())
     unseen = _unseen(row_sums, unseen_scale)
     l2 = _automatic_l2(pulls) if isinstance(settings.l2, str) else float(settings.l2)
@@ -75,7 +81,9 @@ def objective_of_new_words(
     row_sums = counts @ np.ones(counts.shape[1])
     # A new word's probability is its share of the meetings, so ln(total * p) is ln(row sum).
     log_rows = np.log(np.where(row_sums > 0, row_sums, 1))
-    pairs, _, _ = _pairs(counts, log_rows, calibration.log_p, settings, threads)
+    pairs, _, _ = _pairs(
+        counts, log_rows, calibration.log_p, settings, threads, np.empty(counts.nnz)
+    )
     objective = Objective(
         *pairs, calibration.unseen, float(settings.unseen_pmi), float(settings.l2)
     )
@@ -101,30 +109,32 @@ def _pairs(
     log_columns: np.ndarray,
     settings: Settings,
     threads: Threads,
+    room: np.ndarray,
 ) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray], float, np.ndarray]:
     """Return the CSR arrays of an `Objective`, the sum of its weights, and each row's pull.
 
-    The target of a pair is ``ln(count) - log_rows[i] - log_columns[j]``.
+    The target of a pair is ``ln(count) - log_rows[i] - log_columns[j]``. Its weight and target
+    share one float64 cell of `room`.
     """
     indptr = counts.indptr.astype(np.int64)
     neighbours = counts.indices.astype(np.int32, copy=False)
     lengths = np.diff(indptr)
-    pair_weight, pmi = np.empty(counts.nnz, np.float32), np.empty(counts.nnz, np.float32)
+    pair_weight, pmi = room.view(np.float32).reshape(-1, 2).T
     pulls = np.zeros(len(lengths))
     log_rows, log_columns = log_rows.astype(np.float32), log_columns.astype(np.float32)
 
     def fill(span: tuple[int, int]) -> float:
         rows, entries = slice(*span), slice(indptr[span[0]], indptr[span[1]])
-        weight, target = pair_weight[entries], pmi[entries]
         with np.errstate(all="ignore"):
             # In float64, as counts that decay for years fall below the range of float32.
-            target[:] = np.log(counts.data[entries])
-            np.subtract(target, np.float32(np.log(settings.x_max)), out=weight)
+            target = np.log(counts.data[entries]).astype(np.float32)
+            weight = target - np.float32(np.log(settings.x_max))
             if settings.truncate:
                 np.minimum(weight, 0, out=weight)
             np.exp(np.float32(settings.alpha) * weight, out=weight)
             target -= np.repeat(log_rows[rows], lengths[rows])
             target -= log_columns.take(neighbours[entries])
+            pair_weight[entries], pmi[entries] = weight, target
             met = span[0] + np.flatnonzero(lengths[rows])
             squares = np.square(weight * target, dtype=np.float64)
             pulls[met] = np.sqrt(np.add.reduceat(squares, indptr[met] - entries.start))

@@ -13,6 +13,7 @@ from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_outpu
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric
+from sklearn_sglove.cooccurrence._tokens import occurrences
 from sklearn_sglove.embedding import _adagrad, _als
 from sklearn_sglove.embedding._inputs import (
     check_counts,
@@ -57,7 +58,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     solver : {"als", "adagrad"}, default="als"
         Both minimise the same loss. Alternating least squares is faster, and treats the pairs that
         never met exactly; Adagrad samples them.
-    x_max : float, default=10.0
+    x_max : float, default=3.0
         A pair that met ``x`` times weighs ``(x / x_max) ** alpha``.
     alpha : float, default=0.75
         The exponent of the weight.
@@ -66,9 +67,9 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     marginals : {"pairs", "words"}, default="pairs"
         Whether a word's probability is its share of the meetings or of the tokens. The latter
         needs input from `CooccurrenceVectorizer`.
-    unseen_weight : float, default=3.0
+    unseen_weight : float, default=8.0
         The weight of all the pairs that never met, relative to that of the pairs that did.
-    unseen_pmi : float, default=-1.0
+    unseen_pmi : float, default=-0.5
         The dot product that a pair which never met is drawn to.
     l2 : float or "auto", default="auto"
         The penalty on squared vector lengths. "auto" follows the size of the counts.
@@ -77,7 +78,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     max_iter : int, default=15
         The most sweeps over the words (ALS) or over the pairs (Adagrad). It is a budget, and
         reaching it gives no warning: vectors are good long before the loss is flat.
-    tol : float, default=1e-3
+    tol : float, default=3e-3
         Stop when an iteration lowers the loss by less than this share of all that has been
         gained over zero vectors.
     context : {"auto", "window", "document", "precomputed"}, default="auto"
@@ -172,16 +173,16 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         n_components: int = 100,
         *,
         solver: str = "als",
-        x_max: float = 10.0,
+        x_max: float = 3.0,
         alpha: float = 0.75,
         truncate: bool = True,
         marginals: str = "pairs",
-        unseen_weight: float = 3.0,
-        unseen_pmi: float = -1.0,
+        unseen_weight: float = 8.0,
+        unseen_pmi: float = -0.5,
         l2: float | str = "auto",
         learning_rate: float = 0.1,
         max_iter: int = 15,
-        tol: float = 1e-3,
+        tol: float = 3e-3,
         context: str = "auto",
         pooling: str = "mean",
         norm: str | None = "l2",
@@ -230,22 +231,21 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         settings = Settings(*(getattr(self, name) for name in Settings._fields))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         with Threads(self.n_jobs) as threads:
-            counts = read_pairs(X, context, threads)
+            counts, is_scratch = read_pairs(X, context, threads)
             check_some_met(counts, X)
+            words, frequencies = counts.words, _frequencies(counts)
             objective, calibration = make_objective(
-                counts.matrix, counts.word_counts, settings, threads
+                counts.matrix, counts.word_counts, settings, threads, overwrite=is_scratch
             )
-            vectors = self._start(X, counts.words, objective, rng)
+            vectors = self._start(X, words, objective, rng)
             if self.solver == "als":
                 losses = _als.sweeps(objective, vectors, rng, threads)
             else:
                 losses = _adagrad.epochs(objective, vectors, rng, threads, self.learning_rate)
             curve = minimise(losses, self.max_iter, self.tol, self.verbose)
-        del losses, objective
-        word_vectors = WordVectors(
-            counts.words, vectors[:, : self.n_components], word_counts=_frequencies(counts)
-        )
-        idf = None if context == "precomputed" else _idf(X, counts)
+        del losses, objective, counts
+        word_vectors = WordVectors(words, vectors[:, : self.n_components], frequencies)
+        idf = None if context == "precomputed" else _idf(X, frequencies)
 
         validate_data(self, X.matrix if isinstance(X, Cooccurrence) else X, skip_check_array=True)
         self.word_vectors_, self.context_ = word_vectors, context
@@ -370,7 +370,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 columns = padded(self.word_vectors_.vectors)
                 errors = seen_errors(objective, rows, columns, threads, symmetric=False)
             else:
-                counts = read_pairs(X, choose_context(X, self.context_), threads)
+                counts, _ = read_pairs(X, choose_context(X, self.context_), threads)
                 vectors = padded(self._vectors_of(X, counts.words))
                 check_some_met(counts, X)
                 settings = self._calibration.settings
@@ -404,11 +404,8 @@ def _frequencies(counts: Cooccurrence) -> np.ndarray:
     return counts.matrix @ np.ones(len(counts.words))
 
 
-def _idf(X: Any, counts: Cooccurrence) -> np.ndarray:
+def _idf(X: Any, word_counts: np.ndarray) -> np.ndarray:
     if isinstance(X, Cooccurrence):
-        frequencies = _frequencies(counts)
-        return inverse_frequency(frequencies, frequencies.sum())
+        return inverse_frequency(word_counts, word_counts.sum())
     matrix = X if isinstance(X, DocumentMatrix) and X._is_intact() else check_counts(X)
-    frequencies = np.zeros(matrix.shape[1], np.int64)
-    np.add.at(frequencies, matrix.indices, 1)
-    return inverse_frequency(frequencies, matrix.shape[0])
+    return inverse_frequency(occurrences(matrix.indices, matrix.shape[1]), matrix.shape[0])

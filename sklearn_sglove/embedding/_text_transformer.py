@@ -52,7 +52,9 @@ class TextTransformer(TransformerMixin, BaseEstimator):
         parts = []
         with Threads(vectorizer.n_jobs) as threads:
             for words, tokens in analysis.batches(as_documents(X)[0], threads):
-                counts = tokens.renumber(analysis.columns(words, index)).to_matrix(len(vectors))
+                counts = tokens.renumber(analysis.columns(words, index)).to_matrix(
+                    len(vectors), threads
+                )
                 parts.append(pool(counts, vectors, self.pooling, self.norm))
         return np.concatenate(parts)
 

@@ -11,8 +11,8 @@ from ..reference import count_pairs, random_documents
 @pytest.fixture
 def tiny_chunks(monkeypatch):
     monkeypatch.setattr(_documents, "_BATCH_SIZE", 300)
-    monkeypatch.setattr(_tokens, "CHUNK_TOKENS", 50)
-    monkeypatch.setattr(_counting, "CHUNK_TOKENS", 50)
+    monkeypatch.setattr(_tokens, "_TASK_TOKENS", 50)
+    monkeypatch.setattr(_counting, "_CHUNK_TOKENS", 50)
     monkeypatch.setattr(_counting, "_TASK_SIZE", 40)
 
 

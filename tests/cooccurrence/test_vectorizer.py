@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn import config_context
 from sklearn.feature_extraction.text import CountVectorizer
 
 from sklearn_sglove import CooccurrenceVectorizer, DocumentMatrix
+from sklearn_sglove.cooccurrence import _documents
 
 from ..reference import random_documents
 
@@ -96,6 +98,15 @@ def test_vocabulary_is_by_frequency_then_by_token():
     vectorizer = CooccurrenceVectorizer(max_features=4).fit(["z z z c b b a a y"])
     assert list(vectorizer.vocabulary_.items()) == [("z", 0), ("a", 1), ("b", 2), ("c", 3)]
     assert vectorizer.word_counts_.tolist() == [3, 2, 2, 1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_word_counts_equal_a_counter_across_batches(seed, monkeypatch):
+    monkeypatch.setattr(_documents, "_BATCH_SIZE", 100)
+    documents = random_documents(seed, n_words=80)
+    expected = Counter(token for document in documents for token in document if token != "w1")
+    vectorizer = CooccurrenceVectorizer(stop_words=["w1"]).fit(map(" ".join, documents))
+    assert dict(zip(vectorizer.vocabulary_, vectorizer.word_counts_, strict=True)) == expected
 
 
 def test_tokens_are_taken_as_they_are():

@@ -35,6 +35,20 @@ def test_every_form_of_the_same_counts_gives_the_same_vectors(X):
         assert_array_equal(model.components_, expected.components_)
 
 
+def test_fit_leaves_counts_that_the_caller_holds_alone(X):
+    expected = glove().fit(X).components_
+    before = X.cooccurrence.matrix.copy()
+    for given in X, X.cooccurrence, X.cooccurrence.matrix:
+        model = glove(context="window" if given is X else "precomputed").fit(given)
+        assert_array_equal(model.components_, expected)
+        assert_array_equal(X.cooccurrence.matrix.data, before.data)
+
+
+def test_automatic_l2_follows_the_weights(X):
+    once, scaled = (glove(truncate=False, alpha=1).fit(k * X.cooccurrence) for k in (1, 100))
+    assert scaled.l2_ == pytest.approx(100 * once.l2_, rel=1e-4)
+
+
 def test_document_context_counts_columns_that_share_a_row(X):
     counts = count_pairs(DOCUMENTS, X.words, "document")
     expected = glove(context="precomputed").fit(counts).components_
