@@ -8,10 +8,10 @@ looks only at the past. The scores are those of Kummerfeld et al. (ACL 2019). Ne
 """
 
 import argparse
-import sys
 import time
 
 import numpy as np
+from _harness import peak_memory
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, metrics, pairs
@@ -91,15 +91,6 @@ def chat_features():
     ]
 
 
-def peak_memory():
-    try:
-        import resource
-    except ImportError:
-        return "not measured on this system"
-    unit = 1 if sys.platform == "darwin" else 1024
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.2f} GB"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("path", help="a clone of the corpus's repository")
@@ -128,7 +119,7 @@ def main():
     print(f"VI {100 * variation:.1f}   1-1 {100 * overlap:.1f}   F {100 * exact.fscore:.1f}")
     print(
         f"load {loaded - started:.1f} s   fit {fitted - loaded:.1f} s   "
-        f"predict {predicted - fitted:.1f} s   peak memory {peak_memory()}"
+        f"predict {predicted - fitted:.1f} s   peak memory {peak_memory():.2f} GB"
     )
 
 
