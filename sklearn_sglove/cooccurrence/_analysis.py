@@ -93,8 +93,12 @@ class Analysis:
 
         Stop words are still there: dropping a word is cheaper than dropping its tokens.
         """
-        for batch in read_batches(documents, self._prepare):
-            if self._default_rule and list not in set(map(type, batch)):
+        # The default rule passes over a byte-order mark by itself.
+        skip_strings = self._default_rule and self._is_content
+        for batch in read_batches(documents, self._prepare, skip_strings=skip_strings):
+            kinds = set(map(type, batch))
+            self.saw_text |= kinds != {list}
+            if self._default_rule and list not in kinds:
                 yield tokenize_many(list(map(self._preprocess, batch)), threads)
             else:
                 yield _number_tokens([list(self._tokens(document)) for document in batch])

@@ -25,9 +25,9 @@ class Tokens(NamedTuple):
     def renumber(self, new_ids: np.ndarray) -> "Tokens":
         """Replace each id ``i`` by ``new_ids[i]``, and drop those that become negative."""
         ids = new_ids.astype(np.int32, copy=False).take(self.ids)
-        dropped = np.flatnonzero(ids < 0)
-        if len(dropped) == 0:
+        if new_ids.min(initial=0) >= 0:
             return Tokens(ids, self.offsets)
+        dropped = np.flatnonzero(ids < 0)
         return Tokens(ids[ids >= 0], self.offsets - np.searchsorted(dropped, self.offsets))
 
     def take(self, documents: np.ndarray) -> "Tokens":

@@ -318,7 +318,8 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
             self.__dict__.pop("n_features_in_", None)
             self.__dict__.pop("feature_names_in_", None)
         self._words, self.vocabulary_, self.word_counts_ = words, vocabulary, word_counts
-        return [tokens.renumber(columns) for tokens in parts]
+        with Threads(self.n_jobs) as threads:
+            return threads.map(lambda tokens: tokens.renumber(columns), parts)
 
     def _batches(
         self, analysis: Analysis, documents: Iterable[Any], threads: Threads

@@ -58,7 +58,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     solver : {"als", "adagrad"}, default="als"
         Both minimise the same loss. Alternating least squares is faster, and treats the pairs that
         never met exactly; Adagrad samples them.
-    x_max : float, default=3.0
+    x_max : float, default=2.0
         A pair that met ``x`` times weighs ``(x / x_max) ** alpha``.
     alpha : float, default=0.75
         The exponent of the weight.
@@ -67,9 +67,9 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     marginals : {"pairs", "words"}, default="pairs"
         Whether a word's probability is its share of the meetings or of the tokens. The latter
         needs input from `CooccurrenceVectorizer`.
-    unseen_weight : float, default=8.0
+    unseen_weight : float, default=5.0
         The weight of all the pairs that never met, relative to that of the pairs that did.
-    unseen_pmi : float, default=-0.5
+    unseen_pmi : float, default=-0.75
         The dot product that a pair which never met is drawn to.
     l2 : float or "auto", default="auto"
         The penalty on squared vector lengths. "auto" follows the size of the counts.
@@ -173,12 +173,12 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         n_components: int = 100,
         *,
         solver: str = "als",
-        x_max: float = 3.0,
+        x_max: float = 2.0,
         alpha: float = 0.75,
         truncate: bool = True,
         marginals: str = "pairs",
-        unseen_weight: float = 8.0,
-        unseen_pmi: float = -0.5,
+        unseen_weight: float = 5.0,
+        unseen_pmi: float = -0.75,
         l2: float | str = "auto",
         learning_rate: float = 0.1,
         max_iter: int = 15,
