@@ -51,6 +51,14 @@ def our_epoch(path):
     return watch.seconds / N_EPOCHS
 
 
+def our_vectors(path, n_jobs):
+    with stopwatch() as whole:
+        X = embedders.count(path, n_jobs=n_jobs)
+        with stopwatch() as fitting:
+            model = embedders.glove(n_jobs=n_jobs).fit(X)
+    return whole.seconds, fitting.seconds, model.components_.tobytes()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpus", help="a file with one document a line")
@@ -68,11 +76,11 @@ def main():
         report.row("one Adagrad epoch: R text2vec", epoch, memory)
     report.row("one Adagrad epoch: ours", *isolated(our_epoch, path))
 
-    vectors = set()
+    report, vectors = Report("defaults", "seconds", "GB", "of which the fit"), set()
     for n_jobs in 1, 2, 1, 2:
-        (seconds, words), memory = isolated(embedders.ours, path, n_jobs=n_jobs)
-        report.row(f"text to vectors: n_jobs={n_jobs}", seconds, memory)
-        vectors.add(words.vectors.tobytes())
+        (seconds, fitting, bits), memory = isolated(our_vectors, path, n_jobs)
+        report.row(f"text to vectors: n_jobs={n_jobs}", seconds, memory, fitting)
+        vectors.add(bits)
     print("The same bits in all four runs:", len(vectors) == 1)
 
 

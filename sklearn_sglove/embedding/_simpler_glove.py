@@ -78,7 +78,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     max_iter : int, default=15
         The most sweeps over the words (ALS) or over the pairs (Adagrad). It is a budget, and
         reaching it gives no warning: vectors are good long before the loss is flat.
-    tol : float, default=3e-3
+    tol : float, default=5e-3
         Stop when an iteration lowers the loss by less than this share of all that has been
         gained over zero vectors.
     context : {"auto", "window", "document", "precomputed"}, default="auto"
@@ -182,7 +182,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         l2: float | str = "auto",
         learning_rate: float = 0.1,
         max_iter: int = 15,
-        tol: float = 3e-3,
+        tol: float = 5e-3,
         context: str = "auto",
         pooling: str = "mean",
         norm: str | None = "l2",
@@ -245,7 +245,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             curve = minimise(losses, self.max_iter, self.tol, self.verbose)
         del losses, objective, counts
         word_vectors = WordVectors(words, vectors[:, : self.n_components], frequencies)
-        idf = None if context == "precomputed" else _idf(X, frequencies)
+        idf = None if context == "precomputed" else _idf(X, context, frequencies)
 
         validate_data(self, X.matrix if isinstance(X, Cooccurrence) else X, skip_check_array=True)
         self.word_vectors_, self.context_ = word_vectors, context
@@ -404,8 +404,8 @@ def _frequencies(counts: Cooccurrence) -> np.ndarray:
     return counts.matrix @ np.ones(len(counts.words))
 
 
-def _idf(X: Any, word_counts: np.ndarray) -> np.ndarray:
+def _idf(X: Any, context: str, word_counts: np.ndarray) -> np.ndarray:
     if isinstance(X, Cooccurrence):
         return inverse_frequency(word_counts, word_counts.sum())
-    matrix = X if isinstance(X, DocumentMatrix) and X._is_intact() else check_counts(X)
+    matrix = X if context == "window" else check_counts(X)
     return inverse_frequency(occurrences(matrix.indices, matrix.shape[1]), matrix.shape[0])
