@@ -58,6 +58,12 @@ def ours(path, n_jobs=THREADS, **options):
     return watch.seconds, model.word_vectors_
 
 
+def fit(model, counts):
+    with stopwatch() as watch:
+        model.fit(counts)
+    return watch.seconds, model
+
+
 def word2vec(path, skip_gram):
     from gensim.models import Word2Vec
 
@@ -69,7 +75,7 @@ def word2vec(path, skip_gram):
 
 
 def fasttext(path):
-    """Skip-gram with character n-grams, by fastText's own program."""
+    """Skip-gram with character n-grams, by fastText's own program, which also writes its model."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["fasttext", "skipgram", "-input", path, "-output", f"{folder}/model"]
         with stopwatch() as watch:

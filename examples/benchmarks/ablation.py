@@ -11,7 +11,7 @@ import argparse
 
 import _embedders as embedders
 import numpy as np
-from _harness import Report, stopwatch
+from _harness import Report, isolated
 from scipy.stats import linregress
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
@@ -59,17 +59,17 @@ def main():
     parser.add_argument("corpus", help="a file with one document a line")
     path = parser.parse_args().corpus
     embedders.compile_kernels()
-    header = "seconds", *embedders.QUALITY, "stop words", "of all", "PMI r", "slope"
+    header = "seconds", "GB", *embedders.QUALITY, "stop words", "of all", "PMI r", "slope"
     report, counts = Report("model", *header, width=26), {}
     for name, weighting, options in variants():
         if weighting not in counts:
             counts[weighting] = embedders.count(path, weighting=weighting).cooccurrence
-        with stopwatch() as watch:
-            model = embedders.glove(**options).fit(counts[weighting])
+        model = embedders.glove(**options)
+        (seconds, model), memory = isolated(embedders.fit, model, counts[weighting])
         words = model.word_vectors_
         shares = stop_word_share(words, 10_000), stop_word_share(words, None)
         fit = pmi_fit(model, counts[weighting])
-        report.row(name, watch.seconds, *embedders.scores(words), *shares, *fit)
+        report.row(name, seconds, memory, *embedders.scores(words), *shares, *fit)
 
 
 if __name__ == "__main__":

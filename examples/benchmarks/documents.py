@@ -2,8 +2,8 @@
 
     python examples/benchmarks/documents.py NLTK_DATA [--development]
 
-Every system learns 100 components from the training texts alone, and a scaler and a logistic
-regression follow. Needs gensim.
+Every system learns 100 components from the training texts alone, each document is scaled to
+length 1, and a scaler and a logistic regression follow. Needs gensim.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 
 from sklearn_sglove import CooccurrenceVectorizer
 
@@ -56,19 +56,26 @@ def split(rows, development):
     ]
 
 
+def timed_fit(texts, *steps):
+    with stopwatch() as watch:
+        features = make_pipeline(*steps).fit(texts)
+    return watch.seconds, features
+
+
 def ours(texts):
-    return make_pipeline(CooccurrenceVectorizer(min_count=5), embedders.glove()).fit(texts)
+    return timed_fit(texts, CooccurrenceVectorizer(min_count=5), embedders.glove())
 
 
 def skip_gram(texts):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "texts.txt")
         path.write_text("\n".join(texts))
-        return embedders.word2vec(path, skip_gram=1)[1].as_transformer(norm=None)
+        seconds, words = embedders.word2vec(path, skip_gram=1)
+    return seconds, words.as_transformer()
 
 
 def tfidf_svd(texts):
-    return make_pipeline(TfidfVectorizer(), TruncatedSVD(100, random_state=0)).fit(texts)
+    return timed_fit(texts, TfidfVectorizer(), TruncatedSVD(100, random_state=0), Normalizer())
 
 
 def accuracy(features, train, test):
@@ -78,9 +85,8 @@ def accuracy(features, train, test):
 
 
 def run(learn, train, test):
-    with stopwatch() as watch:
-        features = learn(train[0])
-    return watch.seconds, accuracy(features, train, test)
+    seconds, features = learn(train[0])
+    return seconds, accuracy(features, train, test)
 
 
 def main():

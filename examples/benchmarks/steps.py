@@ -72,9 +72,10 @@ def main():
         report.row("tokens to pairs: vectorizers", *isolated(vectorizers_pairs, path))
     if embedders.has_text2vec():
         ((counting, epoch), _), memory = isolated(embedders.text2vec, path, N_EPOCHS)
-        report.row("text to pairs: R text2vec", counting, memory)
-        report.row("one Adagrad epoch: R text2vec", epoch, memory)
-    report.row("one Adagrad epoch: ours", *isolated(our_epoch, path))
+        report.row("text to pairs: R text2vec, 1 thread", counting, memory)
+        # Its epoch visits (i, j) and then (j, i), and ours each pair once.
+        report.row("one visit of every pair: R text2vec", epoch / 2, memory)
+    report.row("one visit of every pair: ours", *isolated(our_epoch, path))
 
     report, vectors = Report("defaults", "seconds", "GB", "of which the fit"), set()
     for n_jobs in 1, 2, 1, 2:

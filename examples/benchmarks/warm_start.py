@@ -8,7 +8,7 @@ from pathlib import Path
 
 import _embedders as embedders
 import numpy as np
-from _harness import Report, stopwatch
+from _harness import Report, isolated
 from sklearn.preprocessing import normalize
 
 from sklearn_sglove import CooccurrenceVectorizer
@@ -28,14 +28,15 @@ def main():
     before = model.word_vectors_
     print(f"{len(counts.words) - len(old.words):,} new words beside {len(old.words):,} known ones")
 
-    report = Report("fit", "seconds", "sweeps", *embedders.QUALITY, "cosine with the old vector")
-    report.row("before the update", "", model.n_iter_, *embedders.scores(before))
+    header = "seconds", "GB", "sweeps", *embedders.QUALITY, "cosine with the old vector"
+    report = Report("fit", *header)
+    report.row("before the update", "", "", model.n_iter_, *embedders.scores(before))
     for name, estimator in ("cold", embedders.glove(random_state=1)), ("warm", model):
-        with stopwatch() as watch:
-            words = estimator.fit(counts).word_vectors_
+        (seconds, fitted), memory = isolated(embedders.fit, estimator, counts)
+        words = fitted.word_vectors_
         cosines = (normalize(words[before.words]) * normalize(before.vectors)).sum(axis=1)
         scores = embedders.scores(words)
-        report.row(name, watch.seconds, estimator.n_iter_, *scores, float(np.mean(cosines)))
+        report.row(name, seconds, memory, fitted.n_iter_, *scores, float(np.mean(cosines)))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def load_word_pairs(path: str | os.PathLike[str]) -> list[tuple[str, str, float]
     pairs = []
     for position, (number, line) in enumerate(_content_lines(path, "#")):
         separator = next((mark for mark in "\t;" if mark in line), None)
-        if separator is None and len(line.split()) != 3:
+        if separator is None and (line.count(",") >= 2 or len(line.split()) != 3):
             separator = ","
         fields = [field.strip().strip('"') for field in line.split(separator)]
         try:

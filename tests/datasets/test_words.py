@@ -18,6 +18,7 @@ def write(tmp_path):
         "# a comment\ncat\tdog\t7.5\n\ncar\tbus\t6",
         "\ufeffWord 1,Word 2,Human (mean)\r\ncat,dog,7.5\r\n,,\r\ncar,bus,6\r\n",
         '"cat";"dog";7,5\ncar;bus;6\n',
+        "cat, dog, 7.5\ncar, bus, 6\n",
         "cat dog 7.5 \ncar  bus 6\n",
     ],
 )
