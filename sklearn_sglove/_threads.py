@@ -1,7 +1,7 @@
 """Run serial kernels side by side on threads."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
@@ -59,7 +59,13 @@ class Threads:
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
         """Return the result of each task, in the order of the tasks."""
+        return list(self.start(function, tasks))
+
+    def start(
+        self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]
+    ) -> Iterator[_Result]:
+        """Set the tasks going, and return at once an iterator that waits for their results."""
         tasks = list(tasks)
         if self.count == 1 or len(tasks) == 1:
-            return [function(task) for task in tasks]
-        return list(self._pool.map(function, tasks))
+            return map(function, tasks)
+        return self._pool.map(function, tasks)

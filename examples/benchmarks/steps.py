@@ -13,7 +13,7 @@ import _embedders as embedders
 from _harness import Report, isolated, stopwatch
 from sklearn.feature_extraction.text import CountVectorizer
 
-N_EPOCHS = 5
+N_EPOCHS = 4
 
 
 def our_pairs(path):

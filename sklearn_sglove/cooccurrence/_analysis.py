@@ -2,7 +2,8 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence._documents import read_batches
-from sklearn_sglove.cooccurrence._tokenizer import tokenize, tokenize_many
+from sklearn_sglove.cooccurrence._tokenizer import start_tokenizing, tokenize
 from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of
 from sklearn_sglove.cooccurrence._vocabulary import find_words
 
@@ -95,13 +96,18 @@ class Analysis:
         """
         # The default rule passes over a byte-order mark by itself.
         skip_strings = self._default_rule and self._is_content
+        waiting: list[Callable[[], tuple[list[Any], Tokens]]] = []
         for batch in read_batches(documents, self._prepare, skip_strings=skip_strings):
             kinds = set(map(type, batch))
             self.saw_text |= kinds != {list}
             if self._default_rule and list not in kinds:
-                yield tokenize_many(list(map(self._preprocess, batch)), threads)
+                waiting.append(start_tokenizing(list(map(self._preprocess, batch)), threads))
             else:
-                yield _number_tokens([list(self._tokens(document)) for document in batch])
+                waiting.append(partial(_number_tokens, [list(self._tokens(d)) for d in batch]))
+            # One batch behind, so that the caller's work and the reading overlap the kernels.
+            if len(waiting) > 1:
+                yield waiting.pop(0)()
+        yield waiting.pop()()
 
 
 def _number_tokens(documents: list[list[Any]]) -> tuple[list[Any], Tokens]:

@@ -7,6 +7,7 @@ any number of those and of combining marks.
 import re
 import sys
 import unicodedata
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import pairwise
 
@@ -22,6 +23,8 @@ _HAN_RANGES = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0
 _JOINERS = "\u200c\u200d"
 # Characters per kernel call: long enough that few of its tokens are new to it.
 _PIECE = 1 << 21
+# Slots for the distinct tokens of a piece. This fits in cache; a piece with more gets another try.
+_TABLE_SIZE = 1 << 18
 _SPACE = re.compile(r"\s|$")
 
 
@@ -53,10 +56,11 @@ def _character_kinds(bits: int) -> np.ndarray:
     return kinds
 
 
-def tokenize_many(texts: list[str], threads: Threads) -> tuple[list[str], Tokens]:
-    """Split texts as `tokenize` does, without making a string for each token.
+def start_tokenizing(texts: list[str], threads: Threads) -> Callable[[], tuple[list[str], Tokens]]:
+    """Split texts as `tokenize` does, in the background and with no string for each token.
 
-    Returns a list of words, which may repeat, and the texts as ids into that list.
+    Returns a function that waits for a list of words, which may repeat, and for the texts as ids
+    into that list.
     """
     texts = list(map(partial(unicodedata.normalize, "NFC"), texts))
     starts = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)) + 1)
@@ -70,38 +74,48 @@ def tokenize_many(texts: list[str], threads: Threads) -> tuple[list[str], Tokens
         piece = joined[span[0] : span[1]].encode("utf-32-le", "surrogatepass")
         codes = np.frombuffer(piece, "<u4")
         kinds = _character_kinds(int(codes.max()).bit_length())
-        spelling, ids, positions = _scan(codes, kinds, 1 << len(codes).bit_length())
+        table_size, is_done = _TABLE_SIZE, False
+        while not is_done:
+            spelling, ids, positions, is_done = _scan(
+                codes, kinds, min(table_size, 4 << len(codes).bit_length())
+            )
+            table_size *= 4
         words = spelling.tobytes().decode("utf-32-le").split(" ")[:-1]
         return words, ids, np.searchsorted(positions, starts - span[0])
 
-    words: list[str] = []
-    ids = [np.empty(0, np.int32)]
-    offsets = np.zeros(len(starts), np.int64)
-    for piece_words, piece_ids, tokens_before in threads.map(scan, pairwise(cuts)):
-        ids.append(piece_ids + np.int32(len(words)))
-        words += piece_words
-        offsets += tokens_before
-    return words, Tokens(np.concatenate(ids), offsets)
+    pieces = threads.start(scan, pairwise(cuts))
+
+    def collect() -> tuple[list[str], Tokens]:
+        words: list[str] = []
+        ids = [np.empty(0, np.int32)]
+        offsets = np.zeros(len(starts), np.int64)
+        for piece_words, piece_ids, tokens_before in pieces:
+            ids.append(piece_ids + np.int32(len(words)))
+            words += piece_words
+            offsets += tokens_before
+        return words, Tokens(np.concatenate(ids), offsets)
+
+    return collect
 
 
 @kernel
 def _scan(
     codes: np.ndarray, kinds: np.ndarray, table_size: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Find the tokens in an array of code points, and number the distinct ones.
 
-    `table_size` is a power of two above ``len(codes)``. Returns the distinct tokens, each followed
-    by a space, then every token's number and its position.
+    Returns the distinct tokens, each followed by a space; every token's number and position; and
+    whether a hash table of `table_size`, a power of two, sufficed to reach the end.
     """
     n = len(codes)
     table = np.zeros(table_size, np.int32)  # open addressing; a word's number plus one
     spelling = np.empty(2 * n, np.uint32)
-    spelling_starts = np.empty(n + 1, np.int64)
+    spelling_starts = np.empty(table_size // 2 + 1, np.int64)
     spelling_starts[0] = 0
     ids = np.empty(n, np.int32)
     positions = np.empty(n, np.int64)
     n_words = n_tokens = stop = 0
-    while stop < n:
+    while stop < n and n_words < table_size // 2:
         start = stop
         stop += 1
         kind = kinds[codes[start]]
@@ -135,4 +149,4 @@ def _scan(
         ids[n_tokens] = word
         positions[n_tokens] = start
         n_tokens += 1
-    return spelling[: spelling_starts[n_words]], ids[:n_tokens], positions[:n_tokens]
+    return spelling[: spelling_starts[n_words]], ids[:n_tokens], positions[:n_tokens], stop == n

@@ -6,12 +6,12 @@ import pytest
 
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import _tokenizer
-from sklearn_sglove.cooccurrence._tokenizer import tokenize, tokenize_many
+from sklearn_sglove.cooccurrence._tokenizer import start_tokenizing, tokenize
 
 
 def fast_tokens(texts):
     with Threads(2) as threads:
-        words, tokens = tokenize_many(texts, threads)
+        words, tokens = start_tokenizing(texts, threads)()
     return [[words[k] for k in ids] for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
 
 
@@ -36,6 +36,7 @@ def test_default_rule(text, expected):
 @pytest.mark.parametrize("seed", range(4))
 def test_kernel_equals_regular_expression_on_random_unicode(seed, piece, monkeypatch):
     monkeypatch.setattr(_tokenizer, "_PIECE", piece)
+    monkeypatch.setattr(_tokenizer, "_TABLE_SIZE", 8)
     rng = np.random.default_rng(seed)
     alphabet = list("aab  _1\n\0.\u0301\u093f\u200d猫々\U00020000\U000e0100\ud800\u00a0\u2000İ")
     alphabet += map(chr, rng.integers(0x3100, size=10))
