@@ -59,6 +59,8 @@ def ours(path, n_jobs=THREADS, **options):
 
 
 def fit(model, counts):
+    """Time one fit, after loading the kernels."""
+    compile_kernels()
     with stopwatch() as watch:
         model.fit(counts)
     return watch.seconds, model

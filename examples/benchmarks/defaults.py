@@ -1,6 +1,6 @@
 """Vary each default in turn, and score the vectors on development sets.
 
-    python examples/benchmarks/defaults.py FOLDER/*.txt --pairs men.txt mturk.txt --analogies msr.txt
+    python examples/benchmarks/defaults.py FOLDER/*.txt --pairs men.txt --analogies msr.txt
 
 The even-numbered pairs of WordSim-353 and SimLex-999 are always scored. Needs gensim.
 """

@@ -24,7 +24,7 @@ from sklearn_sglove.embedding._inputs import (
     move_columns,
     read_pairs,
 )
-from sklearn_sglove.embedding._layout import padded
+from sklearn_sglove.embedding._layout import padded, padded_zeros
 from sklearn_sglove.embedding._loss import seen_errors
 from sklearn_sglove.embedding._objective import (
     Objective,
@@ -259,26 +259,28 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self, X: Any, words: np.ndarray, objective: Objective, rng: np.random.Generator
     ) -> np.ndarray:
         solver = _als if self.solver == "als" else _adagrad
-        vectors = solver.start(len(words), self.n_components, rng)
+        vectors, new = padded_zeros(len(words), self.n_components), np.arange(len(words))
         if self.warm_start and hasattr(self, "word_vectors_"):
             if self.n_components != len(self.components_):
                 raise ValueError(
                     f"warm_start cannot change n_components from {len(self.components_)} to "
                     f"{self.n_components}. Set warm_start=False for one fit."
                 )
-            old = self._vectors_of(X, words)
+            vectors[:, : self.n_components] = self._vectors_of(X, words)
             # Zero is where a group of words that met only each other would stay.
-            known = old.any(axis=1)
-            vectors[known] = old[known]
+            new = np.flatnonzero(~vectors.any(axis=1))
+        vectors[new, : self.n_components] = solver.start(len(new), self.n_components, rng)
         vectors[np.diff(objective.indptr) == 0] = 0
-        return padded(vectors)
+        return vectors
 
     def _vectors_of(self, X: Any, words: np.ndarray) -> np.ndarray:
         """Return the learned vector of each column of `X`, and zeros for a new word."""
         learned = self.word_vectors_
         if self._has_words and column_words(X) is not None:
             rows = match_columns(X, learned._index)
-            return np.where(rows[:, None] >= 0, learned.vectors[rows], 0)
+            vectors = learned.vectors.take(rows, axis=0)
+            vectors[rows < 0] = 0
+            return vectors
         self._check_width(len(words))
         return learned.vectors
 
