@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_sglove.linking._candidates import Index
+
 # Feature values in one batch: 8 MB, which outweighs the cost of a call and still fits in cache.
 BATCH_VALUES = 2**21
 # All pairs among 100,000 rows, which take minutes. Ten times the rows would take most of a day.
@@ -22,6 +24,10 @@ class Batch(NamedTuple):
         """Return the item of each pair."""
         return np.repeat(self.items, self.offsets[1:] - self.offsets[:-1])
 
+    def owners(self) -> np.ndarray:
+        """Return the index into `items` of each pair."""
+        return np.repeat(np.arange(len(self.items)), self.offsets[1:] - self.offsets[:-1])
+
     def keep(self, mask: np.ndarray) -> "Batch":
         """Return the same items with only the pairs that `mask` selects."""
         kept_before = np.concatenate([[0], np.cumsum(mask)])
@@ -31,22 +37,30 @@ class Batch(NamedTuple):
 class Reach(NamedTuple):
     """The earlier rows that an item is compared with.
 
-    They are the last `window` rows before it, from position `first` on. Items at or past
-    position `end` all stand at `end`, and so do not see each other.
+    They are the last `window` rows before it, from position `first` on, and its matches in
+    the index, if there is one. Items at or past position `end` all stand at `end`, and so do not
+    see each other.
     """
 
     window: int | None
     first: int
     end: int
+    matching: Index | None = None
 
     def _ranges(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stops = np.minimum(items, self.end)
         counts = stops - self.first
-        return stops, counts if self.window is None else np.minimum(counts, self.window)
+        if self.window is None:
+            return stops, counts if self.matching is None else np.zeros_like(counts)
+        return stops, np.minimum(counts, self.window)
 
     def split(self, items: np.ndarray, max_pairs: int) -> Iterator[np.ndarray]:
         """Yield runs of `items` that have at most `max_pairs` pairs, or are a single item."""
-        ends = np.cumsum(self._ranges(items)[1])
+        counts = self._ranges(items)[1]
+        if self.matching is not None:
+            # An item without a match costs something too.
+            counts = counts + self.matching.n_matches(items) + 1
+        ends = np.cumsum(counts)
         start = 0
         while start < len(items):
             done = ends[start - 1] if start else 0
@@ -61,7 +75,15 @@ class Reach(NamedTuple):
         np.cumsum(counts, out=offsets[1:])
         antecedents = np.repeat(stops - offsets[1:], counts)
         antecedents += np.arange(offsets[-1])
-        return Batch(items, offsets, antecedents)
+        batch = Batch(items, offsets, antecedents)
+        if self.matching is None:
+            return batch
+        owners, positions = self.matching.matches(items)
+        span = self.end + 1
+        keys = np.concatenate([batch.owners() * span + antecedents, owners * span + positions])
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        return Batch(items, keys.searchsorted(np.arange(len(items) + 1) * span), keys % span)
 
 
 def pairs_per_batch(n_outputs: int) -> int:
@@ -70,11 +92,12 @@ def pairs_per_batch(n_outputs: int) -> int:
     return max(BATCH_VALUES // (n_outputs + 8), 1)
 
 
-def check_size(n_rows: int, window: int | None) -> None:
+def check_size(n_rows: int, window: int | None, is_indexed: bool) -> None:
     """Refuse a document whose pairs are too many to finish."""
-    if n_rows > MAX_ROWS_COMPARED and (window is None or window > MAX_ROWS_COMPARED):
+    compared = min(n_rows, window or (0 if is_indexed else n_rows))
+    if compared > MAX_ROWS_COMPARED:
         raise ValueError(
             f"One document has {n_rows:,} rows, and window={window} compares each with more "
-            f"than {MAX_ROWS_COMPARED:,} earlier ones. Limit the candidates for a link with a "
-            "`window`, such as window=100, or split the rows into documents with `groups`."
+            f"than {MAX_ROWS_COMPARED:,} earlier ones. Set a `window`, such as window=100; or "
+            "`candidates`, such as [pairs.Same('postcode')]; or split the rows with `groups`."
         )

@@ -18,6 +18,7 @@ from sklearn_sglove.linking._distance import choose_threshold, distance_weights,
 from sklearn_sglove.linking._document import Document, Ids
 from sklearn_sglove.linking._groups import cluster_groups, load_documents, resolve_documents
 from sklearn_sglove.linking._inputs import Grouping, Schema, has_column, read_groups, read_ids
+from sklearn_sglove.linking._inspection import InspectionMixin
 from sklearn_sglove.linking._learning import Progress, Settings, learn
 from sklearn_sglove.linking._linker import Linker
 from sklearn_sglove.linking._params import PairFeatureEstimator
@@ -26,7 +27,7 @@ from sklearn_sglove.metrics import conll_f1_score
 from sklearn_sglove.pairs._union import FeatureSet
 
 
-class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
+class LeftLinkClusterer(ClusterMixin, InspectionMixin, PairFeatureEstimator):
     """Learn from example clusterings, then cluster documents or a stream from left to right.
 
     Each row links to one earlier row, or starts a cluster. A link's score is a weighted sum of
@@ -49,8 +50,21 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
     l2 : float, default=1e-5
         The penalty on the squared weights. The intercept is not penalised.
     window : int, default=None
-        Compare a row only with this many rows before it in its document. None means all of
-        them, which takes quadratic time and is refused above 100,000 rows.
+        Compare a row only with this many rows before it in its document. Without it and
+        without `candidates`, all are compared, which takes quadratic time and is refused above
+        100,000 rows.
+    candidates : list of `~sklearn_sglove.pairs.Same`, default=None
+        Compare a row only with the earlier rows that match it on one of these, found through an
+        index, and with those in the `window`, if one is set.
+    max_candidates : int, default=50
+        The cap on each of `candidates`: of more matching rows, the most recent are compared.
+    cannot_link : list of pair features, default=None
+        A row never joins a cluster in which one of these fires against any member, even a member
+        that it is not compared with. A feature fires when its first output is not 0. This binds
+        predictions, and neither given labels nor learning.
+    hidden_units : int, default=0
+        Add the output of this many rectified hidden units to a link's score, up to 4096. They
+        find interactions between features that would otherwise have to be crossed by hand.
     learning_rate : float, default=0.3
         The length of a weight's first Adagrad step.
     max_iter : int, default=5
@@ -81,6 +95,10 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         The weight of each pair feature in a link's score.
     intercept_ : float
         The constant in a link's score.
+    hidden_coef_ : ndarray of shape (hidden_units, n_pair_features)
+        The weights into the hidden units. Read-only.
+    hidden_output_coef_ : ndarray of shape (hidden_units,)
+        The weight of each hidden unit in a link's score. Read-only.
     pair_feature_names_ : ndarray of str, of shape (n_pair_features,)
         What each weight belongs to.
     labels_ : ndarray of int64, of shape (n_rows,)
@@ -122,6 +140,10 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         "margin": [Interval(Real, 0, None, closed="left")],
         "l2": [Interval(Real, 0, None, closed="left")],
         "window": [Interval(Integral, 1, None, closed="left"), None],
+        "candidates": [list, tuple, None],
+        "max_candidates": [Interval(Integral, 1, 100_000, closed="both")],
+        "cannot_link": [list, tuple, None],
+        "hidden_units": [Interval(Integral, 0, 4096, closed="both")],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "init": [StrOptions({"zeros", "random"})],
@@ -148,6 +170,10 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         margin: float = 1.0,
         l2: float = 1e-5,
         window: int | None = None,
+        candidates: list[Any] | None = None,
+        max_candidates: int = 50,
+        cannot_link: list[Any] | None = None,
+        hidden_units: int = 0,
         learning_rate: float = 0.3,
         max_iter: int = 5,
         init: str = "zeros",
@@ -163,6 +189,10 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         self.margin = margin
         self.l2 = l2
         self.window = window
+        self.candidates = candidates
+        self.max_candidates = max_candidates
+        self.cannot_link = cannot_link
+        self.hidden_units = hidden_units
         self.learning_rate = learning_rate
         self.max_iter = max_iter
         self.init = init
@@ -310,6 +340,22 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         check_is_fitted(self)
         return {} if self._stream is None else self._stream.names()
 
+    @property
+    def hidden_coef_(self) -> np.ndarray:
+        """The weights into the hidden units, of shape (hidden_units, n_pair_features)."""
+        return self._hidden_layer()[:-1].T
+
+    @property
+    def hidden_output_coef_(self) -> np.ndarray:
+        """The weight of each hidden unit in a link's score."""
+        return self._hidden_layer()[-1]
+
+    def _hidden_layer(self) -> np.ndarray:
+        check_is_fitted(self)
+        layer = self._progress.layer[:, : self._progress.n_units]
+        layer.flags.writeable = False
+        return layer
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -322,14 +368,18 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
         check_is_fitted(self)
         # These parameters may have been set since the fit.
         self._validate_params()
-        weights = np.append(self.coef_, self.intercept_)
-        return self._make_linker(self._features, weights, self.distance_threshold_ is None)
+        progress = self._progress._replace(weights=np.append(self.coef_, self.intercept_))
+        return self._make_linker(self._features, progress, self.distance_threshold_ is None)
 
-    def _make_linker(self, features: FeatureSet, weights: np.ndarray, learned: bool) -> Linker:
+    def _make_linker(self, features: FeatureSet, progress: Progress, learned: bool) -> Linker:
+        # Until there are labels, the hidden layer is only its random start.
+        layer = np.array(progress.layer if learned else progress.layer[:, :0], order="C")
         # Large clusters attract above gamma=0, and a threshold would not mean what it says.
         gamma = float(self.gamma) if learned else 0.0
         window = None if self.window is None else min(int(self.window), 2**62)
-        return Linker(features, weights, gamma, float(self.new_cluster_bias), window)
+        return Linker(
+            features, progress.weights, layer, gamma, float(self.new_cluster_bias), window
+        )
 
     def _read(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         """Return the rows and the group codes for `predict` or `score`."""
@@ -347,7 +397,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
 
     def _cluster(self, linker: Linker, table: Table, codes: np.ndarray | None) -> np.ndarray:
         codes = np.zeros(len(table), dtype=np.int64) if codes is None else codes
-        check_size(np.bincount(codes).max(initial=0), self.window)
+        check_size(np.bincount(codes).max(initial=0), self.window, linker.features.is_indexed)
         return cluster_groups(linker, table, Grouping.from_codes(codes), self.n_jobs)
 
     def _update(self, X: Any, y: Any, groups: Any, resume: bool, n_passes: int) -> Self:
@@ -358,9 +408,13 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
             features, stream, losses = linker.features, self._stream, self.loss_curve_
         else:
             random_state = check_random_state(self.random_state)
-            features = FeatureSet(self.pair_features).fit(table, random_state)
-            progress = Progress.start(features.n_outputs, self.init, random_state)
-            linker = self._make_linker(features, progress.weights, learned=False)
+            features = FeatureSet(
+                self.pair_features, self.cannot_link, self.candidates, self.max_candidates
+            ).fit(table, random_state)
+            progress = Progress.start(
+                features.n_outputs, self.hidden_units, self.init, random_state
+            )
+            linker = self._make_linker(features, progress, learned=False)
             stream, losses, threshold = None, [], None
 
         if grouping is None and stream is None:
@@ -386,7 +440,7 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
                     n_jobs=self.n_jobs,
                     verbose=self.verbose,
                 )
-                linker = self._make_linker(features, progress.weights, learned=True)
+                linker = self._make_linker(features, progress, learned=True)
                 losses, threshold = [*losses, *new_losses], None
             elif not resume:
                 linker = replace(linker, weights=distance_weights(features, table))
@@ -436,7 +490,10 @@ class LeftLinkClusterer(ClusterMixin, PairFeatureEstimator):
                 f"X has no column {self.group_column!r}. Add it, pass `groups`, or set "
                 "group_column=None."
             )
-        check_size(len(table) if codes is None else np.bincount(codes).max(), self.window)
+        is_indexed = self._features.is_indexed if resume else bool(self.candidates)
+        check_size(
+            len(table) if codes is None else np.bincount(codes).max(), self.window, is_indexed
+        )
         ids = None if y is None else read_ids(y, len(table), "y")
         if ids is not None and not ids.values:
             if not resume:

@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_sglove.linking._batches import Reach
+from sklearn_sglove.linking._candidates import Index
 from sklearn_sglove.linking._linker import Linker
+from sklearn_sglove.linking._links import LinkRecorder
+from sklearn_sglove.linking._members import Members
 from sklearn_sglove.pairs._union import FeatureSet
 
 # Leaves room in an int64 for the labels that are counted up from the largest given one.
@@ -46,6 +49,8 @@ class Document:
         # Both start at `first`, and have spare room at the end.
         self._labels = np.empty(0, dtype=np.int64)
         self._given = np.empty(0, dtype=bool)
+        self._members = Members() if features.has_vetoes else None
+        self._n_kept = 0
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
@@ -56,6 +61,7 @@ class Document:
             state = self.__dict__ | {
                 "rows": self.rows.copy(),
                 "named": dict(self.named),
+                "_members": self._members and self._members.copy(),
                 "_labels": self.labels.copy(),
                 "_given": self.given.copy(),
             }
@@ -82,7 +88,9 @@ class Document:
 
     def reach(self, window: int | None) -> Reach:
         """Return the reach of the rows that are here now."""
-        return Reach(window, self.first, len(self))
+        features = self.features
+        index = Index(features.chains(self.rows), features.cap) if features.is_indexed else None
+        return Reach(window, self.first, len(self), index)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -92,6 +100,8 @@ class Document:
             try:
                 yield
             except BaseException:
+                if self._members is not None:
+                    self._members.truncate(self._labels, self.first, end)
                 self.rows.truncate(end)
                 self.next_label = next_label
                 while len(self.named) > n_named:
@@ -105,39 +115,65 @@ class Document:
         self._given[new] = self._labels[new] >= 0
         self.features.append(self.rows, encoded, start, stop)
 
-    def resolve(self, linker: Linker, start: int, n_jobs: int | None) -> np.ndarray:
+    def resolve(
+        self, linker: Linker, start: int, n_jobs: int | None, recorder: LinkRecorder | None = None
+    ) -> np.ndarray:
         """Label the waiting rows, and return the labels of all rows from position `start` on."""
         labels = self.labels[start - self.first :]
         items = start + np.flatnonzero(labels < 0)
         self.next_label = linker.label(
-            self.rows, self.reach(linker.window), items, self._labels, self.next_label, n_jobs
+            self.rows,
+            self.reach(linker.window),
+            items,
+            self._labels,
+            self.next_label,
+            self._members,
+            recorder,
+            n_jobs,
         )
         return labels.copy()
 
     def peek(
-        self, linker: Linker, encoded: list[Any], n_rows: int, n_jobs: int | None
+        self,
+        linker: Linker,
+        encoded: list[Any],
+        n_rows: int,
+        n_jobs: int | None,
+        recorder: LinkRecorder | None = None,
     ) -> np.ndarray:
         """Return the cluster that each row would join if it came next, or -1 for a new one."""
         with self._lock:
-            reach = self.reach(linker.window)
-            new = self._reserve(n_rows)
-            items = np.arange(reach.end, reach.end + n_rows, dtype=np.int64)
+            end, new = len(self), self._reserve(n_rows)
+            items = np.arange(end, end + n_rows, dtype=np.int64)
             try:
                 self.features.append(self.rows, encoded, 0, n_rows, detached=True)
-                linker.label(self.rows, reach, items, self._labels, -1, n_jobs)
+                reach = self.reach(linker.window)._replace(end=end)
+                linker.label(
+                    self.rows, reach, items, self._labels, -1, self._members, recorder, n_jobs
+                )
             finally:
-                self.rows.truncate(reach.end)
+                self.rows.truncate(end)
             return self._labels[new].copy()
 
     def forget(self, window: int | None) -> None:
         """Free the rows that no later one can reach."""
         with self._lock:
-            # Waiting until half of them are stale keeps the cost of a row constant.
-            if window is not None and len(self) - self.first >= 2 * window:
-                self._labels = self.labels[-window:].copy()
-                self._given = self.given[-window:].copy()
-                self.first = len(self) - window
+            # A match in the index may be of any age.
+            if window is None or self.features.is_indexed:
+                return
+            # Waiting until half of them may be stale keeps the cost of a row constant.
+            if len(self) - self.first >= 2 * max(window, self._n_kept):
+                self._n_kept = window
+                if self._members is not None:
+                    self._n_kept = len(self) - self._members.forget(window)
+                self._labels = self.labels[-self._n_kept :].copy()
+                self._given = self.given[-self._n_kept :].copy()
+                self.first = len(self) - self._n_kept
                 self.rows.forget(self.first)
+
+    def locked(self) -> AbstractContextManager[Any]:
+        """Return a context in which no other thread changes the document."""
+        return self._lock
 
     def _reserve(self, n_rows: int) -> slice:
         """Make room for more labels, and return where they go."""

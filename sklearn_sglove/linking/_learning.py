@@ -9,10 +9,11 @@ from tqdm.auto import tqdm
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.linking._batches import pairs_per_batch
 from sklearn_sglove.linking._document import Document
-from sklearn_sglove.linking._gradient import adagrad_steps
+from sklearn_sglove.linking._model import UNIT_BLOCK, adagrad_steps
 
 # Features are kept between passes up to this size. The rest are made again in each pass.
 CACHE_BYTES = 2**29
+_HIDDEN_START_SCALE = 0.1
 
 
 class Settings(NamedTuple):
@@ -29,17 +30,24 @@ class Progress(NamedTuple):
 
     weights: np.ndarray
     squares: np.ndarray
+    layer: np.ndarray
+    layer_squares: np.ndarray
+    n_units: int
     seed: int
     n_passes: int
 
     @classmethod
-    def start(cls, n_outputs: int, init: str, random_state: np.random.RandomState) -> "Progress":
+    def start(
+        cls, n_outputs: int, n_units: int, init: str, random_state: np.random.RandomState
+    ) -> "Progress":
         """Return the state before the first step. The intercept is the last weight."""
         seed = int(random_state.randint(np.iinfo(np.int32).max))
         weights = np.zeros(n_outputs + 1)
         if init == "random":
             weights[:-1] = random_state.standard_normal(n_outputs)
-        return cls(weights, np.zeros(n_outputs + 1), seed, 0)
+        layer = np.zeros((n_outputs + 1, -(-n_units // UNIT_BLOCK) * UNIT_BLOCK), np.float32)
+        layer[:, :n_units] = random_state.normal(0, _HIDDEN_START_SCALE, (len(layer), n_units))
+        return cls(weights, np.zeros_like(weights), layer, np.zeros_like(layer), n_units, seed, 0)
 
 
 class _Task(NamedTuple):
@@ -70,7 +78,8 @@ def learn(
     Returns the new progress, and for each pass the mean loss that its steps met.
     """
     rng = np.random.default_rng([progress.seed, progress.n_passes])
-    weights, squares = progress.weights.copy(), progress.squares.copy()
+    weights, squares, layer, layer_squares = map(np.array, progress[:4])
+    arrays = weights, squares, layer, layer_squares
     tasks = _plan(documents, start, window, rng)
     n_items = sum(len(task.items) for task in tasks)
     cache: dict[int, _Examples] = {}
@@ -93,21 +102,22 @@ def learn(
                 for index, examples in zip(wave, threads.map(fetch, wave), strict=True):
                     task = tasks[index]
                     order = rng.permutation(len(task.items))
-                    loss += adagrad_steps(
-                        *examples, order, task.item_weight, weights, squares, *settings
-                    )
+                    loss += adagrad_steps(*examples, order, task.item_weight, *arrays, *settings)
                     size = sum(array.nbytes for array in examples)
                     if index not in cache and size <= room:
                         cache[index] = examples
                         room -= size
                     bar.update(len(order))
-            if not (np.isfinite(loss) and np.isfinite(weights).all()):
+            if not (np.isfinite(loss) and all(np.isfinite(array).all() for array in arrays)):
                 raise ValueError(
                     "Learning overflowed. Lower `learning_rate`, or scale the pair features down."
                 )
             losses.append(float(loss / n_items))
             bar.set_postfix(loss=f"{losses[-1]:.4f}")
-    return Progress(weights, squares, progress.seed, progress.n_passes + n_passes), losses
+    done = progress.n_passes + n_passes
+    return Progress(
+        weights, squares, layer, layer_squares, progress.n_units, progress.seed, done
+    ), losses
 
 
 def _plan(

@@ -9,6 +9,7 @@ from sklearn_sglove.linking._batches import check_size
 from sklearn_sglove.linking._document import Document
 from sklearn_sglove.linking._inputs import Schema, read_ids
 from sklearn_sglove.linking._linker import Linker
+from sklearn_sglove.linking._links import LinkRecorder, Placement
 
 
 class ClusterStream:
@@ -17,7 +18,8 @@ class ClusterStream:
     A label is final once it is given, and is never reused for another cluster. The labels do not
     depend on how the rows are cut into calls. A stream keeps the weights that it began with,
     can be pickled at any point, and may be shared between threads. With a `window` it keeps at
-    most two windows of rows.
+    most two windows of rows; `cannot_link` adds the rows since the oldest cluster in the window
+    began, and `candidates` needs them all. Given ids that are not integers are all remembered.
 
     Examples
     --------
@@ -52,7 +54,7 @@ class ClusterStream:
         """The id behind each label, for given ids that are not non-negative integers."""
         return self._document.names()
 
-    def add(self, X: Any, labels: Any = None) -> np.ndarray:
+    def add(self, X: Any, labels: Any = None, *, return_links: bool = False) -> Any:
         """Append rows and return their labels. A call that fails changes nothing.
 
         Parameters
@@ -63,36 +65,56 @@ class ClusterStream:
             Known cluster ids, with None or NaN for rows that the model should place. A
             non-negative integer is a label: it keeps its value, and means the cluster that
             already has that label, if there is one. Any other id gets an unused label.
+        return_links : bool, default=False
+            Also return each row's chosen antecedent and the probability of that link.
 
         Returns
         -------
         labels : ndarray of int64, of shape (n_rows,)
+            Or with `return_links`, a `Placement`.
         """
         table = self._schema.read(X)
         ids = None if labels is None else read_ids(labels, len(table), "labels")
         if ids is None or (ids.codes < 0).any():
-            check_size(len(table), self._linker.window)
+            check_size(len(table), self._linker.window, self._linker.features.is_indexed)
         encoded = self._linker.features.encode(table)
         document = self._document
         with document.transaction():
             start = len(document)
             document.append(encoded, 0, len(table), ids)
-            result = document.resolve(self._linker, start, self._n_jobs)
+            recorder = self._recorder(len(table), start) if return_links else None
+            result = document.resolve(self._linker, start, self._n_jobs, recorder)
         document.forget(self._linker.window)
-        return result
+        return _with_links(result, recorder)
 
-    def peek(self, X: Any) -> np.ndarray:
+    def peek(self, X: Any, *, return_links: bool = False) -> Any:
         """Return the cluster that each row would join if it alone came next. Changes nothing.
 
         Parameters
         ----------
         X : data frame, array-like, sparse matrix, dict or list of dicts
+            The rows.
+        return_links : bool, default=False
+            As in `add`.
 
         Returns
         -------
         labels : ndarray of int64, of shape (n_rows,)
-            -1 where the row would start a cluster.
+            -1 where the row would start a cluster. Or with `return_links`, a `Placement`.
         """
         table = self._schema.read(X)
         encoded = self._linker.features.encode(table)
-        return self._document.peek(self._linker, encoded, len(table), self._n_jobs)
+        document = self._document
+        with document.locked():
+            recorder = self._recorder(len(table), len(document)) if return_links else None
+            result = document.peek(self._linker, encoded, len(table), self._n_jobs, recorder)
+        return _with_links(result, recorder)
+
+    def _recorder(self, n_rows: int, start: int) -> LinkRecorder:
+        return LinkRecorder(start, n_rows, self._linker.gamma, self._linker.dummy)
+
+
+def _with_links(labels: np.ndarray, recorder: LinkRecorder | None) -> np.ndarray | Placement:
+    if recorder is None:
+        return labels
+    return Placement(labels, recorder.antecedents, recorder.probabilities)

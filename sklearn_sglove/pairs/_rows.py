@@ -130,6 +130,11 @@ class LatestStore:
         self._offers = np.empty((0, 2), dtype=np.int64)  # The key, and the position it displaced.
         self._last: dict[int, int] = {}
 
+    @property
+    def previous(self) -> np.ndarray:
+        """The position of the last earlier row that offered the same key, or -1."""
+        return self._offers[:, 1]
+
     def write(self, at: int, position: int, rows: Any, part: slice, detached: bool) -> None:
         last, changes = self._last, dict[int, int]()
         found, positions, offers = [], [], []

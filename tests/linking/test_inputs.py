@@ -146,7 +146,7 @@ def test_a_million_rows_need_a_window():
     X = np.zeros((1_000_000, 1))
     model = LeftLinkClusterer().fit(X[:5])
     for call in (model.fit, model.partial_fit, model.cluster, lambda X: model.predict(X, X[:, 0])):
-        with pytest.raises(ValueError, match=r"1,000,000 rows.*candidates.*`window`"):
+        with pytest.raises(ValueError, match=r"1,000,000 rows.*`window`.*`candidates`"):
             call(X)
 
 

@@ -8,15 +8,19 @@ from scipy.special import softmax
 
 from sklearn_sglove.linking._batches import Reach
 from sklearn_sglove.linking._decoding import decode
-from sklearn_sglove.linking._gradient import adagrad_steps, item_gradient
-from sklearn_sglove.linking._scoring import score_pairs
+from sklearn_sglove.linking._model import adagrad_steps, item_gradient, score_pairs
 from tests.linking.reference import greedy_labels, item_loss
+
+
+def no_layer(weights):
+    return np.empty((len(weights), 0), np.float32)
 
 
 def loss_and_gradient(values, gold, weights, gamma, margin):
     gradient = np.empty(len(weights))
     values = np.ascontiguousarray(values, dtype=np.float32)
-    loss = item_gradient(values, gold, 0, len(gold), weights, gamma, margin, gradient)
+    layer = no_layer(weights)
+    loss = item_gradient(values, gold, 0, len(gold), weights, layer, gamma, margin, gradient, layer)
     return loss, gradient
 
 
@@ -102,7 +106,8 @@ def test_adagrad_steps_by_hand():
         sums += gradient**2
         expected -= 0.1 * gradient / np.sqrt(sums + 1e-8)
 
-    loss = adagrad_steps(values, gold, offsets, order, 2.0, weights, squares, 0.5, 1.0, 0.3, 0.1)
+    state = weights, squares, no_layer(weights), no_layer(weights)
+    loss = adagrad_steps(values, gold, offsets, order, 2.0, *state, 0.5, 1.0, 0.3, 0.1)
     assert_allclose(weights, expected)
     assert_allclose(squares, sums)
     assert loss == pytest.approx(total)
@@ -112,9 +117,11 @@ def test_a_score_has_the_same_bits_in_any_batch():
     rng = np.random.default_rng(0)
     values, weights = rng.normal(size=(37, 101)).astype(np.float32), rng.normal(size=38)
     whole, alone = np.empty(101), np.empty(101)
-    score_pairs(values, weights, whole)
+    score_pairs(values, weights, no_layer(weights), whole)
     for pair in range(101):
-        score_pairs(values[:, pair : pair + 1].copy(), weights, alone[pair : pair + 1])
+        score_pairs(
+            values[:, pair : pair + 1].copy(), weights, no_layer(weights), alone[pair : pair + 1]
+        )
     assert_array_equal(whole, alone)
     assert_allclose(whole, weights[:-1] @ values + weights[-1])
 

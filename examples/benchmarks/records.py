@@ -1,0 +1,84 @@
+"""De-duplicate 100,000 and 1,000,000 generated customer records with `candidates`.
+
+    python examples/benchmarks/records.py
+
+The records are generated: names and streets are random syllables, and duplicates have typos and
+gaps. A run learns from 20,000 labelled records, then clusters new ones as one document. Its time
+covers both, and its memory the table too. Needs pandas.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+from _harness import Report, isolated, stopwatch
+
+from sklearn_sglove import LeftLinkClusterer, metrics, pairs
+
+N_LABELLED = 20_000
+SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+
+
+def with_typo(text, rng):
+    at = rng.integers(len(text))
+    return (
+        text[:at] + rng.choice(["", text[at] * 2, text[rng.integers(len(text))]]) + text[at + 1 :]
+    )
+
+
+def generate(n_rows, seed):
+    """Return shuffled records, about two for each customer, and the customer of each."""
+    rng, n = np.random.default_rng(seed), n_rows // 2
+
+    def words(n_distinct, n_syllables):
+        parts = np.random.default_rng(n_distinct).choice(SYLLABLES, (n_distinct, n_syllables))
+        # A few names are common, and most are rare.
+        return np.array(["".join(row) for row in parts], object)[
+            (n_distinct * rng.random(n) ** 2).astype(int)
+        ]
+
+    def digits(low, high):
+        return rng.integers(low, high, n).astype(str).astype(object)
+
+    given, family = words(2_000, 3), words(50_000, 4)
+    customers = {
+        "name": given + " " + family,
+        "street": digits(1, 200) + " " + words(20_000, 3) + " road",
+        "postcode": digits(10_000, 100_000),
+        "phone": digits(10**9, 10**10),
+        "email": given + digits(1, 10_000) + "@example.org",
+    }
+    y = rng.integers(n, size=n_rows)
+    columns = {}
+    for name, values in customers.items():
+        column = columns[name] = values[y]
+        for row in np.flatnonzero(rng.random(n_rows) < 0.1):
+            column[row] = with_typo(column[row], rng)
+        column[rng.random(n_rows) < 0.1] = None
+    return pd.DataFrame(columns), y
+
+
+def run(n_rows):
+    labelled, (X, y) = generate(N_LABELLED, 0), generate(n_rows, 1)
+    keys = [pairs.Same(column) for column in ("name", "postcode", "phone", "email")]
+    with stopwatch() as learning:
+        model = LeftLinkClusterer(candidates=keys, random_state=0).fit(*labelled)
+    with stopwatch() as clustering:
+        labels = model.cluster(X)
+    score = metrics.b_cubed_precision_recall_fscore(y, labels).fscore
+    return learning.seconds, clustering.seconds, score
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("sizes", nargs="*", type=int, default=[100_000, 1_000_000])
+    sizes = parser.parse_args().sizes
+    isolated(run, 1000)  # compiles the kernels
+    report = Report("records", "learning, s", "clustering, s", "B-cubed F1", "GB", width=10)
+    for n_rows in sizes:
+        figures, memory = isolated(run, n_rows)
+        report.row(f"{n_rows:,}", *figures, memory)
+
+
+if __name__ == "__main__":
+    main()
