@@ -55,8 +55,12 @@ def choose_threshold(linker: Linker, documents: Sequence[Document]) -> float:
     """
     documents = sorted(documents, key=len, reverse=True)[:_N_DOCUMENTS]
     trees = [_best_links(linker, document) for document in documents]
-    lengths = np.concatenate([length[1:] for _, length in trees])
-    lengths = np.unique(np.append(lengths, 0.0))[::-1]
+    lengths = np.concatenate([[0.0], *(length[1:] for _, length in trees)])
+    linked = np.isfinite(lengths)
+    if not linked.all():
+        # Rows without a candidate already part the clusters, so it may be best to cut no link.
+        lengths[~linked] = 2 * lengths[linked].max()
+    lengths = np.unique(lengths)[::-1]
     gaps = np.flatnonzero(lengths[:-1] - lengths[1:] > _TOLERANCE)
     if not len(gaps):
         return _FALLBACK_THRESHOLD
@@ -88,18 +92,24 @@ def with_threshold(linker: Linker, threshold: float) -> Linker:
 
 
 def _best_links(linker: Linker, document: Document) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's nearest earlier row and the distance to it. The first row has itself."""
-    parent = np.zeros(len(document), dtype=np.int64)
-    length = np.zeros(len(document))
+    """Return each row's nearest antecedent and its distance; without any, itself and infinity."""
+    parent = np.arange(len(document), dtype=np.int64)
+    length = np.full(len(document), np.inf)
     reach = document.reach(linker.window)
     items = np.arange(1, len(document), dtype=np.int64)
     for run in reach.split(items, pairs_per_batch(linker.features.n_outputs)):
         batch = reach.batch(run)
+        if not len(batch.antecedents):
+            continue
         scores = linker.score(document.rows, batch.pair_items(), batch.antecedents)
-        top = np.maximum.reduceat(scores, batch.offsets[:-1])
-        best = scores == np.repeat(top, np.diff(batch.offsets))
-        parent[run] = np.maximum.reduceat(batch.antecedents * best, batch.offsets[:-1])
-        length[run] = np.maximum(-top, 0)
+        counts = np.diff(batch.offsets)
+        # `reduceat` would give an empty range the first value of the next one.
+        compared = counts > 0
+        starts = batch.offsets[:-1][compared]
+        top = np.maximum.reduceat(scores, starts)
+        best = scores == np.repeat(top, counts[compared])
+        parent[run[compared]] = np.maximum.reduceat(batch.antecedents * best, starts)
+        length[run[compared]] = np.maximum(-top, 0)
     return parent, length
 
 

@@ -8,9 +8,10 @@ Every clustering score takes ``(labels_true, labels_pred, *, groups=None)`` and 
 - A predicted -1 is a cluster of its own. A true -1 is an id like any other.
 
 A ``*_score`` function returns one float from 0 to 1, where higher is better. A
-``*_precision_recall_fscore`` function returns a `PrecisionRecallFScore`.
+``*_precision_recall_fscore`` function returns a `PrecisionRecallFScore`. `make_scorer` turns either
+into the `scoring` of a search or a cross-validation.
 
-Memory is linear in the number of rows. CEAF-e, CoNLL F1 and one-to-one find an exact alignment of
+Memory is linear in the number of rows. CEAF, CoNLL F1 and one-to-one find an exact alignment of
 the clusters, which is quick unless one group holds tens of thousands of clusters and the
 prediction scatters each over many others, as random labels do. Its time is then about quadratic.
 """
@@ -19,6 +20,7 @@ from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
 from sklearn_sglove.metrics._coreference import (
     b_cubed_precision_recall_fscore,
     ceaf_e_precision_recall_fscore,
+    ceaf_m_precision_recall_fscore,
     conll_f1_score,
     muc_precision_recall_fscore,
 )
@@ -27,6 +29,12 @@ from sklearn_sglove.metrics._disentanglement import (
     one_to_one_score,
     variation_of_information_score,
 )
+from sklearn_sglove.metrics._pairwise import (
+    blanc_precision_recall_fscore,
+    lea_precision_recall_fscore,
+    pairwise_precision_recall_fscore,
+)
+from sklearn_sglove.metrics._scorer import make_scorer
 from sklearn_sglove.metrics._words import WordScore, analogy_score, word_similarity_score
 
 __all__ = [
@@ -34,11 +42,16 @@ __all__ = [
     "WordScore",
     "analogy_score",
     "b_cubed_precision_recall_fscore",
+    "blanc_precision_recall_fscore",
     "ceaf_e_precision_recall_fscore",
+    "ceaf_m_precision_recall_fscore",
     "conll_f1_score",
     "exact_match_precision_recall_fscore",
+    "lea_precision_recall_fscore",
+    "make_scorer",
     "muc_precision_recall_fscore",
     "one_to_one_score",
+    "pairwise_precision_recall_fscore",
     "variation_of_information_score",
     "word_similarity_score",
 ]

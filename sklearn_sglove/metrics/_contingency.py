@@ -9,7 +9,7 @@ from sklearn_sglove._labels import factorize
 
 
 class PrecisionRecallFScore(NamedTuple):
-    """A precision, a recall and their harmonic mean, each from 0 to 1.
+    """A precision, a recall and an F1 score, each from 0 to 1.
 
     A ratio with nothing to count is 0, as in the CoNLL reference scorer.
     """
@@ -40,6 +40,7 @@ class Contingency(NamedTuple):
     overlap: NDArray[np.int64]
     true_sizes: NDArray[np.int64]
     pred_sizes: NDArray[np.int64]
+    group_sizes: NDArray[np.int64]
 
     @property
     def n_items(self) -> int:
@@ -76,7 +77,7 @@ class Contingency(NamedTuple):
         true_sizes, pred_sizes = np.bincount(true), np.bincount(pred)
         cells, overlap = np.unique(true * len(pred_sizes) + pred, return_counts=True)
         rows, columns = np.divmod(cells, len(pred_sizes))
-        return cls(rows, columns, overlap, true_sizes, pred_sizes)
+        return cls(rows, columns, overlap, true_sizes, pred_sizes, np.bincount(group[labelled]))
 
 
 def _number_across_groups(codes: NDArray[np.int64], group: NDArray[np.int64]) -> NDArray[np.int64]:

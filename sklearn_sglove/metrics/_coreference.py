@@ -119,6 +119,43 @@ def ceaf_e_precision_recall_fscore(
     return _ceaf_e(table)
 
 
+def ceaf_m_precision_recall_fscore(
+    labels_true: ArrayLike, labels_pred: ArrayLike, *, groups: ArrayLike | None = None
+) -> PrecisionRecallFScore:
+    """Score the best one-to-one alignment of clusters, each item weighing the same (CEAF-m).
+
+    Both clusterings hold the same items, so precision, recall and F1 all equal `one_to_one_score`.
+
+    Parameters
+    ----------
+    labels_true : array-like of shape (n_samples,)
+        True cluster ids. A row with None or NaN is left out.
+    labels_pred : array-like of shape (n_samples,)
+        Predicted cluster ids. Each -1 is a cluster of its own.
+    groups : array-like of shape (n_samples,), default=None
+        The document of each row. Ids are local to their document, and counts are pooled.
+
+    Returns
+    -------
+    PrecisionRecallFScore
+        The named tuple ``(precision, recall, fscore)``.
+
+    References
+    ----------
+    Pradhan et al., "Scoring Coreference Partitions of Predicted Mentions: A Reference
+    Implementation", ACL 2014.
+
+    Examples
+    --------
+    >>> scores = ceaf_m_precision_recall_fscore([0, 0, 0, 1, 1], [0, 0, 1, 2, 2])
+    >>> [round(score, 3) for score in scores]
+    [0.8, 0.8, 0.8]
+    """
+    table = Contingency.from_labels(labels_true, labels_pred, groups)
+    total = best_alignment(table, table.overlap.astype(np.float64))
+    return from_counts(total, table.n_items, total, table.n_items)
+
+
 def conll_f1_score(
     labels_true: ArrayLike, labels_pred: ArrayLike, *, groups: ArrayLike | None = None
 ) -> float:

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from sklearn_sglove import pairs
 from sklearn_sglove.linking import LeftLinkClusterer
-from sklearn_sglove.linking._distance import _explained, _silhouettes
+from sklearn_sglove.linking._distance import _best_links, _explained, _silhouettes
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -31,6 +31,34 @@ def test_many_small_clusters_are_found():
     y = rng.permutation(150) // 2
     X = rng.normal(size=(75, 6))[y] + rng.normal(scale=0.01, size=(150, 6))
     assert adjusted_rand_score(y, LeftLinkClusterer().fit_predict(X)) == 1
+
+
+def keyed(X, keys, **params):
+    model = LeftLinkClusterer(
+        pair_features=[pairs.Difference(["a", "b"])], candidates=[pairs.Same("key")], **params
+    )
+    return model.fit(pd.DataFrame(X, columns=["a", "b"]).assign(key=keys))
+
+
+def test_a_row_without_candidates_has_no_best_link():
+    X = [[0, 0], [1, 1], [5, 5], [2, 2], [1, 1], [0, 0]]
+    model = keyed(X, list("pqprps"), distance_threshold=1e-9)
+    parent, length = _best_links(model._linker(), model._stream)
+    assert_array_equal(parent, [0, 1, 0, 3, 0, 5])
+    assert_array_equal(np.isinf(length), [1, 1, 0, 1, 0, 1])
+    assert length[2] == pytest.approx(5 * length[4], rel=1e-5)
+
+
+@pytest.mark.parametrize("clusters_per_key", [1, 2])
+def test_threshold_with_candidates_cuts_only_the_wrong_links(clusters_per_key):
+    X, y = make_blobs(120, centers=[[0, 0], [30, 0], [0, 30], [30, 30]], random_state=0)
+    assert adjusted_rand_score(y, keyed(X, y // clusters_per_key).labels_) == 1
+
+
+def test_rows_that_all_lack_candidates_stay_alone():
+    model = keyed(np.zeros((5, 2)), np.arange(5))
+    assert_array_equal(model.labels_, np.arange(5))
+    assert 0 < model.distance_threshold_ < np.inf
 
 
 def gap(items, antecedents):

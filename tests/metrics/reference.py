@@ -1,6 +1,7 @@
 """Each metric on lists of sets, as its definition reads."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -52,6 +53,38 @@ def ceaf_e(true, pred):
 def exact_match(true, pred):
     threads = [t for t in true if len(t) > 1]
     return ratio(sum(t in pred for t in threads), len(threads))
+
+
+@both_ways
+def ceaf_m(true, pred):
+    return one_to_one(true, pred)
+
+
+def links(sets):
+    return {pair for s in sets for pair in combinations(sorted(s), 2)}
+
+
+@both_ways
+def shared(true, pred):
+    return ratio(len(true & pred), len(true))
+
+
+def pairwise(true, pred):
+    return shared(links(true), links(pred))
+
+
+def blanc(true, pred, groups):
+    rows = set().union(*true)
+    every = {(a, b) for a, b in links([rows]) if groups[a] == groups[b]}
+    kinds = [(links(true), links(pred)), (every - links(true), every - links(pred))]
+    return tuple(np.mean([shared(t, p) for t, p in kinds if t] or [(0, 0, 0)], axis=0))
+
+
+@both_ways
+def lea(true, pred):
+    kept = links(pred)
+    shares = [len(links([t]) & kept) / len(links([t])) if len(t) > 1 else t in pred for t in true]
+    return np.average(shares, weights=[len(t) for t in true])
 
 
 def conll_f1(true, pred):

@@ -13,6 +13,10 @@ REFERENCES = {
     metrics.muc_precision_recall_fscore: reference.muc,
     metrics.b_cubed_precision_recall_fscore: reference.b_cubed,
     metrics.ceaf_e_precision_recall_fscore: reference.ceaf_e,
+    metrics.ceaf_m_precision_recall_fscore: reference.ceaf_m,
+    metrics.blanc_precision_recall_fscore: reference.blanc,
+    metrics.lea_precision_recall_fscore: reference.lea,
+    metrics.pairwise_precision_recall_fscore: reference.pairwise,
     metrics.exact_match_precision_recall_fscore: reference.exact_match,
     metrics.conll_f1_score: reference.conll_f1,
     metrics.one_to_one_score: reference.one_to_one,
@@ -30,7 +34,8 @@ def test_equals_reference(metric):
         pred = np.where(rng.random(n) < rng.random(), true, rng.integers(-1, 12, n))
         true = [true[0], *(None if rng.random() < 0.1 else label for label in true[1:])]
         groups = rng.integers(0, rng.integers(1, 4), n)
-        expected = REFERENCES[metric](*reference.clusters(true, pred, groups))
+        extra = [groups] if metric is metrics.blanc_precision_recall_fscore else []
+        expected = REFERENCES[metric](*reference.clusters(true, pred, groups), *extra)
         assert metric(true, pred, groups=groups) == pytest.approx(expected, abs=1e-12)
 
 
@@ -67,13 +72,17 @@ def test_reference_scorer_cases(public_data):
             for side in ("key_clusters", "response_clusters")
         )
         true, pred = list(key.values()), [response[span] for span in key]
+        scores = case["scorer_v8_01_run"] | {"lea": case["published_lea_coval"]}
         for name, metric in [
+            ("ceafm", metrics.ceaf_m_precision_recall_fscore),
+            ("blanc", metrics.blanc_precision_recall_fscore),
+            ("lea", metrics.lea_precision_recall_fscore),
             ("muc", metrics.muc_precision_recall_fscore),
             ("bcub", metrics.b_cubed_precision_recall_fscore),
             ("ceafe", metrics.ceaf_e_precision_recall_fscore),
         ]:
             result = metric(true, pred)
-            expected = pytest.approx(case["scorer_v8_01_run"][name], abs=2e-4)
+            expected = pytest.approx(scores[name], abs=2e-4)
             assert [result.recall, result.precision, result.fscore] == expected, case["id"]
 
 
@@ -93,7 +102,8 @@ def test_names_of_ids_do_not_matter(metric, column):
     true = column([2**60, 2**60, None, 2**60 + 1, 2**60 + 1, 2**60])
     pred = ["a", "a", None, ("b",), "a", "a"]
     groups = ["x", "x", None, "x", "x", "y"]
-    assert metric(true, pred, groups=groups) == metric([0, 0, 1, 1, 2], [0, 0, 1, 0, 2])
+    expected = metric([0, 0, 1, 1, 2], [0, 0, 1, 0, 2], groups=[0, 0, 0, 0, 1])
+    assert metric(true, pred, groups=groups) == expected
 
 
 @every_metric

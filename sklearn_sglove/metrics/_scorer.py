@@ -1,0 +1,126 @@
+"""Scorers that judge a clusterer on whole documents, for searches and cross-validation."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_sglove._labels import factorize
+from sklearn_sglove.metrics import _coreference, _disentanglement, _pairwise
+from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
+
+_METRICS: dict[str, Callable[..., Any]] = {
+    "b_cubed": _coreference.b_cubed_precision_recall_fscore,
+    "blanc": _pairwise.blanc_precision_recall_fscore,
+    "ceaf_e": _coreference.ceaf_e_precision_recall_fscore,
+    "ceaf_m": _coreference.ceaf_m_precision_recall_fscore,
+    "conll_f1": _coreference.conll_f1_score,
+    "exact_match": _disentanglement.exact_match_precision_recall_fscore,
+    "lea": _pairwise.lea_precision_recall_fscore,
+    "muc": _coreference.muc_precision_recall_fscore,
+    "one_to_one": _disentanglement.one_to_one_score,
+    "pairwise": _pairwise.pairwise_precision_recall_fscore,
+    "variation_of_information": _disentanglement.variation_of_information_score,
+}
+
+
+def make_scorer(metric: str | Callable[..., Any]) -> Callable[..., float]:
+    """Make a `scoring` for a `~sklearn_sglove.LeftLinkClusterer`, or a pipeline that ends in one.
+
+    The scorer clusters as the clusterer's `score` does: each group on its own, or without groups
+    all of X as one new document. Groups come from the `group_column`, or from `groups`, which the
+    scorer requests under metadata routing. scikit-learn's own scorers mislead here: they take ids
+    to be shared between groups, and every -1 of `predict` to be the same cluster.
+
+    Parameters
+    ----------
+    metric : str or callable
+        "muc", "b_cubed", "ceaf_m", "ceaf_e", "blanc", "lea", "pairwise" or "exact_match" for that
+        F1 score; "conll_f1", "one_to_one" or "variation_of_information". Or a function
+        ``metric(labels_true, labels_pred)`` that returns a number, where higher is better, or a
+        `PrecisionRecallFScore`. It is given the labelled rows only, and integer labels that no
+        two groups share, so `sklearn.metrics.adjusted_rand_score` will do. A function that has a
+        `groups` parameter is given the groups too.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(estimator, X, y, groups=None)`` returns a float.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from sklearn_sglove import LeftLinkClusterer
+    >>> X = [[row % 3, row % 7] for row in range(120)]
+    >>> y = [row % 3 for row in range(120)]
+    >>> model = LeftLinkClusterer(random_state=0)
+    >>> cross_val_score(model, X, y, cv=2, scoring=make_scorer("b_cubed"))
+    array([1., 1.])
+    """
+    if isinstance(metric, str):
+        if metric not in _METRICS:
+            raise ValueError(f"There is no metric {metric!r}. Choose from {list(_METRICS)}.")
+    elif not callable(metric):
+        raise TypeError(f"metric must be a name or a function, not {type(metric).__name__}.")
+    return _Scorer(metric)
+
+
+class _Scorer:
+    def __init__(self, metric: str | Callable[..., Any]) -> None:
+        self.metric = metric
+
+    def __repr__(self) -> str:
+        return f"make_scorer({getattr(self.metric, '__name__', None) or repr(self.metric)})"
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None, *, groups: Any = None) -> float:
+        if y is None:
+            raise ValueError("A scorer needs the true cluster ids, but y is None.")
+        model, X = _last_step(estimator, X, groups)
+        if not (hasattr(model, "cluster") and hasattr(model, "_read")):
+            raise TypeError(
+                f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, not a "
+                f"{type(model).__name__}. For others, call the metric on their labels."
+            )
+        check_is_fitted(model)
+        table, codes = model._read(X, groups)
+        true, ids = factorize(y, "y")
+        if len(true) != len(table):
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: {len(table)} and {len(true)}."
+            )
+        known = true >= 0
+        if not known.any():
+            raise ValueError("A scorer needs a labelled row, but every id in y is None or NaN.")
+
+        if codes is None:
+            labels = model.cluster(X)
+        else:
+            labels = model.predict(X, groups=codes)
+            true, codes = true + len(ids) * codes, codes[known]
+        metric = _METRICS[self.metric] if isinstance(self.metric, str) else self.metric
+        extra = {"groups": codes} if "groups" in signature(metric).parameters else {}
+        result = metric(true[known], labels[known], **extra)
+        return float(result.fscore if isinstance(result, PrecisionRecallFScore) else result)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=self)
+        request.score.add_request(param="groups", alias=True)
+        return request
+
+
+def _last_step(estimator: Any, X: Any, groups: Any) -> tuple[Any, Any]:
+    """Return the estimator at the end of any pipelines and searches, and X as it arrives there."""
+    if hasattr(estimator, "best_estimator_"):
+        return _last_step(estimator.best_estimator_, X, groups)
+    if not isinstance(estimator, Pipeline):
+        return estimator, X
+    routed = groups is not None and get_config()["enable_metadata_routing"]
+    for _, step in estimator.steps[:-1]:
+        if step is not None and step != "passthrough":
+            wanted = routed and get_routing_for_object(step).consumes("transform", ["groups"])
+            X = step.transform(X, groups=groups) if wanted else step.transform(X)
+    return _last_step(estimator.steps[-1][1], X, groups)
