@@ -5,6 +5,7 @@ missing values: they match nothing, and set the output named ``missing``.
 """
 
 from sklearn_sglove.pairs._auto import Auto
+from sklearn_sglove.pairs._chat import chat_features
 from sklearn_sglove.pairs._compose import Cross, Function
 from sklearn_sglove.pairs._matching import Latest, Overlap, Same
 from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
@@ -24,4 +25,5 @@ __all__ = [
     "Recency",
     "Same",
     "Similarity",
+    "chat_features",
 ]

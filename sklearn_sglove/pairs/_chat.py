@@ -1,0 +1,163 @@
+"""A ready feature set for telling apart the conversations of a chat channel."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from sklearn_sglove._table import Key, Table
+from sklearn_sglove.pairs import _chat_kernels, _kernels
+from sklearn_sglove.pairs._base import COLUMN, PairFeature, find_column
+from sklearn_sglove.pairs._chat_kernels import MEMORY, N_FIELDS, OUTPUTS
+from sklearn_sglove.pairs._chat_text import Reader
+from sklearn_sglove.pairs._rows import Encoding, RaggedStore, Store
+from sklearn_sglove.pairs._similarity import Similarity
+from sklearn_sglove.pairs._values import cells, numbers, sample, text_of
+
+
+def chat_features(
+    speaker: Key = "speaker",
+    text: Key = "text",
+    *,
+    time: Key | None = None,
+    addressee: Key | None = None,
+    transformer: Any = None,
+) -> list[PairFeature]:
+    """Return pair features that tell apart the conversations of a chat channel.
+
+    They work on raw messages, and describe who speaks to whom, who has talked with whom, how long
+    ago, which words are shared, and cues such as questions, greetings and bot commands. A message
+    addresses a user by opening with the name or its start (``ann:``, ``@ann``), or by naming the
+    user anywhere. Its history is the 300 rows before it, so memory is bounded and no later row
+    matters. The cue words are English; the rest suits any language that puts spaces between words.
+
+    Parameters
+    ----------
+    speaker : str or int, default="speaker"
+        The column of user names, whose case is ignored. A row without one is an event of the
+        server, such as a user joining.
+    text : str or int, default="text"
+        The column of messages.
+    time : str or int, default=None
+        A column of times, or of numbers in any one unit. Gaps are counted in the time that ten
+        messages usually took in training.
+    addressee : str or int, default=None
+        A column that names the user whom a message is for, as `speaker` does. Where it is missing,
+        the text decides.
+    transformer : estimator, default=None
+        Also compare the texts by `Similarity` after this transformer.
+
+    Returns
+    -------
+    list of pair features
+        For `pair_features`. Add your own to it as to any list.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import LeftLinkClusterer, pairs
+    >>> lines = [("ann", "wifi is down"), ("bob", "disk is full"), ("eve", "ann: reboot")]
+    >>> rows = [{"user": user, "says": says} for user, says in lines]
+    >>> model = LeftLinkClusterer(
+    ...     pair_features=pairs.chat_features("user", "says"), window=100, random_state=0
+    ... )
+    >>> channel = model.fit(rows, ["wifi", "disk", "wifi"]).stream()
+    >>> channel.add([{"user": "kim", "says": "no sound"}, {"user": "lou", "says": "X is slow"}])
+    array([0, 1])
+    >>> channel.add({"user": "max", "says": "kim: unmute"})
+    array([0])
+    """
+    features: list[PairFeature] = [Chat(speaker, text, time=time, addressee=addressee)]
+    return features if transformer is None else [*features, Similarity(text, transformer)]
+
+
+class Chat(PairFeature):
+    """The comparisons of `chat_features`, which documents the parameters."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "speaker": COLUMN,
+        "text": COLUMN,
+        "time": [*COLUMN, None],
+        "addressee": [*COLUMN, None],
+    }
+
+    def __init__(
+        self, speaker: Key, text: Key, *, time: Key | None = None, addressee: Key | None = None
+    ) -> None:
+        self.speaker = speaker
+        self.text = text
+        self.time = time
+        self.addressee = addressee
+
+    def _fit(self, table: Table) -> None:
+        self._speaker, self._text = find_column(table, self.speaker), find_column(table, self.text)
+        self._time, self._addressee = (
+            None if key is None else find_column(table, key) for key in (self.time, self.addressee)
+        )
+        some = sample(table, 200_000)
+        self._reader = Reader(_texts(some, self._speaker), _texts(some, self._text))
+        self.pace_ = _pace(self._times(table))
+        self.output_names_ = list(OUTPUTS)
+
+    def _times(self, table: Table) -> np.ndarray:
+        if self._time is None:
+            return np.full(len(table), np.nan)
+        # Differences of larger numbers could overflow.
+        return numbers(table, self._time).clip(-1e100, 1e100)
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        columns = (_texts(table, key) for key in (self._speaker, self._addressee, self._text))
+        speakers, addressees, texts = columns
+        return self._reader.read(speakers, addressees, texts, self._times(table))
+
+    def _new_stores(self) -> list[Store]:
+        return [HistoryStore(), RaggedStore()]
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        history, words = stores[0], stores[1]
+        side = words.offsets, words.values
+        _kernels.sparse_dot(*side, *side, words.weights, items, antecedents, out)
+        rows, lead = history.rows, history.lead
+        _chat_kernels.compare(
+            rows, rows.view(np.float64), self.pace_, items + lead, antecedents + lead, out
+        )
+
+
+class HistoryStore:
+    """Keeps each message's fields, after the `lead` freed rows that are still someone's history."""
+
+    def __init__(self) -> None:
+        self.rows = np.empty((0, N_FIELDS), dtype=np.int64)
+        self.lead = 0
+
+    def write(self, at: int, position: int, rows: Any, part: slice, detached: bool) -> None:
+        start = self.lead + at
+        stop = start + part.stop - part.start
+        if stop > len(self.rows):
+            grown = np.empty((max(stop, start + start // 2), N_FIELDS), dtype=np.int64)
+            grown[:start] = self.rows[:start]
+            self.rows = grown
+        offsets = rows.offsets[part.start : part.stop + 1]
+        _chat_kernels.recall(offsets, rows.values, self.rows, start, detached)
+
+    def undo(self, start: int, stop: int) -> None:
+        """Do nothing, since a row never changes an earlier one."""
+
+    def cut(self, start: int, stop: int) -> Self:
+        copy = type(self)()
+        copy.lead = min(self.lead + start, MEMORY)
+        copy.rows = self.rows[self.lead + start - copy.lead : self.lead + stop].copy()
+        return copy
+
+
+def _texts(table: Table, key: Key | None) -> list[str]:
+    return [""] * len(table) if key is None else list(map(text_of, cells(table.column(key))))
+
+
+def _pace(times: np.ndarray) -> float:
+    """Return the time that ten messages usually take."""
+    times = times[~np.isnan(times)]
+    lag = max(min(10, len(times) - 1), 1)
+    spans = np.abs(times[lag:] - times[:-lag])
+    return max(float(np.median(spans[spans > 0])), 1e-100) if spans.any() else 1.0
