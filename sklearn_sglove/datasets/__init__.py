@@ -2,6 +2,7 @@
 
 from sklearn_sglove.datasets._irc import load_irc
 from sklearn_sglove.datasets._irc_log import parse_irc
+from sklearn_sglove.datasets._litbank import load_litbank
 from sklearn_sglove.datasets._words import load_analogies, load_word_pairs
 
-__all__ = ["load_analogies", "load_irc", "load_word_pairs", "parse_irc"]
+__all__ = ["load_analogies", "load_irc", "load_litbank", "load_word_pairs", "parse_irc"]

@@ -8,6 +8,7 @@ from sklearn_sglove.pairs._auto import Auto
 from sklearn_sglove.pairs._chat import chat_features
 from sklearn_sglove.pairs._compose import Cross, Function
 from sklearn_sglove.pairs._matching import Latest, Overlap, Same
+from sklearn_sglove.pairs._mentions import mention_features
 from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
 from sklearn_sglove.pairs._sides import Antecedent, Item
 from sklearn_sglove.pairs._similarity import Similarity
@@ -26,4 +27,5 @@ __all__ = [
     "Same",
     "Similarity",
     "chat_features",
+    "mention_features",
 ]
