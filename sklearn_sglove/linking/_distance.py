@@ -16,6 +16,8 @@ _N_DOCUMENTS = 16
 _N_SAMPLED = 400
 # Where the rows say nothing: half of the distance that one mismatch makes.
 _FALLBACK_THRESHOLD = 0.5
+# The mean silhouette above which clusters count as clearly apart.
+_CLEAR = 0.5
 # Rounding in a float32 feature.
 _TOLERANCE = 1e-5
 
@@ -69,7 +71,7 @@ def choose_threshold(linker: Linker, documents: Sequence[Document]) -> float:
     tried = np.union1d(tried, widest)
     thresholds = (lengths[tried] + lengths[tried + 1]) / 2
 
-    quality = np.zeros(len(thresholds))
+    quality, thrifty, silhouettes, n_joined = np.zeros((4, len(thresholds)))
     rng = np.random.default_rng(0)
     for document, (parent, length) in zip(documents, trees, strict=True):
         # With their nearest rows, or a sample of many small clusters would be all singletons.
@@ -81,9 +83,19 @@ def choose_threshold(linker: Linker, documents: Sequence[Document]) -> float:
         distances = np.maximum(distances + distances.T, 0)
         for index, threshold in enumerate(thresholds):
             labels = _roots(parent, length < threshold)[sample]
+            sizes = np.unique(labels, return_counts=True)[1]
+            silhouette = _silhouettes(distances, labels)
             # The silhouette alone merges two close clusters whenever a third lies far off.
-            quality[index] += _silhouettes(distances, labels) * _explained(distances, labels)
-    return float(thresholds[quality.argmax()])
+            value = silhouette * _explained(distances, labels)
+            quality[index] += value
+            thrifty[index] += value * (1 - len(sizes) / len(labels)) ** 2
+            silhouettes[index] += silhouette
+            n_joined[index] += sizes[sizes > 1].sum()
+    best = quality.argmax()
+    if silhouettes[best] <= _CLEAR * n_joined[best]:
+        # Where clusters overlap, crumbs of nearest neighbours look as good as the clusters do.
+        best = thrifty.argmax()
+    return float(thresholds[best])
 
 
 def with_threshold(linker: Linker, threshold: float) -> Linker:
@@ -122,13 +134,14 @@ def _roots(parent: np.ndarray, linked: np.ndarray) -> np.ndarray:
 
 
 def _explained(distances: np.ndarray, labels: np.ndarray) -> float:
-    """Return the share of the variance that the clusters explain, discounted for singletons."""
+    """Return the share of the variance that the clusters explain, adjusted for their number."""
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     squares = distances**2
     within = (squares.sum(axis=1, where=labels[:, None] == labels) / sizes[labels]).sum()
     total = max(squares.sum() / len(labels), _TOLERANCE**2)
     # Enough singletons explain anything.
-    return float(max(1 - within / total, 0) * np.mean(sizes[labels] > 1))
+    spare = 1 - len(sizes) / len(labels)
+    return float(max(1 - within / total / spare, 0)) if spare else 0.0
 
 
 def _silhouettes(distances: np.ndarray, labels: np.ndarray) -> float:

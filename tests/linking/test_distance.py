@@ -33,6 +33,13 @@ def test_many_small_clusters_are_found():
     assert adjusted_rand_score(y, LeftLinkClusterer().fit_predict(X)) == 1
 
 
+def test_duplicates_are_found_among_many_singletons():
+    rng = np.random.default_rng(0)
+    y = rng.integers(200, size=200)
+    X = rng.normal(size=(200, 8))[y] + rng.normal(scale=0.1, size=(200, 8))
+    assert adjusted_rand_score(y, LeftLinkClusterer().fit_predict(X)) > 0.9
+
+
 def keyed(X, keys, **params):
     model = LeftLinkClusterer(
         pair_features=[pairs.Difference(["a", "b"])], candidates=[pairs.Same("key")], **params
@@ -96,7 +103,7 @@ def test_explained_variance_equals_that_around_the_centroids():
     X, labels = make_blobs(40, random_state=0)
     labels[0] = 3
     within = sum(X[labels == k].var(axis=0).sum() * np.sum(labels == k) for k in range(3))
-    expected = (1 - within / (40 * X.var(axis=0).sum())) * 39 / 40
+    expected = 1 - within / (40 - 4) / X.var(axis=0).sum()
     assert _explained(cdist(X, X), labels) == pytest.approx(expected)
 
 
