@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from sklearn_sglove.datasets._chat import ChatHistory, Description
+from sklearn_sglove.datasets._chat import ChatHistory
 from sklearn_sglove.datasets._files import import_pandas
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = ["line", "time", "kind", "speaker", "text", *Description._fields]
+COLUMNS = ["line", "time", "kind", "speaker", "text", "addressee"]
 
 _TIMED = re.compile(
     r"""\[(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)\]\s+
@@ -54,23 +54,13 @@ def parse_irc(lines: Iterable[str]) -> "pd.DataFrame":
             ``===`` lines, and those have a speaker.
         text
             What follows the speaker, or the whole of an event.
-        addressee, mentions
-            The first and all of the other users whom the text names, spelled as in `speaker`.
-            Only users seen earlier can be named.
-        last_addressee, last_caller
-            Before this line, whom the speaker last addressed, and who last named the speaker.
-        status
-            The speaker is ``"new"``, was ``"called"`` since last speaking, or else last spoke up to
-            10 lines ago (``"active"``), up to 100 (``"quiet"``) or earlier (``"back"``).
-            ``"server"`` for an event.
-        length
-            Up to 1 word (``"word"``), 5 (``"short"``), 14 (``"medium"``) or more (``"long"``).
-            ``"server"`` for an event.
-        is_command, is_question, has_link
-            The text starts with ``!``, holds a question mark, or holds a web address.
-        asks_help, is_greeting, is_thanks, is_answer, is_continuation, has_you
-            The text has English words such as "anyone", "hello", "thanks", an opening "yes", an
-            opening "and", or "you".
+        addressee
+            The first other user whom the text names, spelled as in `speaker`. Only users seen
+            earlier can be named.
+
+    See Also
+    --------
+    sklearn_sglove.pairs.chat_features : Pair features for such a table.
 
     Examples
     --------
@@ -111,7 +101,7 @@ def parse_rows(lines: Iterable[str], source: str) -> Iterator[tuple[Any, ...]]:
                 f"{source}, line {number + 1}: expected '[hh:mm] <name> text' or '=== event', "
                 f"got {line[:60]!r}."
             )
-        yield number, time, kind, speaker, text, *history.add(speaker, text)
+        yield number, time, kind, speaker, text, history.add(speaker, text)
 
 
 def _elapsed(before: int, after: int) -> int:

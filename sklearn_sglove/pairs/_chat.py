@@ -152,7 +152,9 @@ class HistoryStore:
 
 
 def _texts(table: Table, key: Key | None) -> list[str]:
-    return [""] * len(table) if key is None else list(map(text_of, cells(table.column(key))))
+    if key is None:
+        return [""] * len(table)
+    return [cell if type(cell) is str else text_of(cell) for cell in cells(table.column(key))]
 
 
 def _pace(times: np.ndarray) -> float:

@@ -38,29 +38,8 @@ def test_columns(tmp_path):
     assert cells(data["time"]) == [None, 1438, 1439, 1441, 1441, 1441, 1442]
     assert cells(data["speaker"]) == [None, "user1", "user2", "user4", None, "user5", "user1"]
     # user5 is named in line 3 before being seen.
-    assert cells(data["mentions"]) == [
-        [],
-        [],
-        ["user1"],
-        ["user1"],
-        [],
-        ["user2"],
-        ["user2", "user4"],
-    ]
     assert cells(data["addressee"]) == [None, None, "user1", "user1", None, "user2", "user2"]
-    assert cells(data["last_caller"]) == [None] * 6 + ["user4"]
     assert cells(data["kind"])[4:] == ["system", "message", "action"]
-    assert cells(data["status"])[4:] == ["server", "new", "called"]
-    assert cells(data["length"])[:3] == ["server", "medium", "short"]
-    assert [set(row.index[row]) for _, row in data.select_dtypes(bool).iterrows()] == [
-        set(),
-        {"is_question", "asks_help", "is_greeting"},
-        {"is_question", "has_you"},
-        {"has_link"},
-        set(),
-        {"is_command"},
-        {"is_thanks"},
-    ]
     assert data["text"][2] == "USER1: which model do you have?"
 
 
@@ -143,8 +122,9 @@ def test_addressee(text, gap, addressee):
 def test_history_forgets_the_user_seen_longest_ago(monkeypatch):
     monkeypatch.setattr(_chat, "_MAX_USERS", 2)
     history = _chat.ChatHistory()
-    status = [history.add(f"user{number}", "a").status for number in (1, 2, 1, 3, 1, 2)]
-    assert status == ["new", "new", "active", "new", "active", "new"]
+    for number in (1, 2, 1, 3):
+        history.add(f"user{number}", "a")
+    assert [history.add("user3", f"user{number}: a") for number in (1, 2)] == ["user1", None]
 
 
 @pytest.mark.parametrize(
