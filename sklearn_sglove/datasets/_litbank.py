@@ -18,7 +18,18 @@ _DESCRIPTION = f"""Mentions in 100 works of English fiction, labelled with their
 Bamman, Lewke and Mansoor, "An Annotated Dataset of Coreference in English Literature", LREC 2020.
 {_REPOSITORY}, CC BY 4.0.
 """
-_COLUMNS = "document text sentence start end entity_type kind quote before after".split()  # noqa: SIM905
+_COLUMNS = [
+    "document",
+    "text",
+    "sentence",
+    "start",
+    "end",
+    "entity_type",
+    "kind",
+    "quote",
+    "before",
+    "after",
+]
 _NUMBER = r"\t(\d{1,9})"
 _MENTION = re.compile(
     rf"MENTION\t([^\t]+){_NUMBER * 4}\t([^\t]+)\t(PER|FAC|GPE|LOC|ORG|VEH)\t(PROP|NOM|PRON)"
@@ -26,7 +37,7 @@ _MENTION = re.compile(
 _COREF = re.compile(r"COREF\t([^\t]+)\t([^\t]+)")
 _OTHER_RELATION = re.compile(r"(?:COP|APPOS)\t[^\t]+\t[^\t]+")
 _CONTEXT = 2
-_MARKS = [("\u201c", "\u201d"), ('"', '"'), ("\u2018", "\u2019"), ("'", "'")]
+_CLOSERS = {"\u201c": "\u201d", '"': '"', "\u2018": "\u2019", "'": "'"}
 
 
 class _Mention(NamedTuple):
@@ -167,23 +178,20 @@ def _number_quotes(sentences: list[list[str]]) -> list[float]:
     """Return the number of the quotation that each token is in, or NaN."""
     quotes: list[float] = []
     closer, number = None, -1
-    closers = dict(_MARKS)
     for sentence in sentences:
         spoke = False
         for index, token in enumerate(sentence):
-            previous = sentence[index - 1] if index else ""
-            follows_word = previous[-1:].isalnum()
-            # A speech of several paragraphs opens each of them, and closes only the last.
-            reopens = index == 0 and len(sentence) > 1 and token in closers
-            if closer is not None and token.endswith(closer) and not token[0].isalnum():
-                if not reopens and not (
-                    follows_word and closer in "'\u2019" and previous[-1] == "s"
-                ):
+            previous, is_last = sentence[index - 1] if index else "", index == len(sentence) - 1
+            if closer is None:
+                is_apostrophe = token == "'" and previous[-1:].isalnum()
+                if token[0] in _CLOSERS and not (token[-1].isalnum() or is_apostrophe or is_last):
+                    closer, number = _CLOSERS[token[0]], number + (not spoke)
+            elif token.endswith(closer) and not token[0].isalnum():
+                # A speech of several paragraphs opens each of them, and closes only the last.
+                reopens = index == 0 and not is_last and token in _CLOSERS
+                is_apostrophe = closer in "'\u2019" and previous.endswith("s")
+                if not (reopens or is_apostrophe):
                     closer, spoke = None, True
-            # A single mark after a word is an apostrophe, and no quotation opens at the very end.
-            elif closer is None and token[0] in closers and not token[-1].isalnum():
-                if not (follows_word and token == "'") and index < len(sentence) - 1:
-                    closer, number = closers[token[0]], number + (not spoke)
             quotes.append(np.nan if closer is None else float(number))
     return quotes
 

@@ -165,6 +165,8 @@ class Mentions(PairFeature):
         for role, levels in ("before", BEFORE), ("after", AFTER):
             if role in self.columns_:
                 yield from _each_side(a, b, role, levels, first=1)
+        if {"quote", "before", "after"} <= self.columns_.keys():
+            yield from _speakers(a, b)
 
 
 def _side(records: np.ndarray, rows: np.ndarray) -> _Side:
@@ -303,3 +305,29 @@ def _quotations(a: _Side, b: _Side) -> _Outputs:
     yield "fits_turn_taking", both & speakers & fits & (turns < 5)
     yield "breaks_turn_taking", both & speakers & ~fits & (turns < 5)
     yield "narrator", ~item & ~antecedent & (a("form") == _I) & (b("form") == _I)
+
+
+def _speakers(a: _Side, b: _Side) -> _Outputs:
+    """Tie "I" and "you" to the subjects of verbs of speech, and to those who are called by name."""
+
+    def roles(side: _Side) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        quoted, form = ~np.isnan(side("quote")), side("form")
+        before, after = side("before"), side("after")
+        speaks = (before == BEFORE.index("speech")) | (after == AFTER.index("speech"))
+        opens = (before == BEFORE.index("comma")) | (before == BEFORE.index("quote"))
+        closes = (after == AFTER.index("comma")) | (after == AFTER.index("stop"))
+        called = quoted & opens & closes & (form >= len(PRONOUNS))
+        return speaks & ~quoted, quoted & (form == _I), quoted & (form == _YOU), called
+
+    turns = a("turn") - b("turn")
+    (a_speaks, a_I, a_you, a_called), (b_speaks, b_I, b_you, b_called) = roles(a), roles(b)
+    # A verb of speech mostly follows its quotation's start, and so has that quotation's turn.
+    a_talks, a_hears = a_speaks | a_I, a_you | a_called
+    b_talks, b_hears = b_speaks | b_I, b_you | b_called
+    alike = (a_talks & b_talks) | (a_hears & b_hears)
+    opposite = (a_talks & b_hears) | (a_hears & b_talks)
+    for count in range(3):
+        yield f"same_role*quotations_between={count}", alike & (turns == count)
+        yield f"other_role*quotations_between={count}", opposite & (turns == count)
+    yield "item(called)", a_called
+    yield "antecedent(called)", b_called
