@@ -19,8 +19,15 @@ from sklearn_sglove.datasets import load_irc
 # As many unlabelled lines as the features remember.
 CONTEXT = 300
 MODELS = {
-    "linear": {"gamma": 1.0, "max_iter": 3},
-    "64 hidden units": {"hidden_units": 64, "gamma": 1.0, "max_iter": 3},
+    "linear": {"max_iter": 3},
+    "64 hidden units": {
+        "hidden_units": 64,
+        "gamma": 1.0,
+        "margin": 0.0,
+        "l2": 3e-4,
+        "max_iter": 6,
+        "new_cluster_bias": 0.3,
+    },
 }
 
 
@@ -52,9 +59,9 @@ def train_and_score(name, path, split):
 
 
 def compare_with_baselines(path):
-    """Train on every twentieth training log, and score the development logs."""
+    """Train on every tenth training log, and score the development logs."""
     train, dev = (load_irc(path, split=split, n_context=CONTEXT) for split in ("train", "dev"))
-    kept = train.data["log"].isin(train.data["log"].unique()[::20])
+    kept = train.data["log"].isin(train.data["log"].unique()[::10])
     X, y = train.data[kept], train.target[kept]
     print(f"{y.count():,} training messages in {X['log'].nunique()} logs")
     print_baselines(make_model("linear"), X, y, dev.data, partial(scores, dev))

@@ -3,18 +3,21 @@
 import numpy as np
 
 from sklearn_sglove._jit import inlined, kernel
-from sklearn_sglove.pairs._chat_text import BOT, COMMAND, CUES
+from sklearn_sglove.pairs._chat_text import BOT, CALLS, COMMAND, CUES
 from sklearn_sglove.pairs._values import MISSING
 
 MEMORY = 300
 """How many earlier rows a message's history consists of."""
 
-# A message's fields. The reader gives the first nine, followed by the words that may be names.
-SPEAKER, ALIAS, PREFIX, TIME, TRAITS, TO, CALL, CALL_PREFIX, CALL_MASK = range(9)
+# A message's fields. The reader gives the first ten, followed by the words that may be names.
+SPEAKER, ALIAS, PREFIX, TIME, TRAITS, TO, CALL, CALL_PREFIX, CALL_MASK, N_WORDS = range(10)
 # OWN and TO_BACK count the rows back to the last one of the speaker and of the addressee, or are
-# 0. SHIFT counts the detached rows before this one, which it must not see.
-ALSO, LAST_TO, LAST_CALLER, PARTNER, OWN, TO_BACK, SHIFT = range(9, 16)
-N_READ, N_FIELDS = 9, 16
+# 0. SHIFT counts the detached rows before this one, which it must not see. The last three count
+# the speaker's earlier messages, those of them that were directed, and the calls to the speaker.
+ALSO, LAST_TO, LAST_CALLER, PARTNER, OWN, TO_BACK, SHIFT, N_OWN, N_TO, N_FROM = range(10, 20)
+N_READ, N_FIELDS = 10, 20
+# A call that fits no name is taken for a misspelling of one with the same first four bytes.
+_FOUR_BYTES = 2**32 - 1
 
 _N_CUES = len(CUES)
 _TRAITS = (
@@ -61,9 +64,25 @@ _BLOCKS = (
     _bins("gap", _GAPS, "stranger*", "contact*", "same_speaker*"),
     _bins("cosine", _COSINES, "stranger*", "contact*", "same_speaker*"),
     _OTHERS,
+    [f"same_speaker*antecedent({name})" for name in _TRAITS],
 )
 _SIZES = tuple(len(block) for block in _BLOCKS)
-_AMOUNTS = ("cosine", "log_distance", "log_gap", "log_silence", "log_later", "log_speakers")
+_AMOUNTS = (
+    "cosine",
+    "log_distance",
+    "log_gap",
+    "log_silence",
+    "log_later",
+    "log_speakers",
+    "log_own_distance",
+    "log_call_distance",
+    "log_contact_distance",
+    *(
+        f"{side}({name})"
+        for name in ("log_words", "log_messages", "directed_share", "log_calls")
+        for side in ("item", "antecedent")
+    ),
+)
 _N_AMOUNTS = len(_AMOUNTS)
 OUTPUTS = (*_AMOUNTS, *(name for block in _BLOCKS for name in block))
 
@@ -114,6 +133,8 @@ def recall(
             to_back = _back(rows, end, ALIAS, row[CALL], -1, me)
             if not to_back:
                 to_back = _back(rows, end, PREFIX, row[CALL_PREFIX], row[CALL_MASK], me)
+            if not to_back and row[TRAITS] & CALLS and row[CALL_MASK] >= _FOUR_BYTES:
+                to_back = _back(rows, end, PREFIX, row[CALL_PREFIX] & _FOUR_BYTES, _FOUR_BYTES, me)
             if to_back:
                 to = rows[end - to_back, SPEAKER]
         in_passing = False
@@ -125,21 +146,25 @@ def recall(
                 also = rows[end - back, SPEAKER]
                 break
 
-        own = n_own = called = 0
+        own = n_own = called = n_to = n_from = 0
         last_to, last_caller, partner = MISSING, MISSING, to
         for back in range(1, min(end, MEMORY) + 1 if me != MISSING else 0):
             earlier, other = end - back, MISSING
             if rows[earlier, SPEAKER] == me:
                 own, n_own, other = own or back, n_own + 1, rows[earlier, TO]
+                n_to += 1 if other != MISSING else 0
                 if last_to == MISSING:
                     last_to = other
-            elif not called and (rows[earlier, TO] == me or rows[earlier, ALSO] == me):
-                last_caller = other = rows[earlier, SPEAKER]
-                called = back
+            elif rows[earlier, TO] == me or rows[earlier, ALSO] == me:
+                n_from += 1
+                if not called:
+                    last_caller = other = rows[earlier, SPEAKER]
+                    called = back
             if partner == MISSING:
                 partner = other
         row[TO], row[ALSO], row[LAST_TO], row[LAST_CALLER] = to, also, last_to, last_caller
         row[PARTNER], row[OWN], row[TO_BACK], row[SHIFT] = partner, own, to_back, start + k - end
+        row[N_OWN], row[N_TO], row[N_FROM] = n_own, n_to, n_from
         standing = (
             to != MISSING,
             in_passing,
@@ -298,9 +323,15 @@ def compare(
         if not np.isnan(times[i, TIME] - times[j, TIME]):
             bits[6, pair] = 1 << (tie * (len(_GAPS) + 1) + _bin(gap, _GAPS))
         bits[7, pair] = 1 << (tie * (len(_COSINES) + 1) + _bin(out[0, pair], _COSINES))
-        bits[8, pair] = _pack(others)
+        bits[8, pair], bits[9, pair] = _pack(others), its_traits if mine else 0
         out[1, pair], out[2, pair], out[3, pair] = logs[back - 1], np.log(1 + gap) / 3, silence
         out[4, pair], out[5, pair] = logs[later], logs[notes[back, _N_SPEAKERS]]
+        out[6, pair], out[7, pair], out[8, pair] = logs[own], logs[called], logs[spoke_to]
+        for side, row in enumerate((i, j)):
+            out[9 + side, pair] = logs[min(rows[row, N_WORDS], MEMORY)]
+            out[11 + side, pair] = logs[rows[row, N_OWN]]
+            out[13 + side, pair] = rows[row, N_TO] / (rows[row, N_OWN] + 1)
+            out[15 + side, pair] = logs[rows[row, N_FROM]]
 
     output = _N_AMOUNTS
     for block in range(len(_SIZES)):

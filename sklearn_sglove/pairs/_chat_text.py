@@ -12,7 +12,7 @@ from sklearn_sglove.pairs._rows import NO_WEIGHTS, Encoding, Ragged
 from sklearn_sglove.pairs._values import MISSING, key_of
 
 _WORD = re.compile(r"\w+(?:[-'|^`]\w+)*")
-_CALL = re.compile(r"\s*(?:@\S|[^\s:,;>]+\s?(?::(?!//)|[,;>]))")
+_CALL = re.compile(r"\s*(?:@|[^\s:,;>]+\s?(?::(?!//)|[,;>]))")
 _MAX_WORDS = 50_000
 _PREFIX_BYTES = 7
 
@@ -36,7 +36,7 @@ CUES = (
     *_ANYWHERE,
     *_OPENING,
 )
-COMMAND, BOT, _CALLS, _QUESTION, _LINK, _ONE_WORD, _SHORT, _LONG, _VERY_LONG = (
+COMMAND, BOT, CALLS, _QUESTION, _LINK, _ONE_WORD, _SHORT, _LONG, _VERY_LONG = (
     1 << bit for bit in range(9)
 )
 _LENGTHS = [_ONE_WORD] * 2 + [_SHORT] * 4 + [0] * 8 + [_LONG] * 12 + [_VERY_LONG]
@@ -122,7 +122,7 @@ class Reader:
                 may_be_short = not is_ordinary and len(first) >= (3 if is_call else 4)
                 call = key_of(first), *(_prefix(first) if may_be_short else (0, 0))
                 if is_call and not is_ordinary:
-                    cues |= _CALLS
+                    cues |= CALLS
                     del words[0]
             cues |= _LENGTHS[min(len(words), len(_LENGTHS) - 1)]
             cues |= COMMAND * text.startswith("!") | _QUESTION * ("?" in text)
@@ -135,7 +135,8 @@ class Reader:
                 cues |= bits
                 if name != MISSING:
                     names.append(name)
-            records += user, alias, prefix, time, cues, users[addressee][0], *call, *names
+            records += user, alias, prefix, time, cues, users[addressee][0], *call
+            records += len(words), *names
             record_ends.append(len(records))
             order, norm = sorted(vector), math.hypot(*vector.values())
             keys += order
