@@ -31,6 +31,9 @@ def chat_features(
     user anywhere. Its history is the 300 rows before it, so memory is bounded and no later row
     matters. The cue words are English; the rest suits any language that puts spaces between words.
 
+    An opening call that fits no name goes to the latest user whose name starts with the same four
+    bytes. Where names share a start, as in ``user1`` and ``user2``, prefer to pass `addressee`.
+
     Parameters
     ----------
     speaker : str or int, default="speaker"

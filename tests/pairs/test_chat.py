@@ -19,7 +19,7 @@ def chat(n_rows, seed=0, n_users=12):
     rng = np.random.default_rng(seed)
     rows, called = [], []
     for time in rng.integers(0, 3, n_rows).cumsum().tolist():
-        speaker, other = (f"user{n:03}" for n in rng.choice(n_users, 2, replace=False))
+        speaker, other = (f"{n:03}user" for n in rng.choice(n_users, 2, replace=False))
         calls = rng.random() < 0.5
         text = " ".join(rng.choice(WORDS, rng.integers(4)))
         text = f"{other}: {text}" if calls else rng.choice(["", "!"]) + text
@@ -87,6 +87,7 @@ def test_relations_equal_a_plain_reference():
         ("Annabel", "ANNABEL: hi", True),
         ("Annabel", "@annabel hi", True),
         ("Annabel", "ann, hi", True),
+        ("Annabel", "annable: hi", True),
         ("Annabel", "thanks, annabel!", True),
         ("_ann_", "!wifi | ann", True),
         ("Ann Lee", "@Ann hi", True),
