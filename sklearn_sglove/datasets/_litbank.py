@@ -141,6 +141,7 @@ def _read_document(path: Path, text_path: Path) -> Iterator[tuple[tuple[Any, ...
                 f"{path}, line {line}: {text!r} is not at token {first} of line {sentence + 1} "
                 f"of {text_path}. Restore both files."
             )
+        text = " ".join(tokens[start:end])
         before = " ".join(sentences[sentence][:first][-_CONTEXT:])
         after = " ".join(sentences[last_sentence][last + 1 :][:_CONTEXT])
         entity = numbers.setdefault((name in entity_of, entity_of.get(name, name)), len(numbers))

@@ -53,6 +53,11 @@ def test_rows_and_entities(tmp_path, how):
     assert row == ["a", "he", 1, 11, 12, "PER", "PRON", "” said", ", “"]
 
 
+def test_a_no_break_space_is_a_space(tmp_path):
+    write(tmp_path, annotations=ANNOTATIONS.replace(" ", "\u00a0"))
+    assert load_litbank(tmp_path).data["text"][1] == "her brother"
+
+
 def test_folds(tmp_path):
     for name in "abc":
         write(tmp_path, name)
