@@ -78,7 +78,7 @@ class LeftLinkClusterer(ClusterMixin, InspectionMixin, PairFeatureEstimator):
         In a fit without labels, a row joins its nearest earlier row if that is closer than this.
         The distance is the sum of the features' differences and lost similarities, counted from
         a row and its own copy. "auto" takes the threshold with the largest product of
-        silhouette and explained variance.
+        silhouette and explained variance, adjusted for the number of clusters.
     group_column : str or int, default=None
         The column of X that holds the groups. Unlike `groups`, it needs no metadata routing.
         Features of all columns, such as "auto", leave it out.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -136,20 +137,25 @@ class LatestStore:
         return self._offers[:, 1]
 
     def write(self, at: int, position: int, rows: Any, part: slice, detached: bool) -> None:
+        wanted, offered = rows[part].T
         last, changes = self._last, dict[int, int]()
-        found, positions, offers = [], [], []
-        for here, (wanted, offered) in enumerate(rows[part].tolist(), position):
-            found.append(
-                MISSING if wanted == MISSING else changes.get(wanted, last.get(wanted, -1))
+        # Flat lists of integers: a list for each row would keep the garbage collector busy.
+        found, displaced = [], []
+        for here, want, offer in zip(count(position), wanted.tolist(), offered.tolist()):
+            found.append(changes.get(want, last.get(want, -1)))
+            displaced.append(
+                found[-1] if offer == want else changes.get(offer, last.get(offer, -1))
             )
-            positions.append(MISSING if offered == MISSING else here)
-            offers.append((offered, changes.get(offered, last.get(offered, -1))))
-            if offered != MISSING and not detached:
-                changes[offered] = here
-        self.found = _put(self.found, at, np.array(found, dtype=np.int64))
-        self.positions = _put(self.positions, at, np.array(positions, dtype=np.int64))
-        self._offers = _put(self._offers, at, np.array(offers, dtype=np.int64))
-        last.update(changes)
+            if offer != MISSING and not detached:
+                changes[offer] = here
+        positions = position + np.arange(len(found), dtype=np.int64)
+        self.found = _put(self.found, at, np.where(wanted == MISSING, wanted, found))
+        self.positions = _put(self.positions, at, np.where(offered == MISSING, offered, positions))
+        self._offers = _put(self._offers, at, np.column_stack([offered, displaced]))
+        if last:
+            last.update(changes)
+        else:
+            self._last = changes
 
     def undo(self, start: int, stop: int) -> None:
         for key, displaced in self._offers[start:stop][::-1].tolist():
