@@ -84,6 +84,7 @@ class InspectionMixin(ABC):
             What each of `pair_feature_names_`, and "intercept", adds to the score, largest
             magnitude first. They sum to the score, which competes with `new_cluster_bias`. A
             feature's part includes what passes through the hidden units that this pair activates.
+            Outputs that share a name are added together.
         """
         linker = self._linker()
         table, codes = self._documents(X, groups)
@@ -99,7 +100,9 @@ class InspectionMixin(ABC):
         # A network of rectifiers without biases is linear around any one input.
         inputs, outputs = linker.layer[:-1], linker.layer[-1]
         slopes = linker.weights[:-1] + inputs @ (outputs * (values @ inputs > 0))
-        parts = dict(zip(linker.features.names, (slopes * values + 0.0).tolist(), strict=True))
+        parts = dict.fromkeys(linker.features.names, 0.0)
+        for name, part in zip(linker.features.names, (slopes * values).tolist(), strict=True):
+            parts[name] += part
         parts["intercept"] = float(linker.weights[-1])
         return dict(sorted(parts.items(), key=lambda part: -abs(part[1])))
 

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
+from sklearn_sglove import LeftLinkClusterer, pairs
 from tests.linking.reference import chat
 
 
@@ -51,3 +52,13 @@ def test_a_stream_reports_its_best_link_into_the_chosen_cluster(fitted, gamma):
         best = members[links[item, members].argmax()] if len(members) else -1
         assert antecedents[item] == best
         assert probabilities[item] == pytest.approx(links[item, item if best < 0 else best])
+
+
+def test_explain_adds_up_outputs_that_share_a_name():
+    X = [[row % 3, row % 2] for row in range(24)]
+    feature = pairs.Function(np.equal, names=["equal", "equal"])
+    model = LeftLinkClusterer(pair_features=[feature], random_state=0)
+    model.fit(X, [row % 6 for row in range(24)])
+    assert sum(model.explain(X, 6, 0).values()) == pytest.approx(
+        model.coef_.sum() + model.intercept_
+    )
