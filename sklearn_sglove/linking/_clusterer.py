@@ -61,7 +61,8 @@ class LeftLinkClusterer(ClusterMixin, InspectionMixin, PairFeatureEstimator):
     cannot_link : list of pair features, default=None
         A row never joins a cluster in which one of these fires against any member, even a member
         that it is not compared with. A feature fires when its first output is not 0. This binds
-        predictions, and neither given labels nor learning.
+        predictions, and neither given labels nor learning. Under a `window` alone, a cluster that
+        a given label revives after a longer silence is checked only from there on.
     hidden_units : int, default=0
         Add the output of this many rectified hidden units to a link's score, up to 4096. They
         find interactions between features that would otherwise have to be crossed by hand.
