@@ -1,6 +1,6 @@
 """Word vectors and online clustering as scikit-learn estimators."""
 
-from sklearn_sglove import datasets, metrics, pairs
+from sklearn_sglove import datasets, io, metrics, pairs
 from sklearn_sglove.cooccurrence import Cooccurrence, CooccurrenceVectorizer, DocumentMatrix
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
 from sklearn_sglove.linking import LeftLinkClusterer
@@ -15,6 +15,7 @@ __all__ = [
     "SimplerGloVe",
     "WordVectors",
     "datasets",
+    "io",
     "metrics",
     "pairs",
 ]

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
+from tqdm import tqdm
 
 from sklearn_sglove._threads import Threads
-from sklearn_sglove.cooccurrence._documents import read_batches
+from sklearn_sglove.cooccurrence._documents import as_text, read_batches
+from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.cooccurrence._tokenizer import start_tokenizing, tokenize
 from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of
 from sklearn_sglove.cooccurrence._vocabulary import find_words
@@ -30,9 +32,7 @@ class Analysis:
     """The text options of a vectorizer, which mean what they mean in `CountVectorizer`."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._decoder = CountVectorizer(
-            **{name: options[name] for name in ("input", "encoding", "decode_error")}
-        )
+        self._options = options
         self._is_content = options["input"] == "content"
         self._takes_anything = callable(options["analyzer"])
         splitter = CountVectorizer(**{name: options[name] for name in _SPLITTING})
@@ -51,9 +51,8 @@ class Analysis:
         stop_words = CountVectorizer(stop_words=options["stop_words"]).get_stop_words()
         self.stop_words: Collection[Any] = stop_words if by_words and stop_words else ()
 
-    def _prepare(self, document: Any) -> Any:
-        if not self._is_content or isinstance(document, bytes):
-            document = self._decoder.decode(document)
+    def _prepare(self, document: Any, row: int = 0) -> Any:
+        document = as_text(document, row, self._options)
         if isinstance(document, str):
             self.saw_text = True
             document = document.removeprefix("\ufeff")
@@ -69,7 +68,7 @@ class Analysis:
 
     def warn_of_unreachable(self, name: str, words: Iterable[Any]) -> None:
         """Warn if a user's list has words that the text options can never produce."""
-        if self._by_words and self.saw_text:
+        if self._by_words:
             never = [w for w in words if isinstance(w, str) and list(self._split(w)) != [w]]
             if never:
                 warnings.warn(
@@ -87,17 +86,24 @@ class Analysis:
             columns[np.array([word in self.stop_words for word in words], bool)] = -1
         return columns
 
-    def batches(
-        self, documents: Iterable[Any], threads: Threads
-    ) -> Iterator[tuple[list[Any], Tokens]]:
+    def batches(self, shard: Shard, threads: Threads) -> Iterator[tuple[list[Any], Tokens]]:
         """Yield, a batch at a time, a list of words and the documents as ids into that list.
 
         Stop words are still there: dropping a word is cheaper than dropping its tokens.
         """
+        if not self._options["verbose"]:
+            yield from self._batches(shard, threads)
+            return
+        with tqdm(desc="Reading", unit=" tokens", unit_scale=True) as progress:
+            for words, tokens in self._batches(shard, threads):
+                yield words, tokens
+                progress.update(len(tokens.ids))
+
+    def _batches(self, shard: Shard, threads: Threads) -> Iterator[tuple[list[Any], Tokens]]:
         # The default rule passes over a byte-order mark by itself.
         skip_strings = self._default_rule and self._is_content
         waiting: list[Callable[[], tuple[list[Any], Tokens]]] = []
-        for batch in read_batches(documents, self._prepare, skip_strings=skip_strings):
+        for batch in read_batches(*shard, self._prepare, skip_strings=skip_strings):
             kinds = set(map(type, batch))
             self.saw_text |= kinds != {list}
             if self._default_rule and list not in kinds:
@@ -107,7 +113,8 @@ class Analysis:
             # One batch behind, so that the caller's work and the reading overlap the kernels.
             if len(waiting) > 1:
                 yield waiting.pop(0)()
-        yield waiting.pop()()
+        if waiting:
+            yield waiting.pop()()
 
 
 def _number_tokens(documents: list[list[Any]]) -> tuple[list[Any], Tokens]:

@@ -1,6 +1,7 @@
 """Pair counts together with their words."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Self
 
@@ -8,11 +9,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from sklearn_sglove import _storage
+from sklearn_sglove._files import PathLike
+from sklearn_sglove._state import Versioned
+from sklearn_sglove._threads import split_evenly
 from sklearn_sglove.cooccurrence._tokens import offsets_of
 from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
 
 
-class Cooccurrence:
+class Cooccurrence(Versioned):
     """How often each pair of words met.
 
     `CooccurrenceVectorizer.count` and `DocumentMatrix.cooccurrence` make one, and `SimplerGloVe`
@@ -89,6 +94,12 @@ class Cooccurrence:
     def __repr__(self) -> str:
         return f"<Cooccurrence of {len(self.words):,} words and {self.matrix.nnz // 2:,} pairs>"
 
+    def _frequencies(self) -> np.ndarray:
+        """Return the word counts, or failing those each word's meetings."""
+        if self.word_counts is not None:
+            return self.word_counts
+        return self.matrix @ np.ones(len(self.words))
+
     def pmi(self, marginals: str = "pairs") -> sparse.csr_matrix:
         """Return the pointwise mutual information of the pairs that met.
 
@@ -136,6 +147,43 @@ class Cooccurrence:
         matrix = self.matrix[kept][:, kept]
         return self._unchecked(word_array(self.words[kept]), self.word_counts[kept], matrix)
 
+    def save(self, path: PathLike) -> None:
+        """Write a versioned file without pickle. An old file is replaced only by a whole new one.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        """
+        arrays = {name: getattr(self.matrix, name) for name in ("indptr", "indices", "data")}
+        _storage.save(path, "Cooccurrence", self.words, {**arrays, "word_counts": self.word_counts})
+
+    @classmethod
+    def load(cls, path: PathLike, *, mmap: bool = False) -> Self:
+        """Read a file that `save` wrote, in this or any earlier release.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        mmap : bool, default=False
+            Leave the counts on disk, and map them into memory read-only.
+
+        Returns
+        -------
+        Cooccurrence
+            What was saved.
+        """
+        words, arrays = _storage.load(path, "Cooccurrence", mmap)
+        try:
+            matrix = _stored_matrix(len(words), arrays["indptr"], arrays["indices"], arrays["data"])
+            counts = cls._unchecked(word_array(words), None, matrix)
+            if "word_counts" in arrays:
+                counts.word_counts = counts._check_word_counts(arrays["word_counts"])
+        except (KeyError, ValueError) as error:
+            raise ValueError(f"{path} does not hold valid counts: {error}") from None
+        return counts
+
     def __add__(self, other: "Cooccurrence") -> Self:
         if not isinstance(other, Cooccurrence):
             return NotImplemented
@@ -165,6 +213,34 @@ class Cooccurrence:
         return self._unchecked(self.words, word_counts, matrix)
 
     __rmul__ = __mul__
+
+
+def _stored_matrix(
+    n_words: int, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray
+) -> sparse.csr_matrix:
+    """Check arrays from a file, in bounded memory, since the kernels check no index."""
+    if not (
+        indptr.dtype.kind == indices.dtype.kind == "i"
+        and data.dtype == np.float64
+        and indptr.shape == (n_words + 1,)
+        and indptr[0] == 0
+        and (indptr[1:] >= indptr[:-1]).all()
+        and indices.shape == data.shape == (indptr[-1],)
+    ):
+        raise ValueError("the sizes or types of its arrays do not agree.")
+    lengths = np.diff(indptr)
+    for first, stop in pairwise(split_evenly(lengths, 1 << 20)):
+        entries = slice(indptr[first], indptr[stop])
+        rows, columns = np.repeat(np.arange(first, stop), lengths[first:stop]), indices[entries]
+        is_valid = (columns >= 0) & (columns < n_words) & (columns != rows)
+        is_valid &= (data[entries] > 0) & (data[entries] < np.inf)
+        if not is_valid.all() or (np.diff(rows * n_words + columns) <= 0).any():
+            raise ValueError(f"rows {first} to {stop - 1} have an impossible entry.")
+    matrix = sparse.csr_matrix((data, indices, indptr), shape=(n_words, n_words))
+    probe = np.linspace(0, 1, n_words + 1)[1:]
+    if not np.allclose(matrix @ probe, matrix.T @ probe, rtol=1e-4, atol=0):
+        raise ValueError("the matrix is not symmetric.")
+    return matrix
 
 
 def _spread(matrix: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:

@@ -49,9 +49,11 @@ class PairCounter:
         nothing = np.zeros(n_words + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64)
         self._blocks = [_Rows(0, *nothing)]
         self._waiting: list[Tokens] = []
+        self.word_counts = np.zeros(n_words, np.int64)
 
     def add(self, tokens: Tokens, threads: Threads) -> None:
         """Add the meetings in some documents."""
+        self.word_counts += tokens.word_counts(self._n_words)
         if self._window is None:
             bags = tokens.to_matrix(self._n_words, threads)
             tokens = Tokens(bags.indices.astype(np.int32), bags.indptr.astype(np.int64))
@@ -59,7 +61,7 @@ class PairCounter:
         # Each chunk rewrites all the counts so far. Chunks grow with them to keep the time linear.
         n_pairs = sum(len(block.words) for block in self._blocks)
         if sum(len(part.ids) for part in self._waiting) >= max(_CHUNK_TOKENS // 2, n_pairs // 4):
-            self._flush(threads)
+            self.flush(threads)
 
     def _weights(self, longest: int) -> np.ndarray:
         """Return the weight, in units, of a meeting at each distance from 1."""
@@ -70,7 +72,8 @@ class PairCounter:
             return self._unit + 1 - distances
         return np.ones_like(distances)
 
-    def _flush(self, threads: Threads) -> None:
+    def flush(self, threads: Threads) -> None:
+        """Count the documents that are waiting."""
         if not self._waiting:
             return
         tokens = self._waiting[0] if len(self._waiting) == 1 else concatenate(self._waiting)
@@ -106,9 +109,28 @@ class PairCounter:
 
         threads.map(count, range(len(blocks)))
 
+    def merge(self, other: "PairCounter") -> "PairCounter":
+        """Add the counts of `other`, and return this counter. Both have been flushed."""
+        self.word_counts += other.word_counts
+        total = self._triangle() + other._triangle()
+        rows = _Rows(
+            0, total.indptr.astype(np.int64), total.indices.astype(np.int32, copy=False), total.data
+        )
+        bounds = split_evenly(np.diff(rows.indptr), _TASK_SIZE).tolist()
+        self._blocks = [rows.cut(first, stop) for first, stop in pairwise(bounds)]
+        return self
+
+    def _triangle(self) -> sparse.csr_matrix:
+        """Hand over the counts so far as one matrix."""
+        blocks, self._blocks = self._blocks, []
+        sums = np.concatenate([block.sums for block in blocks])
+        words = np.concatenate([block.words for block in blocks])
+        indptr = offsets_of(np.concatenate([np.diff(block.indptr) for block in blocks]))
+        return sparse.csr_matrix((sums, words, indptr), shape=(self._n_words, self._n_words))
+
     def finish(self, threads: Threads) -> sparse.csr_matrix:
         """Return the symmetric matrix of counts. This uses the counter up."""
-        self._flush(threads)
+        self.flush(threads)
         below = np.concatenate([np.diff(block.indptr) for block in self._blocks])
         indptr = offsets_of(below + sum(map(self._column_lengths, self._blocks)))
         indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float64)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sklearn_sglove._state import STATE_VERSION, upgrade
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._counting import count_pairs
@@ -107,7 +108,7 @@ class DocumentMatrix(sparse.csr_matrix):
         # pickle, since `Pipeline(memory=...)` hashes it.
         words, tokens, *settings = self._source
         source = (words, *tokens, *settings) if self._is_intact() else None
-        return _restore, ((self.data, self.indices, self.indptr), self.shape, source)
+        return _restore, (STATE_VERSION, (self.data, self.indices, self.indptr), self.shape, source)
 
 
 def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
@@ -117,7 +118,8 @@ def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
     return result
 
 
-def _restore(arrays: Any, shape: tuple[int, int], source: Any) -> sparse.csr_matrix:
+def _restore(version: int, arrays: Any, shape: tuple[int, int], source: Any) -> sparse.csr_matrix:
+    upgrade(version, "DocumentMatrix")
     matrix = sparse.csr_matrix(arrays, shape=shape)
     if source is None:
         return matrix

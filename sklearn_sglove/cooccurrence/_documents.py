@@ -9,6 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sklearn_sglove._files import (
+    check_decoding,
+    checked_lines,
+    decode_lines,
+    read_lines,
+    undecodable,
+)
 from sklearn_sglove._labels import is_missing
 
 # Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
@@ -18,15 +25,18 @@ _TOKEN_SIZE = 8
 _DOCUMENTS = (str, bytes, list, tuple, set, frozenset, np.ndarray, os.PathLike, io.IOBase)
 
 
-def as_documents(X: Any, *, tables: bool | None = None) -> tuple[Iterable[Any], bool]:
+def as_documents(
+    X: Any, options: Mapping[str, Any], *, tables: bool | None = None
+) -> tuple[Iterable[Any], bool]:
     """Return the documents in `X`, and whether they are the rows of a table of item ids.
 
-    `tables` says whether 2-D input is known to be such a table, or known not to be one.
+    `options` are a vectorizer's. `tables` says whether 2-D input is known to be such a table, or
+    known not to be one.
     """
     if isinstance(X, str | bytes | os.PathLike):
         raise ValueError(
             f"Expected an iterable of documents, got one {type(X).__name__}. Put a single text in "
-            "a list, and read a file line by line."
+            "a list, and a path in sklearn_sglove.io.TextCorpus."
         )
     if sparse.issparse(X):
         raise TypeError(
@@ -35,6 +45,8 @@ def as_documents(X: Any, *, tables: bool | None = None) -> tuple[Iterable[Any], 
         )
     if isinstance(X, Mapping) or not (isinstance(X, Iterable) or hasattr(X, "__array__")):
         raise TypeError(f"Expected an iterable of documents, got {type(X).__name__}.")
+    if isinstance(X, io.IOBase):
+        return _lines(X, options), False
     if hasattr(X, "columns"):
         # Column by column: a frame's own conversion would round large ids beside a gap.
         shape, columns = X.shape, [_frame_column(X, k) for k in range(X.shape[1])]
@@ -76,6 +88,34 @@ def as_documents(X: Any, *, tables: bool | None = None) -> tuple[Iterable[Any], 
     return ([cell for cell in row if not is_missing(cell)] for row in rows), True
 
 
+def _lines(file: Any, options: Mapping[str, Any]) -> Iterator[str]:
+    name = str(getattr(file, "name", "the open file"))
+    if isinstance(file, io.TextIOBase):
+        return checked_lines(file, name)
+    return decode_lines(file, name, options["encoding"], options["decode_error"])
+
+
+def as_text(document: Any, row: int, options: Mapping[str, Any]) -> Any:
+    """Read a document that is a file or its name, and decode one that is bytes."""
+    encoding, errors = options["encoding"], options["decode_error"]
+    if options["input"] == "filename":
+        if not isinstance(document, str | bytes | os.PathLike):
+            raise TypeError(f"input='filename', but row {row} holds {document!r:.60}, not a path.")
+        return "".join(read_lines(os.fsdecode(document), encoding, errors))
+    if options["input"] == "file":
+        if not hasattr(document, "read"):
+            raise TypeError(f"input='file', but row {row} holds {document!r:.60}, not a file.")
+        if isinstance(document, io.IOBase):
+            return "".join(_lines(document, options))
+        document = document.read()
+    if not isinstance(document, bytes):
+        return document
+    try:
+        return document.decode(check_decoding(encoding, errors), errors)
+    except UnicodeDecodeError as error:
+        raise ValueError(undecodable(f"The document in row {row}", error, encoding)) from None
+
+
 def _holds_sentences(column: list[Any]) -> bool:
     cells = column[:100]
     return 2 * sum(isinstance(cell, str) and cell.count(" ") >= 2 for cell in cells) > len(cells)
@@ -92,24 +132,29 @@ def _frame_column(frame: Any, k: int) -> list[Any]:
 
 
 def read_batches(
-    documents: Iterable[Any], prepare: Callable[[Any], Any], *, skip_strings: bool
+    documents: Iterable[Any],
+    first_row: int | None,
+    prepare: Callable[[Any, int], Any],
+    *,
+    skip_strings: bool,
 ) -> Iterator[list[str | list[Any]]]:
     """Yield lists of bounded size, in which each document is a text or a list of tokens.
 
-    `prepare` turns a document as given into a text or any iterable of tokens. With
+    `first_row` is None for a whole corpus. `prepare` turns a document and its row into
+    a text or any iterable of tokens. With
     `skip_strings` it is not called on a string, which halves the time spent here.
     """
     batch: list[str | list[Any]] = []
     size = 0
     row = -1
-    for row, document in enumerate(documents):
+    for row, document in enumerate(documents, first_row or 0):
         if type(document) is not str or not skip_strings:
             if is_missing(document):
                 raise ValueError(
                     f"The document in row {row} is missing ({document!r}). Drop that row, or put "
                     "an empty string in its place."
                 )
-            document = prepare(document)
+            document = prepare(document, row)
         if isinstance(document, str):
             size += len(document) + _TOKEN_SIZE
         else:
@@ -119,7 +164,7 @@ def read_batches(
         if size >= _BATCH_SIZE:
             yield batch
             batch, size = [], 0
-    if row < 0:
+    if row < 0 and first_row is None:
         spent = " An iterator can be read only once: this one may be used up."
         raise ValueError(
             "There are no documents (0 samples)." + spent * isinstance(documents, Iterator)

@@ -1,6 +1,6 @@
 """The estimator that turns documents into counts."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -8,23 +8,26 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
-from tqdm import tqdm
 
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._state import Versioned
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
-from sklearn_sglove.cooccurrence._counting import PairCounter
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix, Source, with_source
 from sklearn_sglove.cooccurrence._documents import as_documents, row_labels
+from sklearn_sglove.cooccurrence._passes import count_known_pairs, count_words, known_tokens
+from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate
-from sklearn_sglove.cooccurrence._vocabulary import WordCounter, given_words, index_of
+from sklearn_sglove.cooccurrence._vocabulary import given_words, index_of
 
 _MAX_WINDOW = 1_000_000
 
 
 # The output is sparse whatever `transform_output` says, so set_output must not wrap it.
-class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class CooccurrenceVectorizer(
+    Versioned, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+):  # type: ignore[call-arg]
     """Turn documents into word counts that remember which words met.
 
     The output has one row per document, like that of
@@ -216,7 +219,9 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         check_is_fitted(self)
         self._validate_params()
         with Threads(self.n_jobs) as threads:
-            return self._matrix(X, list(self._known_tokens(X, threads)))
+            shard = Shard(self._documents(X))
+            parts = list(known_tokens(self._options(), self.vocabulary_, shard, threads))
+        return self._matrix(X, parts)
 
     def count(self, X: Any) -> Cooccurrence:
         """Count the pairs in a corpus, in memory that follows the distinct pairs.
@@ -224,7 +229,8 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         Parameters
         ----------
         X : iterable of documents
-            The corpus. It is read once, a chunk at a time.
+            The corpus. It is read once, a chunk at a time. Under a joblib backend of processes,
+            such as ``parallel_config(backend="dask")``, its shards are counted on the workers.
 
         Returns
         -------
@@ -233,13 +239,7 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         """
         check_is_fitted(self)
         self._validate_params()
-        counter = PairCounter(len(self._words), self.window, self.weighting)
-        word_counts = np.zeros(len(self._words), np.int64)
-        with Threads(self.n_jobs) as threads:
-            for tokens in self._known_tokens(X, threads):
-                word_counts += tokens.word_counts(len(self._words))
-                counter.add(tokens, threads)
-            return Cooccurrence._unchecked(self._words, word_counts, counter.finish(threads))
+        return count_known_pairs(self._options(), self._words, self._documents(X))
 
     def build_analyzer(self) -> Callable[[Any], list[Any]]:
         """Return the function that splits one document into tokens.
@@ -249,7 +249,7 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         callable
             Applies the text options, and keeps words that are outside the vocabulary.
         """
-        return Analysis(vars(self))
+        return Analysis(self._options())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the word of each column, as a string.
@@ -285,19 +285,14 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
     @fit_context(prefer_skip_nested_validation=True)
     def _fit(self, X: Any, *, keep_tokens: bool) -> list[Tokens]:
         words = None if self.vocabulary is None else given_words(self.vocabulary)
-        documents, is_table = as_documents(X)
-        analysis = Analysis(vars(self))
-        counter = WordCounter(analysis.stop_words)
-        parts, longest = [], 0
-        with Threads(self.n_jobs) as threads:
-            for batch in self._batches(analysis, documents, threads):
-                tokens = counter.add(*batch)
-                longest = max(longest, int(np.diff(tokens.offsets).max()))
-                if keep_tokens:
-                    parts.append(tokens)
+        options = self._options()
+        documents, is_table = as_documents(X, options)
+        parts: list[Tokens] = []
+        counter = count_words(options, documents, parts if keep_tokens else None)
+        analysis = Analysis(options)
         if words is None:
             words = counter.most_frequent(self.min_count, self.max_features)
-            if longest < 2:
+            if counter.longest < 2:
                 raise ValueError(
                     "No two words can meet: every document has at most one token (n_features=1). "
                     "Pass whole texts, or one sequence of tokens per document."
@@ -305,13 +300,13 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         vocabulary = index_of(words)
         columns, word_counts = counter.translate(vocabulary)
 
-        if self.vocabulary is not None:
+        if counter.saw_text and self.vocabulary is not None:
             analysis.warn_of_unreachable("vocabulary", words[word_counts == 0])
-        if self.stop_words != "english":
+        if counter.saw_text and self.stop_words != "english":
             analysis.warn_of_unreachable("stop_words", analysis.stop_words)
 
         # After ready tokens, a table may be either padded tokens or a column of texts.
-        self._tables = True if is_table else False if analysis.saw_text else None
+        self._tables = True if is_table else False if counter.saw_text else None
         if is_table:
             validate_data(self, X, skip_check_array=True)
         else:
@@ -321,25 +316,16 @@ class CooccurrenceVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_k
         with Threads(self.n_jobs) as threads:
             return threads.map(lambda tokens: tokens.renumber(columns), parts)
 
-    def _batches(
-        self, analysis: Analysis, documents: Iterable[Any], threads: Threads
-    ) -> Iterator[tuple[list[Any], Tokens]]:
-        if not self.verbose:
-            yield from analysis.batches(documents, threads)
-            return
-        with tqdm(desc="Reading", unit=" tokens", unit_scale=True) as progress:
-            for words, tokens in analysis.batches(documents, threads):
-                yield words, tokens
-                progress.update(len(tokens.ids))
+    def _options(self) -> dict[str, Any]:
+        """Return the parameters that reading needs; they may be sent to other processes."""
+        names = self._parameter_constraints.keys() - {"vocabulary"}
+        return {name: getattr(self, name) for name in names}
 
-    def _known_tokens(self, X: Any, threads: Threads) -> Iterator[Tokens]:
-        has_width = hasattr(self, "n_features_in_")
-        documents, is_table = as_documents(X, tables=self._tables)
-        if is_table and has_width:
+    def _documents(self, X: Any) -> Iterable[Any]:
+        documents, is_table = as_documents(X, self._options(), tables=self._tables)
+        if is_table and self._tables:
             validate_data(self, X, skip_check_array=True, reset=False)
-        analysis = Analysis(vars(self))
-        for words, tokens in self._batches(analysis, documents, threads):
-            yield tokens.renumber(analysis.columns(words, self.vocabulary_))
+        return documents
 
     def _matrix(self, X: Any, parts: list[Tokens]) -> DocumentMatrix:
         tokens = concatenate(parts)

@@ -1,8 +1,8 @@
 """Number the words of a corpus, and choose which of them to keep."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from itertools import count, repeat
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -65,16 +65,44 @@ def _plain(word: Any) -> Hashable:
     return int(word) if isinstance(word, float) and word.is_integer() else word
 
 
+class _Numbering(dict[Any, int]):
+    """Gives each new key the next number. Unlike `itertools.count`, it can be pickled."""
+
+    n_numbered = 0
+
+    def __missing__(self, key: Any) -> int:
+        number = self[key] = self.n_numbered
+        self.n_numbered += 1
+        return number
+
+
 class WordCounter:
     """Give each word a provisional id when it is first seen, and count it."""
 
     def __init__(self, stop_words: Collection[Any]) -> None:
-        self._index: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(stop_words, -1))
+        self._index = _Numbering(dict.fromkeys(stop_words, -1))
         self._words: list[Any] = []
         self._counts = np.zeros(0, np.int64)
+        self.longest = 0
+        # Whether any document was a text, and not ready tokens.
+        self.saw_text = False
 
     def add(self, words: list[Any], tokens: Tokens) -> Tokens:
         """Count `tokens`, which are ids into `words`, and return them as provisional ids."""
+        tokens = tokens.renumber(self._number(words))
+        self._counts += tokens.word_counts(len(self._words))
+        self.longest = max(self.longest, int(np.diff(tokens.offsets).max()))
+        return tokens
+
+    def merge(self, other: "WordCounter") -> "WordCounter":
+        """Add the counts of `other`, and return this counter."""
+        ids = self._number(other._words)
+        self._counts[ids] += other._counts
+        self.longest = max(self.longest, other.longest)
+        self.saw_text |= other.saw_text
+        return self
+
+    def _number(self, words: list[Any]) -> np.ndarray:
         if set(map(type, words)) - {str}:
             self._index[None] = -1
             words = [None if is_missing(word) else _plain(word) for word in words]
@@ -82,11 +110,8 @@ class WordCounter:
         # An id is first seen where the running maximum rises.
         highest = np.maximum.accumulate(np.append(len(self._words) - 1, ids))
         self._words += map(words.__getitem__, np.flatnonzero(np.diff(highest)).tolist())
-        tokens = tokens.renumber(ids)
-        counts = tokens.word_counts(len(self._words))
-        counts[: len(self._counts)] += self._counts
-        self._counts = counts
-        return tokens
+        self._counts = np.pad(self._counts, (0, len(self._words) - len(self._counts)))
+        return ids
 
     def most_frequent(self, min_count: int, max_features: int | None) -> np.ndarray:
         """Return the words to keep, most frequent first and ties in order of the word."""

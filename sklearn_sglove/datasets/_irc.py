@@ -12,8 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
 from sklearn_sglove._labels import factorize
+from sklearn_sglove._optional import import_pandas
 from sklearn_sglove._sklearn import Interval, StrOptions, validate_params
-from sklearn_sglove.datasets._files import import_pandas, read_lines
+from sklearn_sglove.datasets._files import read_lines
 from sklearn_sglove.datasets._irc_log import COLUMNS, parse_rows
 
 _REPOSITORY = "https://github.com/jkkummerfeld/irc-disentanglement"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from sklearn_sglove._optional import import_pandas
 from sklearn_sglove.datasets._chat import ChatHistory
-from sklearn_sglove.datasets._files import import_pandas
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,11 +1,14 @@
 """Turn counts into the weights and targets of the loss."""
 
+import os
+import tempfile
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from sklearn_sglove._storage import is_mapped
 from sklearn_sglove._threads import Threads, split_evenly
 from sklearn_sglove.cooccurrence._cooccurrence import log_probabilities
 
@@ -64,7 +67,7 @@ def make_objective(
     if not np.isfinite(total):
         raise ValueError("The counts are too large: their sum is infinite. Scale them down.")
     log_p = log_probabilities(settings.marginals, row_sums, word_counts)
-    room = counts.data if overwrite else np.empty(counts.nnz)
+    room = counts.data if overwrite else _room_like(counts.data)
     pairs, weight_sum, pulls = _pairs(counts, np.log(total) + log_p, log_p, settings, threads, room)
     unseen_scale = float(np.sqrt(settings.unseen_weight * weight_sum) / np.sqrt(row_sums).sum())
     unseen = _unseen(row_sums, unseen_scale)
@@ -88,6 +91,17 @@ def objective_of_new_words(
         *pairs, calibration.unseen, float(settings.unseen_pmi), float(settings.l2)
     )
     return objective, _unseen(row_sums, calibration.unseen_scale)
+
+
+def _room_like(data: np.ndarray) -> np.ndarray:
+    """Return an empty array, in a temporary file if the counts are in a file too."""
+    if not is_mapped(data):
+        return np.empty(len(data))
+    with tempfile.TemporaryFile() as file:
+        if hasattr(os, "posix_fallocate"):
+            # A full disk must fail here: a write to a map would kill the process.
+            os.posix_fallocate(file.fileno(), 0, data.nbytes)
+        return np.asarray(np.memmap(file, np.float64, "w+", shape=len(data)))
 
 
 def _unseen(row_sums: np.ndarray, scale: float) -> np.ndarray:

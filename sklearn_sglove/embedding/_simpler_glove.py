@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
+from sklearn_sglove._state import Versioned
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric
@@ -41,7 +42,7 @@ _POSITIVE = Interval(Real, 0, None, closed="neither")
 _NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
-class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Word vectors whose dot products are pointwise mutual information (PMI).
 
     Each word gets one vector and no bias, as in Su's simpler GloVe [1]_. By default the loss also
@@ -233,7 +234,7 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         with Threads(self.n_jobs) as threads:
             counts, is_scratch = read_pairs(X, context, threads)
             check_some_met(counts, X)
-            words, frequencies = counts.words, _frequencies(counts)
+            words, frequencies = counts.words, counts._frequencies()
             objective, calibration = make_objective(
                 counts.matrix, counts.word_counts, settings, threads, overwrite=is_scratch
             )
@@ -397,13 +398,6 @@ class SimplerGloVe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags.input_tags.pairwise = self.context == "precomputed"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _frequencies(counts: Cooccurrence) -> np.ndarray:
-    """Return the word counts, or failing those each word's meetings."""
-    if counts.word_counts is not None:
-        return counts.word_counts
-    return counts.matrix @ np.ones(len(counts.words))
 
 
 def _idf(X: Any, context: str, word_counts: np.ndarray) -> np.ndarray:

@@ -7,14 +7,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from sklearn_sglove._sklearn import StrOptions
+from sklearn_sglove._state import Versioned
 from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._documents import as_documents
+from sklearn_sglove.cooccurrence._passes import known_tokens
+from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.embedding._pooling import pool
 
 
-class TextTransformer(TransformerMixin, BaseEstimator):
+class TextTransformer(Versioned, TransformerMixin, BaseEstimator):
     """Pool fixed word vectors over each text. See `WordVectors.as_transformer`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -47,14 +49,11 @@ class TextTransformer(TransformerMixin, BaseEstimator):
         self._validate_params()
         vectorizer = self.vectorizer or CooccurrenceVectorizer()
         vectorizer._validate_params()
-        analysis = Analysis(vars(vectorizer))
-        vectors, index = self.word_vectors.vectors, self.word_vectors._index
-        parts = []
+        options, vectors = vectorizer._options(), self.word_vectors.vectors
+        shard, parts = Shard(as_documents(X, options)[0]), []
         with Threads(vectorizer.n_jobs) as threads:
-            for words, tokens in analysis.batches(as_documents(X)[0], threads):
-                counts = tokens.renumber(analysis.columns(words, index)).to_matrix(
-                    len(vectors), threads
-                )
+            for tokens in known_tokens(options, self.word_vectors._index, shard, threads):
+                counts = tokens.to_matrix(len(vectors), threads)
                 parts.append(pool(counts, vectors, self.pooling, self.norm))
         return np.concatenate(parts)
 

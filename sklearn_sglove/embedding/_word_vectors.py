@@ -8,13 +8,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array, check_scalar
 
+from sklearn_sglove import _storage
+from sklearn_sglove._files import PathLike
+from sklearn_sglove._state import Versioned
 from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
 from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
 from sklearn_sglove.embedding._pooling import unit_rows
 from sklearn_sglove.embedding._text_transformer import TextTransformer
 
 
-class WordVectors:
+class WordVectors(Versioned):
     """Words and their vectors.
 
     ``vectors[word]`` gives a word's vector, and a list of words gives one row each. ``in``, `len`
@@ -77,8 +80,13 @@ class WordVectors:
     def _norms(self) -> np.ndarray:
         return _lengths(self.vectors)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.words, self.vectors, self.word_counts)
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: state[name] for name in state if name not in ("_index", "_norms")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.words.flags.writeable = self.vectors.flags.writeable = False
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -253,6 +261,60 @@ class WordVectors:
             Takes what `CooccurrenceVectorizer` takes, and has these parameters.
         """
         return TextTransformer(self, vectorizer=vectorizer, pooling=pooling, norm=norm)
+
+    def save(self, path: PathLike) -> None:
+        """Write a versioned file without pickle. An old file is replaced only by a whole new one.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        """
+        arrays = {"vectors": self.vectors, "word_counts": self.word_counts}
+        _storage.save(path, "WordVectors", self.words, arrays)
+
+    @classmethod
+    def load(cls, path: PathLike, *, mmap: bool = False) -> Self:
+        """Read a file that `save` wrote, in this or any earlier release.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        mmap : bool, default=False
+            Leave the vectors on disk, and map them into memory read-only.
+
+        Returns
+        -------
+        WordVectors
+            What was saved.
+        """
+        words, arrays = _storage.load(path, "WordVectors", mmap)
+        try:
+            arrays["vectors"].flags.writeable = False
+            return cls(words, arrays["vectors"], arrays.get("word_counts"))
+        except (KeyError, ValueError) as error:
+            raise ValueError(f"{path} does not hold valid vectors: {error}") from None
+
+    def to_gensim(self) -> Any:
+        """Return a copy as gensim's ``KeyedVectors``. Needs gensim.
+
+        Returns
+        -------
+        gensim.models.KeyedVectors
+            The same words, as strings, and vectors, with the attribute ``count`` where it is known.
+        """
+        try:
+            from gensim.models import KeyedVectors
+        except ImportError as error:
+            raise ImportError("to_gensim needs gensim: `pip install gensim`.") from error
+        # gensim takes an integer key that it does not know for a position.
+        keys = word_array(map(str, self.words)).tolist()
+        keyed = KeyedVectors(self.vectors.shape[1])
+        keyed.add_vectors(keys, self.vectors)
+        if self.word_counts is not None:
+            keyed.expandos["count"] = self.word_counts.copy()
+        return keyed
 
     def _query(self, query: Any) -> tuple[np.ndarray, list[int]]:
         """Return the vector that a query stands for, and the rows of its words."""

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._state import Versioned
 from sklearn_sglove._table import Table
 from sklearn_sglove.linking._batches import check_size
 from sklearn_sglove.linking._distance import choose_threshold, distance_weights, with_threshold
@@ -27,7 +28,7 @@ from sklearn_sglove.metrics import conll_f1_score
 from sklearn_sglove.pairs._union import FeatureSet
 
 
-class LeftLinkClusterer(ClusterMixin, InspectionMixin, PairFeatureEstimator):
+class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEstimator):
     """Learn from example clusterings, then cluster documents or a stream from left to right.
 
     Each row links to one earlier row, or starts a cluster. A link's score is a weighted sum of

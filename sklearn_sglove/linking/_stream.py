@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_sglove._state import Versioned
 from sklearn_sglove.linking._batches import check_size
 from sklearn_sglove.linking._document import Document
 from sklearn_sglove.linking._inputs import Schema, read_ids
@@ -12,7 +13,7 @@ from sklearn_sglove.linking._linker import Linker
 from sklearn_sglove.linking._links import LinkRecorder, Placement
 
 
-class ClusterStream:
+class ClusterStream(Versioned):
     """Rows that are clustered as they arrive. Get one from `LeftLinkClusterer.stream`.
 
     A label is final once it is given, and is never reused for another cluster. The labels do not

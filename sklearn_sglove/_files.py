@@ -1,0 +1,155 @@
+"""Open files for reading whatever their compression and byte-order mark, and write them safely."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+PathLike = str | os.PathLike[str]
+
+_COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
+    ".gz": (rb"\x1f\x8b\x08", gzip),
+    ".bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2),
+    ".xz": (rb"\xfd7zXZ\x00", lzma),
+}
+# UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+@contextmanager
+def open_bytes(path: PathLike) -> Iterator[Any]:
+    """Open a file to read its bytes, decompressed if it is gzip, bzip2 or xz. It has `peek`."""
+    with ExitStack() as stack:
+        file = stack.enter_context(open(path, "rb"))
+        head = file.peek(16)
+        module = next((m for magic, m in _COMPRESSIONS.values() if re.match(magic, head)), None)
+        if module is None:
+            yield file
+            return
+        try:
+            yield stack.enter_context(io.BufferedReader(module.open(file)))
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise ValueError(
+                f"{path}: the compressed data is cut off or damaged ({error})."
+            ) from None
+
+
+def read_lines(
+    path: PathLike, encoding: str = "utf-8", errors: str = "strict", newline: str | None = None
+) -> Iterator[str]:
+    """Yield the lines of a text file, by default each with a plain newline if it had any."""
+    with open_bytes(path) as file:
+        yield from decode_lines(file, str(path), encoding, errors, newline)
+
+
+def decode_lines(
+    file: Any, name: str, encoding: str, errors: str, newline: str | None = None
+) -> Iterator[str]:
+    """Yield the lines of an open binary file. A byte-order mark overrides `encoding`."""
+    buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
+    head = buffered.peek(512)[:512]
+    mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
+    buffered.read(len(mark))
+    encoding = _MARKS.get(mark) or check_decoding(encoding, errors)
+    if (
+        errors == "strict"
+        and not re.match("utf-(16|32)", encoding)
+        and head.count(0) * 8 > len(head) > 8
+    ):
+        raise ValueError(
+            f"{name} is not text in encoding={encoding!r}: it is full of zero bytes. If it is "
+            "UTF-16 without a byte-order mark, set encoding='utf-16-le'."
+        )
+    text = io.TextIOWrapper(buffered, encoding, errors, newline)
+    try:
+        yield from checked_lines(text, name)
+    finally:
+        # The wrappers would close the caller's file when they are collected.
+        if not text.closed:
+            text.detach()
+            if buffered is not file:
+                buffered.detach()
+
+
+def checked_lines(text: Any, name: str) -> Iterator[str]:
+    """Yield the lines of an open text file, and name the line of bytes that cannot be decoded."""
+    number = 1
+    try:
+        for line in text:
+            yield line
+            number += 1
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(text.encoding, "replace")
+        number += len(re.findall("\r\n?|\n", before))
+        raise ValueError(undecodable(f"{name}, line {number}", error, text.encoding)) from None
+
+
+def undecodable(place: str, error: UnicodeDecodeError, encoding: str) -> str:
+    """Return the message for bytes that are not in an encoding."""
+    return (
+        f"{place}: the bytes {error.object[error.start : error.end]!r} are not in "
+        f"encoding={encoding!r}. Name the right encoding, such as 'cp1252', or save it as UTF-8."
+    )
+
+
+def check_decoding(encoding: str, errors: str) -> str:
+    """Check the options for decoding, and return the standard name of the encoding."""
+    if errors not in ("strict", "ignore", "replace"):
+        raise ValueError(f"decode_error must be 'strict', 'ignore' or 'replace', got {errors!r}.")
+    try:
+        "".encode(encoding)
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"encoding={encoding!r} is unknown. Use a name such as 'utf-8'.") from None
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """Return the file that `path` leads to, if it may be replaced and is none of `inputs`."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    if str(target) in map(os.path.realpath, inputs):
+        raise ValueError(f"Cannot write {path}: it is an input. Choose another name or folder.")
+    return target
+
+
+@contextmanager
+def write_atomically(path: PathLike, *, compress: bool = False) -> Iterator[Any]:
+    """Open a binary file that replaces `path` only once it is whole and on disk.
+
+    With `compress`, a name that ends in .gz, .bz2 or .xz is compressed so.
+    """
+    module = _COMPRESSIONS.get(Path(path).suffix, (None, None))[1] if compress else None
+    target = check_writable(path)
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            with ExitStack() as stack:
+                yield file if module is None else stack.enter_context(module.open(file, "wb"))
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)

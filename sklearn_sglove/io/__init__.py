@@ -1,0 +1,21 @@
+"""Read and write the files of word2vec, GloVe and CoNLL-2012, and read text corpora.
+
+Every reader takes gzip, bzip2 and xz files too, and names the place of an error. Every writer
+compresses by the file's suffix, and replaces an old file only with a whole new one.
+"""
+
+from sklearn_sglove.cooccurrence._corpus import TextCorpus
+from sklearn_sglove.io._conll import read_conll, write_conll
+from sklearn_sglove.io._glove_counts import read_glove_counts, write_glove_counts
+from sklearn_sglove.io._vector_reader import read_vectors
+from sklearn_sglove.io._vector_writer import write_vectors
+
+__all__ = [
+    "TextCorpus",
+    "read_conll",
+    "read_glove_counts",
+    "read_vectors",
+    "write_conll",
+    "write_glove_counts",
+    "write_vectors",
+]

@@ -1,0 +1,56 @@
+"""What any release has stored still opens, and still gives the same answers."""
+
+import lzma
+import pickle
+import pickletools
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, WordVectors, _state, _storage
+from tests.stored.write import FOLDER, ROWS, TEXTS, build
+
+COUNTS = CooccurrenceVectorizer(window=10, weighting="linear")
+
+
+def assert_counts(counts):
+    expected = COUNTS.fit_transform(TEXTS).cooccurrence
+    assert_array_equal(counts.words, expected.words)
+    assert_array_equal(counts.word_counts, expected.word_counts)
+    assert_array_equal(counts.matrix.toarray(), expected.matrix.toarray())
+
+
+@pytest.mark.parametrize("version", range(1, _storage.VERSION + 1))
+def test_saved_files(version):
+    assert_counts(Cooccurrence.load(FOLDER / f"counts-{version}.sglove"))
+    words = WordVectors.load(FOLDER / f"vectors-{version}.sglove")
+    assert words.vectors.shape == (9, 3)
+    assert words.similarity("cats", "chase") > 0.9 > 0 > words.similarity("cats", "stocks")
+
+
+# scikit-learn warns of every pickle from another of its own releases.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("version", range(1, _state.STATE_VERSION + 1))
+def test_pickles(version):
+    stored = pickle.loads(lzma.decompress((FOLDER / f"state-{version}.pickle.xz").read_bytes()))
+    for name in "embedding", "transformer":
+        assert_allclose(stored[name].transform(TEXTS), stored["documents"], atol=1e-6)
+    assert_counts(stored["counts"])
+    assert_counts(stored["matrix"].cooccurrence)
+    assert stored["precomputed"].score(stored["counts"]) > 0.3
+    assert_allclose(stored["clusterer"].links(ROWS).toarray(), stored["links"], atol=1e-4)
+    assert stored["clusterer"].partial_fit(ROWS[12:]).labels_.tolist() == [0, 1, 0, 1]
+    assert stored["stream"].add(ROWS[12:]).tolist() == [70, 71, 70, 71]
+    assert stored["stream"].cluster_names == {71: "money"}
+
+
+def test_pickles_hold_no_compiled_object_and_refuse_a_later_version(monkeypatch):
+    objects = build()
+    for name in objects.keys() - {"documents", "links"}:
+        with monkeypatch.context() as patch:
+            patch.setattr(_state, "STATE_VERSION", 99)
+            patch.setattr("sklearn_sglove.cooccurrence._document_matrix.STATE_VERSION", 99)
+            data = pickle.dumps(objects[name])
+        assert not any("numba" in str(argument) for _, argument, _ in pickletools.genops(data))
+        with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+            pickle.loads(data)

@@ -1,0 +1,90 @@
+"""Write one small file of each stored form: ``python -m tests.stored.write``.
+
+Run it after raising a version. The files of earlier versions stay as they are, for good.
+"""
+
+import lzma
+import pickle
+from pathlib import Path
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+
+from sklearn_sglove import CooccurrenceVectorizer, LeftLinkClusterer, SimplerGloVe, pairs
+from sklearn_sglove._state import STATE_VERSION
+from sklearn_sglove._storage import VERSION
+
+FOLDER = Path(__file__).parent
+TEXTS = ["cats chase mice", "stocks fell today", "dogs chase cats", "stocks and bonds fell"]
+ROWS = [
+    {
+        "speaker": f"user{k % 4}",
+        "text": TEXTS[k % 4],
+        "time": 7.0 * k,
+        "tags": [k % 2, 5],
+        "code": 1000 + k % 2,
+    }
+    for k in range(16)
+]
+
+
+def gap_in_code(items, antecedents):
+    return np.abs(items["code"] - antecedents["code"])
+
+
+def features(embedding):
+    return [
+        pairs.Auto(["text", "tags", "code"]),
+        pairs.Latest("speaker"),
+        pairs.Cross(pairs.Recency(), pairs.Same("speaker")),
+        pairs.Item("speaker"),
+        pairs.Antecedent("code"),
+        pairs.Similarity("text", embedding),
+        pairs.Function(gap_in_code, columns=["code"]),
+        *pairs.chat_features(time="time"),
+        *pairs.mention_features(),
+    ]
+
+
+def build():
+    """Return an object of each kind that users pickle, and what it must still give."""
+    embedding = make_pipeline(CooccurrenceVectorizer(), SimplerGloVe(3, random_state=0))
+    X = embedding.fit(TEXTS)[0].transform(TEXTS)
+    clusterer = LeftLinkClusterer(
+        pair_features=features(embedding),
+        window=3,
+        candidates=[pairs.Same("code")],
+        cannot_link=[pairs.Same("time")],
+        hidden_units=1,
+        random_state=0,
+    ).fit(ROWS[:12], ["pets", "money"] * 6)
+    stream = clusterer.stream()
+    stream.add(ROWS[:12], labels=[70, "money"] * 6)
+    return {
+        "embedding": embedding,
+        "precomputed": SimplerGloVe(3, context="precomputed").fit(X.cooccurrence),
+        "matrix": X,
+        "counts": X.cooccurrence,
+        "transformer": embedding[-1].word_vectors_.as_transformer(),
+        "clusterer": clusterer,
+        "stream": stream,
+        "documents": embedding.transform(TEXTS),
+        "links": clusterer.links(ROWS).toarray(),
+    }
+
+
+def main():
+    objects = build()
+    state = FOLDER / f"state-{STATE_VERSION}.pickle.xz"
+    with lzma.open(state, "xb") as file:
+        pickle.dump(objects, file, protocol=4)
+    saved = {"counts": objects["counts"], "vectors": objects["embedding"][-1].word_vectors_}
+    for name, value in saved.items():
+        if not (path := FOLDER / f"{name}-{VERSION}.sglove").exists():
+            value.save(path)
+
+
+if __name__ == "__main__":
+    from tests.stored import write  # so that the pickle names this module, and not __main__
+
+    write.main()
