@@ -1,0 +1,134 @@
+"""Read CSV files as spreadsheets save them, and write cells that stay text in one."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sklearn_sglove._files import read_lines
+
+_DELIMITERS = ",;\t|"
+_ROWS_ABOVE_HEADER = 100
+# What a spreadsheet would run as a formula, or turn into a number and lose digits of.
+_AT_RISK = re.compile(r"\s*([=+@]|-(?![0-9]+([.,][0-9]+)?$))|[\t\r]|(0[0-9]+|[0-9]{16,})$")
+
+
+class Sheet(NamedTuple):
+    """The rows under a header, each as wide as it, and the line on which each starts."""
+
+    path: str
+    delimiter: str
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+
+    def find(self, name: str) -> int:
+        """Return the position of a column, whatever the case and spacing of its name."""
+        keys = list(map(key_of, self.header))
+        if key_of(name) not in keys:
+            raise ValueError(f"{self.path} has no column {name!r}. It has {self.header}.")
+        return keys.index(key_of(name))
+
+    def cells(self, name: str) -> list[str]:
+        """Return the cells of a column, without the spaces around them."""
+        position = self.find(name)
+        return [" ".join(row[position].split()) for row in self.rows]
+
+
+def key_of(name: str) -> str:
+    """Return what two spellings of one column's name share."""
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def read_sheet(
+    path: str, needed: Sequence[str], min_width: int, encoding: str, delimiter: str | None
+) -> Sheet:
+    """Read a table whose header is the first row of `min_width` cells with all `needed` names.
+
+    Knowing some names settles both the delimiter and where a title ends.
+    """
+    text = list(read_lines(path, encoding))
+    if text and (declared := re.fullmatch(r'"?sep=(.)"?\s*', text[0].rstrip("\n"))):
+        delimiter, text[0] = delimiter or declared[1], "\n"
+    wanted = set(map(key_of, needed))
+    headers, nearest = [], set[str]()
+    for candidate in delimiter or _DELIMITERS:
+        for number, row in _rows(text, candidate, path, limit=_ROWS_ABOVE_HEADER):
+            names = set(map(key_of, row)) - {""}
+            nearest = max(nearest, names & wanted, key=len)
+            if wanted <= names and len(names) >= min_width:
+                headers.append((len(names), candidate, number))
+                break
+    if not headers:
+        missing = [name for name in needed if key_of(name) not in nearest] or needed
+        raise ValueError(
+            f"{path} has no header row with the columns {list(missing)}"
+            + (" and another." if min_width > len(needed) else ".")
+        )
+    widest = [header for header in headers if header[0] == max(headers)[0]]
+    # Only a single column fits several delimiters. One that splits none of its cells is right.
+    for _, candidate, number in widest[:-1]:
+        try:
+            return _sheet(path, text, candidate, number)
+        except ValueError:
+            continue
+    return _sheet(path, text, *widest[-1][1:])
+
+
+def _rows(
+    text: list[str], delimiter: str, path: str, first: int = 1, limit: int | None = None
+) -> Iterable[tuple[int, list[str]]]:
+    """Yield the rows that are not empty, from line `first`. With a `limit`, errors end them."""
+    if delimiter in '"\r\n':
+        raise ValueError(f"{path}: {delimiter!r} cannot be the delimiter.")
+    lines = text[first - 1 : limit]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=limit is None)
+    number = first
+    try:
+        for row in reader:
+            if any(map(str.strip, row)):
+                yield number, row
+            number = first + reader.line_num
+    except csv.Error as error:
+        if limit is None:
+            raise ValueError(f"{path}, line {number}: {error}. Check its quotes.") from None
+
+
+def _sheet(path: str, text: list[str], delimiter: str, first: int) -> Sheet:
+    (_, header), *body = _rows(text, delimiter, path, first)
+    names = list(map(key_of, header))
+    name, times = Counter(filter(None, names)).most_common(1)[0]
+    if times > 1:
+        raise ValueError(f"{path}, line {first}: two columns are named {name!r}. Rename one.")
+    body = [(number, row) for number, row in body if row != header]
+    if not body:
+        raise ValueError(f"{path} has no rows under its header on line {first}.")
+    for number, row in body:
+        if any(map(str.strip, row[len(header) :])):
+            raise ValueError(
+                f"{path}, line {number}: there are {len(row)} cells, and the header has "
+                f"{len(header)}. Put quotes around a cell that holds {delimiter!r}."
+            )
+        row += [""] * (len(header) - len(row))
+    kept = [k for k, name in enumerate(names) if name or any(row[k].strip() for _, row in body)]
+    rows = [[_unescape(row[k]) for k in kept] for _, row in body]
+    header = [_unescape(header[k].strip()) for k in kept]
+    return Sheet(path, delimiter, header, rows, [number for number, _ in body])
+
+
+def _unescape(cell: str) -> str:
+    if cell.startswith("'") and _AT_RISK.match(cell[1:]):
+        return cell[1:]
+    formula = re.fullmatch(r'="([^"]*)"', cell)
+    return formula[1] if formula else cell
+
+
+def format_sheet(rows: Iterable[Sequence[str]], delimiter: str, *, escape: bool) -> str:
+    """Return CSV text. With `escape`, an apostrophe marks as text each cell that needs it."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, delimiter=delimiter)
+    for row in rows:
+        writer.writerow([f"'{cell}" if escape and _AT_RISK.match(cell) else cell for cell in row])
+    return buffer.getvalue()

@@ -1,0 +1,131 @@
+"""The commands train, similar and evaluate."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from sklearn_sglove import _storage, datasets, io, metrics
+from sklearn_sglove._cli._arguments import add_command, add_fit_options, positive
+from sklearn_sglove._files import check_writable
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
+from sklearn_sglove.embedding import SimplerGloVe, WordVectors
+from sklearn_sglove.io._vector_writer import FORMATS
+
+_SUFFIXES = {".bin": "word2vec-binary", ".sglove": "sglove"}
+
+
+def add_commands(commands: Any) -> None:
+    """Add the three commands."""
+    parser = add_command(
+        commands,
+        "train",
+        "learn word vectors from text files",
+        "corpus.txt.gz -o vectors.txt",
+        "books/ --document file --window 5 --components 300 -o vectors.bin",
+    )
+    parser.set_defaults(run=_train)
+    add = parser.add_argument
+    add("corpus", nargs="+", help="text files, also compressed, or folders of them")
+    add("-o", "--output", required=True, help="the file to write")
+    add(
+        "--format",
+        choices=[*FORMATS, "sglove"],
+        help="default: word2vec-binary for .bin, sglove for .sglove, otherwise word2vec",
+    )
+    add("--document", choices=["line", "file"], default="line", help="default: line")
+    add("--components", type=positive, default=100, help="the length of a vector (default: 100)")
+    add("--window", type=positive, default=10, help="how far apart words meet (default: 10)")
+    add("--min-count", type=positive, default=5, help="drop rarer words (default: 5)")
+    add("--max-words", type=positive, help="keep only the most frequent words")
+    add("--keep-case", action="store_true", help="do not convert to lower case")
+    add("--pretokenized", action="store_true", help="split at white space only, as GloVe does")
+    add("--decode-error", choices=["strict", "ignore", "replace"], default="strict")
+    add_fit_options(parser)
+
+    parser = add_command(
+        commands,
+        "similar",
+        "print the words nearest to a word, or to the sum of several",
+        "vectors.txt king",
+        "vectors.bin river bank -n 5",
+    )
+    parser.set_defaults(run=_similar)
+    parser.add_argument("vectors", help="a vector file in any of the formats of train")
+    parser.add_argument("words", nargs="+")
+    parser.add_argument("-n", type=positive, default=10, help="how many (default: 10)")
+
+    parser = add_command(
+        commands,
+        "evaluate",
+        "score vectors on rated word pairs and on analogies",
+        "vectors.txt --pairs wordsim353.tsv simlex999.txt --analogies questions-words.txt",
+    )
+    parser.set_defaults(run=_evaluate, parser=parser)
+    parser.add_argument("vectors", help="a vector file in any of the formats of train")
+    parser.add_argument("--pairs", nargs="+", default=[], help="two words and a rating a line")
+    parser.add_argument("--analogies", nargs="+", default=[], help="four words a line")
+
+
+def _train(arguments: Namespace) -> None:
+    corpus = io.TextCorpus(
+        arguments.corpus,
+        document=arguments.document,
+        encoding=arguments.encoding,
+        decode_error=arguments.decode_error,
+    )
+    check_writable(arguments.output, inputs=corpus.files)
+    common = {"n_jobs": arguments.jobs, "verbose": int(not arguments.quiet)}
+    vectorizer = CooccurrenceVectorizer(
+        window=arguments.window,
+        min_count=arguments.min_count,
+        max_features=arguments.max_words,
+        lowercase=not arguments.keep_case,
+        tokenizer=str.split if arguments.pretokenized else None,
+        **common,
+    )
+    model = SimplerGloVe(arguments.components, random_state=arguments.seed, **common)
+    model._validate_params()
+    if all(file.is_file() for file in corpus.files):
+        words = model.fit(vectorizer.fit(corpus).count(corpus)).word_vectors_
+    else:  # A pipe can be read only once.
+        words = model.fit(vectorizer.fit_transform(corpus)).word_vectors_
+    suffixes = Path(arguments.output).suffixes[-2:]
+    implied = next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "word2vec")
+    if (arguments.format or implied) == "sglove":
+        words.save(arguments.output)
+    else:
+        io.write_vectors(words, arguments.output, format=arguments.format or implied)
+    if not arguments.quiet:
+        print(f"Wrote {len(words):,} vectors to {arguments.output}", file=sys.stderr)
+
+
+def _read(arguments: Namespace) -> WordVectors:
+    if _storage.is_saved(arguments.vectors):
+        return WordVectors.load(arguments.vectors, mmap=True)
+    return io.read_vectors(arguments.vectors, encoding=arguments.encoding)
+
+
+def _similar(arguments: Namespace) -> None:
+    for word, score in _read(arguments).most_similar(arguments.words, arguments.n):
+        print(f"{word}\t{score:.3f}")
+
+
+def _evaluate(arguments: Namespace) -> None:
+    if not arguments.pairs and not arguments.analogies:
+        arguments.parser.error("give --pairs or --analogies")
+    tasks: list[tuple[str, str, Any, Any]] = [
+        *(
+            (p, "spearman", metrics.word_similarity_score, datasets.load_word_pairs(p))
+            for p in arguments.pairs
+        ),
+        *(
+            (p, "accuracy", metrics.analogy_score, datasets.load_analogies(p))
+            for p in arguments.analogies
+        ),
+    ]
+    words = _read(arguments)
+    print("file\tmeasure\tscore\tcoverage")
+    for path, measure, function, items in tasks:
+        score, coverage = function(words, items)
+        print(f"{path}\t{measure}\t{score:.3f}\t{coverage:.3f}")

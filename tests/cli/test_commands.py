@@ -1,0 +1,124 @@
+import csv
+import io
+import subprocess
+import sys
+
+import pytest
+
+from sklearn_sglove import SimplerGloVe
+from sklearn_sglove._cli import main
+
+from ..reference import topic_texts
+
+SHOPS = ["Alder Books", "Birch Cafe", "Cedar Tools", "Dune Sports", "Elm Dental", "Fir Motors"]
+LABELLED = "row,name,sales,shop\n" + "".join(
+    f"{k},{SHOPS[k % 6]}{' Ltd' * (k // 6 % 2)},{k % 6 * 10}.5,s{k % 6}\n" for k in range(24)
+)
+NEW = "name,sales\nGorse Toys,7.5\n=Hazel Inn,90.5\nGorse Toys Ltd,7.5\n"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "corpus.txt").write_text("\n".join(topic_texts(0)[0]))
+    (tmp_path / "labelled.csv").write_text(LABELLED)
+    (tmp_path / "new.csv").write_text(NEW)
+
+    def run(command):
+        try:
+            code = main(command.split())
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("output", ["v.txt", "v.bin.gz", "v.sglove", "v --format glove"])
+def test_train_then_ask_and_evaluate(run, tmp_path, output):
+    code, _, progress = run(f"train corpus.txt --components 4 -o {output}")
+    assert code == 0
+    assert "Wrote 17 vectors" in progress
+    name = output.split()[0]
+    code, nearest, _ = run(f"similar {name} cat -n 3")
+    assert [
+        line.split("\t")[0] in "dog mouse horse fur tail paw" for line in nearest.splitlines()
+    ] == [True] * 3
+    (tmp_path / "pairs").write_text("cat dog 9\ncat loan 1\ncat yak 5\ncat gnu 5")
+    (tmp_path / "questions").write_text("cat dog bank yak")
+    report = run(f"evaluate {name} --pairs pairs --analogies questions")[1].splitlines()
+    assert report[1:] == ["pairs\tspearman\t1.000\t0.500", "questions\taccuracy\tnan\t0.000"]
+
+
+def test_cluster_writes_text_and_keeps_the_dialect(run, tmp_path):
+    (tmp_path / "new.csv").write_text("Shops\n\n" + NEW.replace(",", ";").replace(".", ","))
+    command = "cluster labelled.csv new.csv --label shop --ignore row -q"
+    assert run(f"{command} -o out.csv") == (0, "", "")
+    written = (tmp_path / "out.csv").read_bytes().decode()
+    assert written == "\ufeff" + run(command)[1]
+    assert list(csv.reader(io.StringIO(written[1:]), delimiter=";")) == [
+        ["name", "sales", "cluster"],
+        ["Gorse Toys", "7,5", "0"],
+        ["'=Hazel Inn", "90,5", "1"],
+        ["Gorse Toys Ltd", "7,5", "0"],
+    ]
+    again = run(command.replace("new.csv", "out.csv") + " --no-escape")[1]
+    assert "new_cluster\r\nGorse Toys;7,5;0;0\r\n=Hazel" in again
+
+
+def test_cluster_scores_a_file_that_has_labels(run):
+    command = "cluster labelled.csv labelled.csv --label Shop --ignore row --group sales"
+    assert "6 clusters; CoNLL F1 1.000" in run(f"{command} --candidates sales --window 3")[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "code", "message"),
+    [
+        ("", 2, "COMMAND"),
+        ("train corpus.txt", 2, "--output"),
+        ("train corpus.txt -o v --window 0", 2, "positive"),
+        ("evaluate v", 2, "--pairs or --analogies"),
+        ("train absent -o v", 1, "absent"),
+        ("train corpus.txt -o absent/v", 1, "does not exist"),
+        ("train . -o corpus.txt", 1, "is an input"),
+        ("train corpus.txt -o v -q --min-count 999", 1, "removes every word"),
+        ("similar corpus.txt cat", 1, "line 1"),
+        ("similar absent cat", 1, "No such file"),
+        ("cluster labelled.csv new.csv --label nope", 1, "['nope']"),
+        ("cluster labelled.csv new.csv --label shop", 1, "['row']"),
+        ("cluster labelled.csv new.csv --label shop --ignore nope", 1, "no column 'nope'"),
+        ("cluster labelled.csv new.csv --label shop --ignore row name sales", 1, "no column left"),
+    ],
+)
+def test_errors_are_one_line_with_an_exit_code(run, command, code, message):
+    found, out, err = run(command)
+    assert (found, out, err.count("\n")) == (code, "", 1)
+    assert err.startswith("sglove: error: ")
+    assert message in err
+
+
+def test_a_warning_and_an_unknown_word(run, tmp_path):
+    (tmp_path / "v").write_text("a 1 2\na 3 4\n")
+    code, _, err = run("similar v b")
+    assert code == 1
+    assert [line.split(": ")[1] for line in err.splitlines()] == ["warning", "error"]
+
+
+def test_an_interrupt_exits_with_130(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(SimplerGloVe, "fit", interrupt)
+    assert run("train corpus.txt -o v -q") == (130, "", "sglove: error: interrupted\n")
+
+
+@pytest.mark.parametrize("command", ["", "train", "similar", "evaluate", "cluster"])
+def test_help_has_examples(run, command):
+    code, out, _ = run(f"{command} --help")
+    assert code == 0
+    assert f"examples:\n  sglove {command}" in out
+
+
+def test_the_package_runs_as_a_module():
+    command = [sys.executable, "-m", "sklearn_sglove", "--version"]
+    assert subprocess.check_output(command, text=True).startswith("sglove 0.")

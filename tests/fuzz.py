@@ -1,0 +1,169 @@
+"""Feed each parser damaged files. It must return, or raise a ValueError that names the file.
+
+`test_fuzz.py` makes a short seeded run. For a long one under a memory cap, on Linux:
+
+    python -m tests.fuzz SECONDS [PARSER ...]
+"""
+
+import gzip
+import random
+import struct
+import sys
+import tempfile
+import time
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, WordVectors, datasets, io
+from sklearn_sglove._cli._cells import Column, convert
+from sklearn_sglove._cli._sheets import read_sheet
+from tests.datasets import test_irc, test_litbank
+from tests.io import test_conll
+
+VECTORS = WordVectors(["the", "3", "café"], np.arange(9).reshape(3, 3) / 7, [3, 2, 1])
+PIECES = [
+    *(bytes([byte]) for byte in b" \t\n\r\0\xff\"'(),;|.-#_0:[]{}=e"),
+    *(text.encode() for text in ["9" * 12, "9" * 5000, "-1", "nan", "1e999", "null", "٣", "²"]),
+    *("\ufeff".encode(encoding) for encoding in ["utf-8", "utf-16-le", "utf-32-be"]),
+    *(struct.pack(*item) for item in [("<i", -1), ("<i", 2**31 - 1), ("<d", 1e308), ("<q", 2**62)]),
+]
+SHEET = 'Title;;\n\nid;amount;day\n1;"1.234,5";13.02.2024\n;;\n2;-0,5;2024-02-01T10:00Z\n'
+
+
+def mutate(content, rng):
+    content = bytearray(content)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at, other = (rng.randrange(len(content) + 1) for _ in range(2))
+        copied = content[other : other + rng.randrange(40)]
+        piece = rng.choice([rng.choice(PIECES), rng.randbytes(1), copied, b""])
+        content[at : at + rng.choice([0, 1, len(piece), len(piece), 10, 10**6])] = piece
+    return bytes(content)
+
+
+def reseal(content, size_change):
+    """Mend a saved file's checksum, so that the damage reaches the code behind it."""
+    if len(content) < 20:
+        return content
+    size = max(struct.unpack_from("<Q", content, 8)[0] + size_change, 0) % 2**63
+    return (
+        content[:8] + struct.pack("<QI", size, zlib.crc32(content[20 : 20 + size])) + content[20:]
+    )
+
+
+def text_file(text, read):
+    def prepare(folder):
+        (folder / "file").write_text(text, encoding="utf-8")
+        return lambda: read(folder / "file")
+
+    return prepare
+
+
+def vector_file(format):
+    def prepare(folder):
+        io.write_vectors(VECTORS, folder / "file", format=format)
+        return lambda: io.read_vectors(folder / "file")
+
+    return prepare
+
+
+def count():
+    return CooccurrenceVectorizer().fit_transform(["a b a c", "c d"]).cooccurrence
+
+
+def glove_counts(folder):
+    io.write_glove_counts(count(), folder / "words", folder / "pairs")
+    return lambda: io.read_glove_counts(folder / "words", folder / "pairs")
+
+
+def saved(folder):
+    count().save(folder / "counts.sglove")
+    VECTORS.save(folder / "vectors.sglove")
+    return lambda: (
+        Cooccurrence.load(folder / "counts.sglove"),
+        WordVectors.load(folder / "vectors.sglove", mmap=True),
+    )
+
+
+def sheet(path):
+    table = read_sheet(str(path), ["id"], 2, "utf-8", None)
+    for name in table.header:
+        convert([Column(str(path), name, table.cells(name), table.lines, ";")], None, None)
+
+
+def irc(folder):
+    test_irc.write(folder)
+    return lambda: datasets.load_irc(folder)
+
+
+def litbank(folder):
+    test_litbank.write(folder)
+    return lambda: datasets.load_litbank(folder)
+
+
+PARSERS = {
+    "corpus": text_file("café au lait\r\n\nthe end", lambda path: list(io.TextCorpus(path))),
+    "word2vec": vector_file("word2vec"),
+    "word2vec-binary": vector_file("word2vec-binary"),
+    "glove": vector_file("glove"),
+    "glove-counts": glove_counts,
+    "saved": saved,
+    "conll": text_file(test_conll.TEXT, io.read_conll),
+    "csv": text_file(SHEET, sheet),
+    "word-pairs": text_file("# c\nw1,w2,score\ncat,dog,7.5\na\tb\t1\n", datasets.load_word_pairs),
+    "analogies": text_file(": part\na b c d\ne f g h\n", datasets.load_analogies),
+    "irc": irc,
+    "litbank": litbank,
+}
+
+
+def trials(name, folder, seed):
+    """Yield, for one damaged file after another, whether it was read."""
+    rng, read = random.Random(seed), PARSERS[name](folder)
+    originals = {path: path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+    while True:
+        path = rng.choice(list(originals))
+        content = mutate(originals[path], rng)
+        if path.suffix == ".sglove" and rng.random() < 0.8:
+            content = reseal(content, len(content) - len(originals[path]))
+        elif rng.random() < 0.1:
+            content = gzip.compress(content, mtime=0)
+            content = rng.choice([content, mutate(content, rng)])
+        path.write_bytes(content)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                warnings.filterwarnings("ignore", ".*repeats a word")
+                read()
+            message = None
+        except ValueError as error:
+            message = str(error)
+        except BaseException as error:
+            error.add_note(f"{path.name} held {content[:2000]!r}")
+            raise
+        assert message is None or str(folder) in message, (message, content[:2000])
+        path.write_bytes(originals[path])
+        yield message is None
+
+
+def main(seconds, names):
+    import faulthandler
+    import resource
+
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
+    for name in names or PARSERS:
+        outcomes, deadline = [0, 0], time.monotonic() + seconds
+        with tempfile.TemporaryDirectory() as folder:
+            for was_read in trials(name, Path(folder), time.time_ns()):
+                faulthandler.dump_traceback_later(30, exit=True)
+                outcomes[was_read] += 1
+                if time.monotonic() > deadline:
+                    break
+        print(f"{name}: {outcomes[0]:,} refused, {outcomes[1]:,} read", flush=True)
+
+
+if __name__ == "__main__":
+    main(float(sys.argv[1]), sys.argv[2:])
