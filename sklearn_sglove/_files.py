@@ -30,6 +30,15 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+# A lenient decoding would turn these into words without a complaint.
+_NOT_TEXT = {
+    rb"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0\xa1\xb1": "an Office file. Save it as CSV or plain text",
+    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive. Unpack it first",
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
+    rb"%PDF-[12]\.[0-9][\r\n]": "a PDF file. Extract its text first",
+    rb"PAR1\x15": "a Parquet file. Save it as CSV or plain text",
+}
 
 
 @contextmanager
@@ -66,6 +75,9 @@ def decode_lines(
     """Yield the lines of an open binary file. A byte-order mark overrides `encoding`."""
     buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
     head = buffered.peek(512)[:512]
+    for magic, kind in _NOT_TEXT.items():
+        if re.match(magic, head):
+            raise ValueError(f"{name} is {kind}.")
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
     buffered.read(len(mark))
     encoding = _MARKS.get(mark) or check_decoding(encoding, errors)
@@ -139,7 +151,7 @@ def write_atomically(path: PathLike, *, compress: bool = False) -> Iterator[Any]
 
     With `compress`, a name that ends in .gz, .bz2 or .xz is compressed so.
     """
-    module = _COMPRESSIONS.get(Path(path).suffix, (None, None))[1] if compress else None
+    module = _COMPRESSIONS.get(Path(path).suffix.lower(), (None, None))[1] if compress else None
     target = check_writable(path)
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:

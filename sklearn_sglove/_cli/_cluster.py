@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn_sglove import metrics, pairs
 from sklearn_sglove._cli import _arguments
-from sklearn_sglove._cli._cells import Column, as_text, convert
+from sklearn_sglove._cli._cells import Column, as_labels, as_text, convert
 from sklearn_sglove._cli._sheets import Sheet, format_sheet, key_of, read_sheet
 from sklearn_sglove._files import check_writable, write_atomically
 from sklearn_sglove.linking import LeftLinkClusterer
@@ -87,7 +87,7 @@ def _cluster(arguments: Namespace) -> None:
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
         verbose=int(not arguments.quiet),
-    ).fit(X, as_text(labelled.cells(arguments.label)))
+    ).fit(X, as_labels(labelled.cells(arguments.label)))
     labels = model.predict(X_new) if group else model.cluster(X_new)
 
     taken, name = set(map(key_of, new.header)), "cluster"
@@ -103,7 +103,7 @@ def _cluster(arguments: Namespace) -> None:
         sys.stdout.buffer.write(text.encode())
     if not arguments.quiet:
         summary = f"{len(labels):,} rows in {len(set(labels)):,} clusters"
-        if key_of(arguments.label) in taken and any(known := as_text(new.cells(arguments.label))):
+        if key_of(arguments.label) in taken and any(known := as_labels(new.cells(arguments.label))):
             score = metrics.conll_f1_score(known, labels, groups=group and new.cells(group))
             summary += f"; CoNLL F1 {score:.3f} against the column {arguments.label!r}"
         print(summary, file=sys.stderr)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -34,12 +35,16 @@ class Sheet(NamedTuple):
     def cells(self, name: str) -> list[str]:
         """Return the cells of a column, without the spaces around them."""
         position = self.find(name)
-        return [" ".join(row[position].split()) for row in self.rows]
+        return [_tidy(row[position]) for row in self.rows]
 
 
 def key_of(name: str) -> str:
     """Return what two spellings of one column's name share."""
-    return " ".join(name.replace("_", " ").split()).casefold()
+    return _tidy(name.replace("_", " ")).casefold()
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def read_sheet(

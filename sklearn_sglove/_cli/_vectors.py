@@ -1,5 +1,6 @@
 """The commands train, similar and evaluate."""
 
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -40,7 +41,7 @@ def add_commands(commands: Any) -> None:
     add("--max-words", type=positive, help="keep only the most frequent words")
     add("--keep-case", action="store_true", help="do not convert to lower case")
     add("--pretokenized", action="store_true", help="split at white space only, as GloVe does")
-    add("--decode-error", choices=["strict", "ignore", "replace"], default="strict")
+    _add_decode_error(parser)
     add_fit_options(parser)
 
     parser = add_command(
@@ -52,6 +53,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.set_defaults(run=_similar)
     parser.add_argument("vectors", help="a vector file in any of the formats of train")
+    _add_decode_error(parser)
     parser.add_argument("words", nargs="+")
     parser.add_argument("-n", type=positive, default=10, help="how many (default: 10)")
 
@@ -63,8 +65,18 @@ def add_commands(commands: Any) -> None:
     )
     parser.set_defaults(run=_evaluate, parser=parser)
     parser.add_argument("vectors", help="a vector file in any of the formats of train")
+    _add_decode_error(parser)
     parser.add_argument("--pairs", nargs="+", default=[], help="two words and a rating a line")
     parser.add_argument("--analogies", nargs="+", default=[], help="four words a line")
+
+
+def _add_decode_error(parser: Any) -> None:
+    parser.add_argument(
+        "--decode-error",
+        choices=["strict", "ignore", "replace"],
+        default="strict",
+        help="what to do with bytes that are not in the encoding (default: strict)",
+    )
 
 
 def _train(arguments: Namespace) -> None:
@@ -90,8 +102,8 @@ def _train(arguments: Namespace) -> None:
         words = model.fit(vectorizer.fit(corpus).count(corpus)).word_vectors_
     else:  # A pipe can be read only once.
         words = model.fit(vectorizer.fit_transform(corpus)).word_vectors_
-    suffixes = Path(arguments.output).suffixes[-2:]
-    implied = next((_SUFFIXES[suffix] for suffix in suffixes if suffix in _SUFFIXES), "word2vec")
+    name = re.sub(r"\.(gz|bz2|xz)$", "", arguments.output.lower())
+    implied = _SUFFIXES.get(Path(name).suffix, "word2vec")
     if (arguments.format or implied) == "sglove":
         words.save(arguments.output)
     else:
@@ -103,7 +115,9 @@ def _train(arguments: Namespace) -> None:
 def _read(arguments: Namespace) -> WordVectors:
     if _storage.is_saved(arguments.vectors):
         return WordVectors.load(arguments.vectors, mmap=True)
-    return io.read_vectors(arguments.vectors, encoding=arguments.encoding)
+    return io.read_vectors(
+        arguments.vectors, encoding=arguments.encoding, decode_error=arguments.decode_error
+    )
 
 
 def _similar(arguments: Namespace) -> None:

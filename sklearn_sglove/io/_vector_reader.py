@@ -235,6 +235,9 @@ def _parse(line: str, n_components: int) -> tuple[str, np.ndarray]:
     is_long = bool(before and _NUMBER.fullmatch(last))
     if is_long and last.isdigit() and all("." in number for number in numbers):
         is_long = False
+    # A whole vector inside the word is two rows that have lost the line break between them.
+    if len(before) >= n_components > 1:
+        is_long = is_long or all(map(_NUMBER.match, [*before, last][1 : n_components + 1]))
     try:
         if not (is_short or is_long or len(word) > MAX_TOKEN_BYTES or "_" in line[len(word) :]):
             return word, np.array(numbers, np.float32)

@@ -122,3 +122,14 @@ def test_help_has_examples(run, command):
 def test_the_package_runs_as_a_module():
     command = [sys.executable, "-m", "sklearn_sglove", "--version"]
     assert subprocess.check_output(command, text=True).startswith("sglove 0.")
+
+
+@pytest.mark.parametrize(("name", "is_text"), [("v.bin.txt", True), ("V.BIN", False)])
+def test_the_last_suffix_gives_the_format(run, tmp_path, name, is_text):
+    run(f"train corpus.txt --components 4 -q -o {name}")
+    assert (tmp_path / name).read_bytes().isascii() == is_text
+
+
+def test_vectors_with_a_word_cut_inside_a_character(run, tmp_path):
+    (tmp_path / "v").write_bytes(b"a 1 2\nb\xc3 1 2\n")
+    assert run("similar v a --decode-error ignore")[:2] == (0, "b\t1.000\n")

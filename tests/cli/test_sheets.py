@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from sklearn_sglove._cli._cells import Column, convert
+from sklearn_sglove._cli._cells import Column, as_labels, convert
 from sklearn_sglove._cli._sheets import format_sheet, read_sheet
 
 
@@ -76,6 +76,14 @@ def values(cells, delimiter=";", decimal=None, order=None):
         (["1,234", "−0.5", "1e3"], {}, [1234, -0.5, 1000]),
         (["1.234", "2", ""], {"delimiter": ","}, [1.234, 2, None]),
         (["1.234", "2", ""], {"decimal": ","}, [1234, 2, None]),
+        (["$1,234.50", "($2.00)", "-$3"], {}, [1234.5, -2, -3]),
+        (["1.234,50 €", "2 €", "#DIV/0!"], {}, [1234.5, 2, None]),
+        (["12.5%", "50 %", ""], {}, [0.125, 0.5, None]),
+        ([".5", "+1.25", "1’000"], {}, [0.5, 1.25, 1000]),
+        (["(1,234)", "2.5", ""], {}, [-1234, 2.5, None]),
+        (["$1", "€1", ""], {}, ["$1", "€1", None]),
+        (["(212)", "+4930", ""], {}, ["(212)", "+4930", None]),
+        (["2-Jan-24", "January 2, 2024", "2 Jan 2024, 0:00"], {}, [datetime(2024, 1, 2)] * 3),
         (["007", "12", "n/a"], {}, ["007", "12", None]),
         (["NA", "DE", "1"], {}, ["NA", "DE", "1"]),
         (["13.02.2024", "1.3.99", ""], {}, [datetime(2024, 2, 13), datetime(1999, 3, 1), None]),
@@ -99,3 +107,24 @@ def test_cells_become_numbers_times_or_text(cells, options, expected):
 def test_what_is_ambiguous_is_not_guessed(cell, flag):
     with pytest.raises(ValueError, match=f"line 3: '{cell}' in the column 'c' may be .* {flag}"):
         values(["", cell, ""])
+
+
+@pytest.mark.parametrize("stray", ["tbd", "4,5"])
+def test_a_cell_that_turns_numbers_into_text_is_named(stray):
+    cells = ["1.5", "2.5", stray, "3.5"]
+    with pytest.warns(UserWarning, match=f"line 4: '{stray}' .* --text"):
+        assert convert([Column("f.csv", "c", cells, [2, 3, 4, 5], ";")], None, None) == [cells]
+
+
+def test_unknown_labels_are_not_one_cluster():
+    assert as_labels(["a", "NA", "?", "", "Na"]) == ["a", None, None, None, "Na"]
+
+
+def test_dates_in_one_file_and_serial_numbers_in_the_other_are_named():
+    columns = [Column(f"{c}.csv", "c", [c], [2], ",") for c in ("45306", "2024-01-15")]
+    with pytest.warns(UserWarning, match="'2024-01-15' is unlike"):
+        convert(columns, None, None)
+
+
+def test_decomposed_accents_match_composed_ones(read):
+    assert read("id,cafe\u0301\n1,the\u0301\n").cells("caf\u00e9") == ["th\u00e9"]

@@ -152,6 +152,8 @@ def test_options_settle_what_is_ambiguous(read):
         ("a 1 2\nb 3\nc 5 6\n", "line 2"),
         ("a 1 2\nb 3 4 5\nc 5 6\n", "line 2"),
         ("a 1 2\nb 3 x\n", "line 2"),
+        ("a 1.5 2.5\nb 3.5 4.5 c 5.5 6.5\n", "line 2"),
+        ("a 1.5 2.5\nb 3.5 4.5c 5.5 6.5\n", "line 2"),
         ("a 1 2\nb 3 1_0\n", "line 2"),
         ("a 1 2\nb 3 1e99\n", "line 2.*float32"),
         (f"{10**12} 300\na 1 2\n", "line 1.*limits"),
