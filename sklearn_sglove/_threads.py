@@ -1,8 +1,9 @@
 """Run serial kernels side by side on threads."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 import joblib
@@ -11,6 +12,8 @@ from joblib.parallel import get_active_backend
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
+# In a pool's thread, `closed` is the event of that pool.
+_this_thread = threading.local()
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -48,13 +51,16 @@ class Threads:
 
     def __init__(self, n_jobs: int | None) -> None:
         self.count = thread_count(n_jobs)
-        self._pool = ThreadPoolExecutor(self.count)
+        self._closed = threading.Event()
+        noting = _this_thread, "closed", self._closed
+        self._pool = ThreadPoolExecutor(self.count, initializer=setattr, initargs=noting)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        # Dropping the queued tasks is what makes Ctrl-C prompt.
+        # Ctrl-C is prompt because queued tasks are dropped, and a long one stops at its next step.
+        self._closed.set()
         self._pool.shutdown(cancel_futures=True)
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
@@ -65,6 +71,8 @@ class Threads:
         self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]
     ) -> Iterator[_Result]:
         """Set the tasks going, and return at once an iterator that waits for their results."""
+        if hasattr(_this_thread, "closed") and _this_thread.closed.is_set():
+            raise CancelledError
         tasks = list(tasks)
         if self.count == 1 or len(tasks) == 1:
             return map(function, tasks)

@@ -1,3 +1,6 @@
+import threading
+import time
+
 import joblib
 import numpy as np
 import pytest
@@ -20,6 +23,24 @@ def test_results_keep_their_order_and_errors_surface():
         assert threads.map(str, range(50)) == [str(k) for k in range(50)]
         with pytest.raises(ZeroDivisionError):
             threads.map(lambda k: 1 / k, [1, 0])
+
+
+def test_a_long_task_stops_at_its_next_step_once_the_caller_has_failed():
+    started, steps = threading.Event(), []
+
+    def task(is_long):
+        if not is_long:
+            started.wait()
+            raise KeyError
+        with Threads(1) as inner:
+            for step in range(2000):
+                steps.extend(inner.map(str, [step]))
+                started.set()
+                time.sleep(0.01)
+
+    with pytest.raises(KeyError), Threads(2) as threads:
+        threads.map(task, [False, True])
+    assert 0 < len(steps) < 2000
 
 
 def test_split_evenly_covers_everything():

@@ -21,6 +21,9 @@ _HARMONIC_UNIT = 720_720 * 256
 _CHUNK_TOKENS = 1 << 22
 # Roughly the number of array cells that one kernel call touches.
 _TASK_SIZE = 1 << 22
+# From 32 MB on, glibc maps an array by itself, and gives its memory back when it is freed. Smaller
+# blocks would leave holes in the heap each time that they are rewritten. Unused room costs nothing.
+_MAPPED_SIZE = (1 << 23) + 1
 
 
 class _Rows:
@@ -97,6 +100,8 @@ class PairCounter:
             old = blocks[position]
             rows = np.arange(old.first, old.stop)
             room = np.minimum(reach[rows] + np.diff(old.indptr), rows).sum()
+            if room > _TASK_SIZE // 64:
+                room = max(room, _MAPPED_SIZE)
             indptr = np.zeros(len(rows) + 1, np.int64)
             words, sums = np.empty(room, np.int32), np.empty(room, np.int64)
             n = _count_rows(
