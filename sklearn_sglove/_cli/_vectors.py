@@ -128,13 +128,19 @@ def _similar(arguments: Namespace) -> None:
 def _evaluate(arguments: Namespace) -> None:
     if not arguments.pairs and not arguments.analogies:
         arguments.parser.error("give --pairs or --analogies")
+    encoding = arguments.encoding
     tasks: list[tuple[str, str, Any, Any]] = [
         *(
-            (p, "spearman", metrics.word_similarity_score, datasets.load_word_pairs(p))
+            (
+                p,
+                "spearman",
+                metrics.word_similarity_score,
+                datasets.load_word_pairs(p, encoding=encoding),
+            )
             for p in arguments.pairs
         ),
         *(
-            (p, "accuracy", metrics.analogy_score, datasets.load_analogies(p))
+            (p, "accuracy", metrics.analogy_score, datasets.load_analogies(p, encoding=encoding))
             for p in arguments.analogies
         ),
     ]

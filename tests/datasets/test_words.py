@@ -19,6 +19,8 @@ def write(tmp_path):
         "\ufeffWord 1,Word 2,Human (mean)\r\ncat,dog,7.5\r\n,,\r\ncar,bus,6\r\n",
         '"cat";"dog";7,5\ncar;bus;6\n',
         "cat, dog, 7.5\ncar, bus, 6\n",
+        "word1\tword2\tPOS\tSimLex999\tconc\ncat\tdog\tN\t7.5\t1\ncar\tbus\tN\t6\t2\n",
+        "cat;dog;7.5;;\ncar;bus;6;;\n",
         "cat dog 7.5 \ncar  bus 6\n",
     ],
 )
@@ -36,6 +38,7 @@ def test_analogies(write):
     ("load", "text", "message"),
     [
         (load_word_pairs, "a b 1\na b high\n", "line 2"),
+        (load_word_pairs, "a;b;1\nTotal;;1\n", "line 2"),
         (load_word_pairs, "a b 1x\n", "line 1"),
         (load_word_pairs, "a b nan\n", "line 1"),
         (load_word_pairs, "# nothing\n", "no word pairs"),
