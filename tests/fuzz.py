@@ -135,7 +135,7 @@ def trials(name, folder, seed):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("error")
-                warnings.filterwarnings("ignore", ".*repeats a word")
+                warnings.filterwarnings("ignore", ".*(repeats a word|compared as text)")
                 read()
             message = None
         except ValueError as error:
