@@ -14,7 +14,15 @@ GAPS = [BIG + 1, None, BIG, BIG + 1]
 
 @pytest.mark.parametrize(
     "value",
-    [None, np.nan, np.float32("nan"), np.datetime64("NaT"), pd.NaT, pd.NA, decimal.Decimal("nan")],
+    [
+        None,
+        np.nan,
+        np.float32("nan"),
+        np.datetime64("NaT", "s"),
+        pd.NaT,
+        pd.NA,
+        decimal.Decimal("nan"),
+    ],
 )
 def test_missing(value):
     assert is_missing(value) is True

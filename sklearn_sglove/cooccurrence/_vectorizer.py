@@ -91,7 +91,7 @@ class CooccurrenceVectorizer(
         How often each word occurred in `fit`.
     n_features_in_ : int
         The width of the input. Defined only for a 2-D array of item ids.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of str
         The column names of the input. Defined only for a data frame of item ids.
 
     See Also

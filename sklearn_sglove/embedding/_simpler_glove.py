@@ -123,7 +123,7 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         The number of iterations.
     n_features_in_ : int
         The number of words.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of str
         Defined only when X is a data frame with string column names.
 
     See Also

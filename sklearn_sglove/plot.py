@@ -1,0 +1,347 @@
+"""Pictures of fitted models, as scikit-learn's Display classes. Drawing needs matplotlib.
+
+``from_estimator`` computes and draws. The display that it returns keeps the numbers, has ``ax_``
+and ``figure_``, and can `plot` again on other axes. A pipeline stands for its last step.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import normalize
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_sglove.embedding import WordVectors
+
+__all__ = [
+    "FeatureWeightsDisplay",
+    "LinkDisplay",
+    "LossCurveDisplay",
+    "NormFrequencyDisplay",
+    "WordMapDisplay",
+]
+
+# A user's words are text, also where they hold dollar signs.
+_TEXT = {"parse_math": False, "usetex": False, "fontsize": 9}
+
+
+class _Display(ABC):
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the picture.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        display
+            This object, with ``ax_`` and ``figure_`` set.
+        """
+        if ax is None:
+            try:
+                from matplotlib import pyplot
+            except ImportError as error:
+                raise ImportError("Drawing needs matplotlib: `pip install matplotlib`.") from error
+            _, ax = pyplot.subplots(layout="constrained")
+        self._draw(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None:
+        """Draw on `ax`."""
+
+
+def _fitted(estimator: Any, attribute: str) -> Any:
+    """Return a fitted attribute of an estimator, or of the last step of a pipeline."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    check_is_fitted(estimator)
+    if not hasattr(estimator, attribute):
+        raise TypeError(f"This picture needs {attribute}, which {estimator!r} does not have.")
+    return getattr(estimator, attribute)
+
+
+def _word_vectors(source: Any) -> WordVectors:
+    return source if isinstance(source, WordVectors) else _fitted(source, "word_vectors_")
+
+
+@dataclass(eq=False)
+class WordMapDisplay(_Display):
+    """Words on a plane, near those that are similar.
+
+    Parameters
+    ----------
+    words : list
+        The words.
+    points : ndarray of shape (n_words, 2)
+        Their places.
+    """
+
+    words: list[Any]
+    points: np.ndarray
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        words: int | Iterable[Any] = 50,
+        *,
+        projection: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Project some words' vectors, scaled to length 1, and draw them.
+
+        Parameters
+        ----------
+        estimator : SimplerGloVe or WordVectors
+            The vectors.
+        words : int or iterable, default=50
+            The words, or how many of the most frequent ones.
+        projection : transformer, default=None
+            Reduces to two components, such as ``TSNE()``. None means PCA.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        WordMapDisplay
+            The display.
+        """
+        vectors = _word_vectors(estimator)
+        if isinstance(words, int | np.integer):
+            words = vectors.words[vectors._most_frequent(max(int(words), 0))]
+        chosen = list(words)
+        if len(chosen) < 2:
+            raise ValueError("A word map needs at least two words.")
+        projection = PCA(2, random_state=0) if projection is None else clone(projection)
+        points = np.asarray(projection.fit_transform(normalize(vectors[chosen])))
+        return cls(chosen, points[:, :2]).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ax.scatter(*self.points.T, s=12)
+        for word, point in zip(self.words, self.points, strict=True):
+            ax.annotate(str(word), point, xytext=(3, 3), textcoords="offset points", **_TEXT)
+        ax.margins(0.12)
+        ax.set(xticks=[], yticks=[])
+
+
+@dataclass(eq=False)
+class LossCurveDisplay(_Display):
+    """The loss of each iteration of a fit.
+
+    Parameters
+    ----------
+    losses : ndarray of shape (n_iter,)
+        The losses.
+    name : str, default=None
+        The curve's name in the legend.
+    """
+
+    losses: np.ndarray
+    name: str | None = None
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, name: str | None = None, ax: Any = None) -> Self:
+        """Draw an estimator's ``loss_curve_``.
+
+        Parameters
+        ----------
+        estimator : SimplerGloVe or LeftLinkClusterer
+            A fitted estimator.
+        name : str, default=None
+            The curve's name in the legend.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        LossCurveDisplay
+            The display.
+        """
+        losses = np.array(_fitted(estimator, "loss_curve_"))
+        if len(losses) == 0:
+            raise ValueError("There is no loss to draw: a fit without labels learns nothing.")
+        return cls(losses, name).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ax.plot(np.arange(len(self.losses)) + 1, self.losses, marker=".", label=self.name)
+        ax.set(xlabel="iteration", ylabel="loss")
+        ax.locator_params("x", integer=True)
+        if self.name:
+            ax.legend()
+
+
+@dataclass(eq=False)
+class NormFrequencyDisplay(_Display):
+    """The length of each word's vector against how often the word occurred.
+
+    Parameters
+    ----------
+    words : ndarray of shape (n_words,)
+        The words.
+    counts, norms : ndarray of shape (n_words,)
+        Their counts, and the lengths of their vectors.
+    annotate : list
+        The words to name in the picture.
+    """
+
+    words: np.ndarray
+    counts: np.ndarray
+    norms: np.ndarray
+    annotate: list[Any]
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, annotate: Iterable[Any] = (), ax: Any = None
+    ) -> Self:
+        """Draw a point for each word.
+
+        Parameters
+        ----------
+        estimator : SimplerGloVe or WordVectors
+            The vectors, with their word counts.
+        annotate : iterable, default=()
+            The words to name in the picture.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        NormFrequencyDisplay
+            The display.
+        """
+        vectors = _word_vectors(estimator)
+        if vectors.word_counts is None:
+            raise ValueError("These vectors have no word_counts. Pass those to WordVectors.")
+        named = list(vectors.words[vectors._rows(annotate)])
+        return cls(vectors.words, vectors.word_counts, vectors.importance(), named).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ax.scatter(self.counts, self.norms, s=5, alpha=0.3, linewidths=0, rasterized=True)
+        for word, *point in zip(self.words, self.counts, self.norms, strict=True):
+            if word in self.annotate:
+                ax.plot(*point, "k.")
+                ax.annotate(str(word), point, xytext=(3, 3), textcoords="offset points", **_TEXT)
+        ax.set(xscale="log", xlabel="occurrences", ylabel="length of the vector")
+        ax.margins(x=0.1)
+
+
+@dataclass(eq=False)
+class LinkDisplay(_Display):
+    """Rows from top to bottom, coloured by cluster, each with an arc to its antecedent.
+
+    An arc is the thicker, the more probable its link. A square starts a cluster.
+
+    Parameters
+    ----------
+    labels, antecedents, probabilities : ndarray of shape (n_rows,)
+        As in a `~sklearn_sglove.linking.Placement`.
+    texts : list of str
+        What to write beside each row.
+    """
+
+    labels: np.ndarray
+    antecedents: np.ndarray
+    probabilities: np.ndarray
+    texts: list[str]
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, *, texts: Iterable[Any] | None = None, ax: Any = None
+    ) -> Self:
+        """Cluster X as one new document, and draw its links. It suits up to some 40 rows.
+
+        Parameters
+        ----------
+        estimator : LeftLinkClusterer
+            A fitted clusterer. The earlier steps of a pipeline transform X.
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The rows.
+        texts : iterable of shape (n_rows,), default=None
+            What to write beside each row, up to 70 characters. None writes its number.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        LinkDisplay
+            The display.
+        """
+        while isinstance(estimator, Pipeline):
+            X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
+        labels, *links = _fitted(estimator, "stream")().add(X, return_links=True)
+        written = list(map(str, range(len(labels)) if texts is None else texts))
+        if len(written) != len(labels):
+            raise ValueError(f"There are {len(labels)} rows but {len(written)} texts.")
+        return cls(labels, links[0], links[1], written).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        angles = np.linspace(0, np.pi, 30)
+        for row, (label, earlier) in enumerate(zip(self.labels, self.antecedents, strict=True)):
+            color = f"C{label % 10}"
+            ax.plot(0, row, "s" if earlier < 0 else "o", color=color)
+            ax.text(0.04, row, " ".join(self.texts[row].split())[:70], va="center", **_TEXT)
+            if earlier >= 0:
+                span = row - earlier
+                x = -0.5 * np.sqrt(span / len(self.labels)) * np.sin(angles)
+                y = earlier + span * (1 + np.cos(angles)) / 2
+                ax.plot(x, y, color=color, linewidth=0.5 + 2 * self.probabilities[row])
+        ax.set(xlim=(-0.5, 1.3), ylim=(len(self.labels) - 0.5, -0.5))
+        ax.set_axis_off()
+
+
+@dataclass(eq=False)
+class FeatureWeightsDisplay(_Display):
+    """The largest weights of a clusterer's pair features. Hidden units are not shown.
+
+    Parameters
+    ----------
+    names : list of str
+        The features.
+    weights : ndarray of shape (n_features,)
+        Their weights.
+    """
+
+    names: list[str]
+    weights: np.ndarray
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, n_features: int = 15, ax: Any = None) -> Self:
+        """Draw a bar for each of the weights with the largest magnitude.
+
+        Parameters
+        ----------
+        estimator : LeftLinkClusterer
+            A fitted clusterer.
+        n_features : int, default=15
+            How many to draw.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        FeatureWeightsDisplay
+            The display.
+        """
+        check_scalar(n_features, "n_features", Integral, min_val=1)
+        names, weights = _fitted(estimator, "pair_feature_names_"), _fitted(estimator, "coef_")
+        largest = np.argsort(-np.abs(weights), kind="stable")[:n_features]
+        largest = largest[np.argsort(weights[largest], kind="stable")]
+        return cls(list(names[largest]), weights[largest]).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        rows = np.arange(len(self.names))
+        ax.barh(rows, self.weights, color=np.where(self.weights > 0, "C0", "C1"))
+        ax.set_yticks(rows, self.names, **_TEXT)
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.set_xlabel("weight in a link's score")
