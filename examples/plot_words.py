@@ -2,8 +2,8 @@
 Neighbours, analogies and keywords
 ==================================
 
-Word vectors from the docstrings of scikit-learn's estimators and functions. Stop words are left out,
-since their repeats in a text would make them its keywords.
+Word vectors from the docstrings of scikit-learn's estimators and functions. Stop words are left
+out, since their repeats in a text would make them its keywords.
 """
 
 import matplotlib.pyplot as plt

@@ -74,6 +74,8 @@ class ClusterStream(Versioned):
         labels : ndarray of int64, of shape (n_rows,)
             Or with `return_links`, a `Placement`.
         """
+        if _is_empty(X) and (labels is None or _is_empty(labels)):
+            return self._no_rows(return_links)
         table = self._schema.read(X)
         ids = None if labels is None else read_ids(labels, len(table), "labels")
         if ids is None or (ids.codes < 0).any():
@@ -103,6 +105,8 @@ class ClusterStream(Versioned):
         labels : ndarray of int64, of shape (n_rows,)
             -1 where the row would start a cluster. Or with `return_links`, a `Placement`.
         """
+        if _is_empty(X):
+            return self._no_rows(return_links)
         table = self._schema.read(X)
         encoded = self._linker.features.encode(table)
         document = self._document
@@ -111,8 +115,16 @@ class ClusterStream(Versioned):
             result = document.peek(self._linker, encoded, len(table), self._n_jobs, recorder)
         return _with_links(result, recorder)
 
+    def _no_rows(self, return_links: bool) -> np.ndarray | Placement:
+        return _with_links(np.empty(0, np.int64), self._recorder(0, 0) if return_links else None)
+
     def _recorder(self, n_rows: int, start: int) -> LinkRecorder:
         return LinkRecorder(start, n_rows, self._linker.gamma, self._linker.dummy)
+
+
+def _is_empty(rows: Any) -> bool:
+    """Tell whether a batch has no rows, as when a service polls a quiet channel."""
+    return not rows if isinstance(rows, list | tuple) else getattr(rows, "shape", ())[:1] == (0,)
 
 
 def _with_links(labels: np.ndarray, recorder: LinkRecorder | None) -> np.ndarray | Placement:

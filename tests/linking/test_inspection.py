@@ -62,3 +62,12 @@ def test_explain_adds_up_outputs_that_share_a_name():
     assert sum(model.explain(X, 6, 0).values()) == pytest.approx(
         model.coef_.sum() + model.intercept_
     )
+
+
+def test_a_batch_of_no_rows_is_no_error(fitted):
+    stream, nothing = fitted.stream(), chat()[0][:0]
+    assert stream.add([], labels=[]).shape == stream.peek(nothing).shape == (0,)
+    assert np.shape(stream.add(nothing, return_links=True)) == (3, 0)
+    assert stream.n_rows == 0
+    with pytest.raises(ValueError, match="0 sample"):
+        stream.add([], labels=[1])
