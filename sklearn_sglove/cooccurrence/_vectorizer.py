@@ -223,23 +223,23 @@ class CooccurrenceVectorizer(
             parts = list(known_tokens(self._options(), self.vocabulary_, shard, threads))
         return self._matrix(X, parts)
 
-    def count(self, X: Any) -> Cooccurrence:
+    def count(self, documents: Any) -> Cooccurrence:
         """Count the pairs in a corpus, in memory that follows the distinct pairs.
 
         Parameters
         ----------
-        X : iterable of documents
+        documents : iterable of documents
             The corpus. It is read once, a chunk at a time. Under a joblib backend of processes,
             such as ``parallel_config(backend="dask")``, its shards are counted on the workers.
 
         Returns
         -------
         Cooccurrence
-            The same as ``transform(X).cooccurrence``.
+            The same as ``transform(documents).cooccurrence``.
         """
         check_is_fitted(self)
         self._validate_params()
-        return count_known_pairs(self._options(), self._words, self._documents(X))
+        return count_known_pairs(self._options(), self._words, self._documents(documents))
 
     def build_analyzer(self) -> Callable[[Any], list[Any]]:
         """Return the function that splits one document into tokens.

@@ -1,5 +1,6 @@
 """Cluster a live sequence of rows with a fitted model."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
@@ -78,6 +79,13 @@ class ClusterStream(Versioned):
             return self._no_rows(return_links)
         table = self._schema.read(X)
         ids = None if labels is None else read_ids(labels, len(table), "labels")
+        if ids is not None and -1 in ids.values:
+            warnings.warn(
+                "labels holds -1, and all rows with it form one cluster. If it came from peek or "
+                "predict and means a new cluster, pass None for those rows.",
+                UserWarning,
+                stacklevel=2,
+            )
         if ids is None or (ids.codes < 0).any():
             check_size(len(table), self._linker.window, self._linker.features.is_indexed)
         encoded = self._linker.features.encode(table)
