@@ -3,6 +3,7 @@
 import _thread
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -90,7 +91,10 @@ def test_an_install_with_no_writable_cache(tmp_path):
     [SimplerGloVe(4, tol=0), SimplerGloVe(4, solver="adagrad", tol=0), LeftLinkClusterer()],
     ids=repr,
 )
-def test_ctrl_c_ends_a_fit_and_leaves_the_last_one(model):
+def test_ctrl_c_ends_a_fit_and_leaves_the_last_one(model, request):
+    # A process that a shell starts in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     X = CooccurrenceVectorizer().fit_transform(TEXTS)
     before = model.set_params(max_iter=2).fit(X, Y).loss_curve_
     n_threads = threading.active_count()
