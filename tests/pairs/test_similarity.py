@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -62,6 +63,8 @@ def test_vectors_in_cells():
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_column_transformer_gets_a_frame_also_from_dicts(library):
+    if sklearn.__version__.startswith("1.8") and not hasattr(library.DataFrame, "__dataframe__"):
+        pytest.skip("scikit-learn 1.8's ColumnTransformer cannot select from this library's frames")
     data = {"text": TEXTS, "n": [1, 2, 3, 4, 5]}
     transformer = make_column_transformer((CountVectorizer(), "text"), ("passthrough", ["n"]))
     dicts = pd.DataFrame(data).to_dict("records")
