@@ -5,7 +5,7 @@ import joblib
 import numpy as np
 import pytest
 
-from sklearn_sglove._threads import Threads, split_evenly, thread_count
+from sklearn_sglove._runtime import Threads, split_evenly, thread_count
 
 
 def test_default_is_all_cores_unless_limited(monkeypatch):

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from tqdm import tqdm
 
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence._documents import as_text, read_batches
 from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.cooccurrence._tokenizer import start_tokenizing, tokenize

@@ -11,8 +11,8 @@ from sklearn.utils import check_array
 
 from sklearn_sglove import _storage
 from sklearn_sglove._files import PathLike
+from sklearn_sglove._runtime import split_evenly
 from sklearn_sglove._state import Versioned
-from sklearn_sglove._threads import split_evenly
 from sklearn_sglove.cooccurrence._tokens import offsets_of
 from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sklearn_sglove._files import PathLike, check_decoding, read_lines
-from sklearn_sglove._threads import split_evenly
+from sklearn_sglove._runtime import split_evenly
 
 
 class TextCorpus:

@@ -9,9 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._jit import kernel
-from sklearn_sglove._simd import lowest_bit, prefetch
-from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove._runtime import Threads, kernel, lowest_bit, prefetch, split_evenly
 from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate, occurrences, offsets_of
 
 # Every distance up to 16 divides this, so harmonic weights are exact up to there, and right to

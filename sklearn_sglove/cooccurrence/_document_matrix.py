@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove._state import STATE_VERSION, upgrade
-from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._counting import count_pairs
 from sklearn_sglove.cooccurrence._tokens import Tokens

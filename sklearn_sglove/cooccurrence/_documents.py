@@ -16,7 +16,7 @@ from sklearn_sglove._files import (
     read_lines,
     undecodable,
 )
-from sklearn_sglove._labels import is_missing
+from sklearn_sglove._frames import is_missing
 
 # Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._counting import PairCounter

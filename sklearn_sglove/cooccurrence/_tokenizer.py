@@ -13,8 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sklearn_sglove._jit import kernel
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads, kernel
 from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of
 
 _GAP, _HAN, _MARK, _LETTER = range(4)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove._runtime import Threads, split_evenly
 
 _TASK_TOKENS = 1 << 19
 

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._state import Versioned
-from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix, Source, with_source

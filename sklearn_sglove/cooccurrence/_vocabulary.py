@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._labels import is_missing
+from sklearn_sglove._frames import is_missing
 from sklearn_sglove.cooccurrence._tokens import Tokens
 
 

@@ -11,8 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
-from sklearn_sglove._labels import factorize
-from sklearn_sglove._optional import import_pandas
+from sklearn_sglove._frames import factorize, import_pandas
 from sklearn_sglove._sklearn import Interval, StrOptions, validate_params
 from sklearn_sglove.datasets._files import read_lines
 from sklearn_sglove.datasets._irc_log import COLUMNS, parse_rows

@@ -12,9 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._jit import kernel
-from sklearn_sglove._simd import LANES, load, multiply, multiply_add, over_root, splat, store, total
-from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove._runtime import (
+    LANES,
+    Threads,
+    kernel,
+    load,
+    multiply,
+    multiply_add,
+    over_root,
+    splat,
+    split_evenly,
+    store,
+    total,
+)
 from sklearn_sglove.embedding._layout import padded_zeros
 from sklearn_sglove.embedding._loss import Loss, loss
 from sklearn_sglove.embedding._objective import Objective

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove._runtime import Threads, split_evenly
 from sklearn_sglove.embedding._conjugate_gradient import Steps, solve
 from sklearn_sglove.embedding._layout import padded, padded_zeros
 from sklearn_sglove.embedding._loss import Loss, all_moments, loss, moments

@@ -4,8 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._jit import fast_kernel, inlined
-from sklearn_sglove._simd import LANES, load, multiply_add, prefetch, splat, store, total
+from sklearn_sglove._runtime import (
+    LANES,
+    fast_kernel,
+    inlined,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 from sklearn_sglove.embedding._objective import Objective
 
 # Neighbours that stay in the fastest cache between their dot products and their sum.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import canonical, check_pair_counts
 from sklearn_sglove.cooccurrence._counting import count_pairs

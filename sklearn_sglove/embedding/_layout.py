@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_sglove._simd import LANES
+from sklearn_sglove._runtime import LANES
 
 
 def padded_zeros(n_rows: int, n_components: int) -> np.ndarray:

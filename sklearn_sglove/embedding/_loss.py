@@ -5,9 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._jit import kernel
-from sklearn_sglove._simd import LANES, load, multiply_add, prefetch, splat, store, total
-from sklearn_sglove._threads import Threads, split_evenly
+from sklearn_sglove._runtime import (
+    LANES,
+    Threads,
+    kernel,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    split_evenly,
+    store,
+    total,
+)
 from sklearn_sglove.embedding._objective import Objective
 
 # Multiplications per task.

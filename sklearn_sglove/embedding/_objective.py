@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sklearn_sglove._runtime import Threads, split_evenly
 from sklearn_sglove._storage import is_mapped
-from sklearn_sglove._threads import Threads, split_evenly
 from sklearn_sglove.cooccurrence._cooccurrence import log_probabilities
 
 # Pairs per task: few enough that a task's temporary arrays stay in cache.

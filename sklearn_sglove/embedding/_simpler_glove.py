@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._state import Versioned
-from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric
 from sklearn_sglove.cooccurrence._tokens import occurrences

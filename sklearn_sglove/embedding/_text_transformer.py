@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import StrOptions
 from sklearn_sglove._state import Versioned
-from sklearn_sglove._threads import Threads
 from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
 from sklearn_sglove.cooccurrence._documents import as_documents
 from sklearn_sglove.cooccurrence._passes import known_tokens

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sklearn_sglove._files import PathLike, read_lines, write_atomically
-from sklearn_sglove._labels import factorize
-from sklearn_sglove._optional import import_pandas
+from sklearn_sglove._frames import factorize, import_pandas
 
 _COLUMNS = ["document", "sentence", "start", "end", "text", "entity"]
 _BRACKET = re.compile(r"(\(?)([0-9]{1,18})(\)?)\|?")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._files import PathLike, open_bytes, read_lines, write_atomically
-from sklearn_sglove._threads import split_evenly
+from sklearn_sglove._runtime import split_evenly
 from sklearn_sglove.cooccurrence import Cooccurrence
 from sklearn_sglove.io._words import writable_words
 

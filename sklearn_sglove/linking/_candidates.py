@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._jit import kernel
+from sklearn_sglove._runtime import kernel
 
 
 class Index(NamedTuple):

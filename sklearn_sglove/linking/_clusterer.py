@@ -11,9 +11,9 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_sglove._frames import Table
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._state import Versioned
-from sklearn_sglove._table import Table
 from sklearn_sglove.linking._batches import check_size
 from sklearn_sglove.linking._distance import choose_threshold, distance_weights, with_threshold
 from sklearn_sglove.linking._document import Document, Ids

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_sglove._jit import kernel
+from sklearn_sglove._runtime import kernel
 
 # exp(-40) is lost in a float64 sum that is compared with 1, the mass of the best link.
 _NEGLIGIBLE = -40.0

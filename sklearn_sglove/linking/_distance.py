@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table
 from sklearn_sglove.linking._batches import pairs_per_batch
 from sklearn_sglove.linking._document import Document
 from sklearn_sglove.linking._linker import Linker

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from sklearn_sglove._table import Table
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._frames import Table
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.linking._document import Document, Ids
 from sklearn_sglove.linking._inputs import Grouping
 from sklearn_sglove.linking._linker import Linker

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._labels import factorize
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table, factorize
 from sklearn_sglove.linking._document import Ids
 
 

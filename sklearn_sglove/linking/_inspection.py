@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table
 from sklearn_sglove.linking._batches import check_size, pairs_per_batch
 from sklearn_sglove.linking._document import Document
 from sklearn_sglove.linking._inputs import Grouping, Schema, read_groups

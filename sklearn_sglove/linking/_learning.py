@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.linking._batches import pairs_per_batch
 from sklearn_sglove.linking._document import Document
 from sklearn_sglove.linking._model import UNIT_BLOCK, adagrad_steps

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.linking._batches import Batch, Reach, pairs_per_batch
 from sklearn_sglove.linking._decoding import decode
 from sklearn_sglove.linking._links import LinkRecorder

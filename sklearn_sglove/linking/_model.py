@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from sklearn_sglove._jit import fast_kernel, inlined, kernel
-from sklearn_sglove._simd import LANES, load, multiply_add, splat, store
+from sklearn_sglove._runtime import (
+    LANES,
+    fast_kernel,
+    inlined,
+    kernel,
+    load,
+    multiply_add,
+    splat,
+    store,
+)
 
 # Keeps a gradient that is only rounding error from making a step of full length.
 _ADAGRAD_FLOOR = 1e-8

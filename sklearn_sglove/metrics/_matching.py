@@ -10,7 +10,7 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_sglove._jit import kernel
+from sklearn_sglove._runtime import kernel
 from sklearn_sglove.metrics._contingency import Contingency
 
 # Cells that one kernel call may visit before it returns, so that Ctrl-C is heard.

@@ -5,14 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import Key, Table, cells, kind_of, numbers, sample, text_of
 from sklearn_sglove.pairs._base import COLUMNS, PairFeature, Stack, find_columns
 from sklearn_sglove.pairs._matching import Overlap, Same
 from sklearn_sglove.pairs._numeric import Difference, Gap
 from sklearn_sglove.pairs._rows import Encoding, Store
 from sklearn_sglove.pairs._similarity import Similarity
 from sklearn_sglove.pairs._spelling import Spelling
-from sklearn_sglove.pairs._values import cells, kind_of, numbers, sample, text_of
 
 # Up to this many numeric columns are fields of a record, and may be identifiers.
 _MAX_FIELDS = 16

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import Key, Table
 from sklearn_sglove.pairs._rows import Encoding, Store
 
 COLUMN = [str, int, np.integer]

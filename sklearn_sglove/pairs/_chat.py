@@ -5,14 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import Key, Table, cells, numbers, sample, text_of
 from sklearn_sglove.pairs import _chat_kernels, _kernels
 from sklearn_sglove.pairs._base import COLUMN, PairFeature, find_column
 from sklearn_sglove.pairs._chat_kernels import MEMORY, N_FIELDS, OUTPUTS
 from sklearn_sglove.pairs._chat_text import Reader
 from sklearn_sglove.pairs._rows import Encoding, RaggedStore, Store
 from sklearn_sglove.pairs._similarity import Similarity
-from sklearn_sglove.pairs._values import cells, numbers, sample, text_of
 
 
 def chat_features(

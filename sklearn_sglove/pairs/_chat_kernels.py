@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sklearn_sglove._jit import inlined, kernel
+from sklearn_sglove._frames import MISSING
+from sklearn_sglove._runtime import inlined, kernel
 from sklearn_sglove.pairs._chat_text import BOT, CALLS, COMMAND, CUES
-from sklearn_sglove.pairs._values import MISSING
 
 MEMORY = 300
 """How many earlier rows a message's history consists of."""

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from sklearn_sglove._frames import MISSING, key_of
 from sklearn_sglove.pairs._rows import NO_WEIGHTS, Encoding, Ragged
-from sklearn_sglove.pairs._values import MISSING, key_of
 
 _WORD = re.compile(r"\w+(?:[-'|^`]\w+)*")
 _CALL = re.compile(r"\s*(?:@|[^\s:,;>]+\s?(?::(?!//)|[,;>]))")

@@ -6,10 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import clone
 
-from sklearn_sglove._table import Table, objects
+from sklearn_sglove._frames import (
+    Table,
+    cells,
+    is_blank,
+    kind_of,
+    number_matrix,
+    numbers,
+    objects,
+    sample,
+)
 from sklearn_sglove.pairs._base import COLUMNS, PairFeature, Stack, find_columns
 from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Store
-from sklearn_sglove.pairs._values import cells, is_blank, kind_of, number_matrix, numbers, sample
 
 
 class Cross(PairFeature):

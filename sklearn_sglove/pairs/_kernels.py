@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._jit import fast_kernel, kernel
+from sklearn_sglove._runtime import fast_kernel, kernel
 
 _MISSING = np.iinfo(np.int64).min
 N_BUCKETS = 2**16

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import COLLECTIONS, MISSING, Key, KeyCache, Table, cells, is_blank, keys
 from sklearn_sglove.pairs import _kernels
 from sklearn_sglove.pairs._base import COLUMN, PairFeature, find_column, label
 from sklearn_sglove.pairs._rows import (
@@ -17,7 +17,6 @@ from sklearn_sglove.pairs._rows import (
     RaggedStore,
     Store,
 )
-from sklearn_sglove.pairs._values import COLLECTIONS, MISSING, KeyCache, cells, is_blank, keys
 
 
 class _Matching(PairFeature):

@@ -5,15 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._jit import kernel
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import MISSING, Key, Table
+from sklearn_sglove._runtime import kernel
 from sklearn_sglove.pairs._base import COLUMN, PairFeature, find_column
 from sklearn_sglove.pairs._mentions_english import AFTER, BEFORE, CASES, FORMS, GENDERS, PRONOUNS
 from sklearn_sglove.pairs._mentions_rows import RECORD, MentionStore, encode_mentions
 from sklearn_sglove.pairs._rows import Encoding, Store
 from sklearn_sglove.pairs._sides import Item
 from sklearn_sglove.pairs._similarity import Similarity
-from sklearn_sglove.pairs._values import MISSING
 
 _OPTIONAL = "sentence", "start", "end", "entity_type", "kind", "quote", "before", "after"
 _I, _YOU, _WE, _NAME = (FORMS.index(form) for form in ("I", "you", "we", "name"))

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import MISSING, Key, KeyCache, Table, cells, keys, numbers, text_of
 from sklearn_sglove.pairs import _mentions_english as english
 from sklearn_sglove.pairs._rows import ArrayStore, _put
-from sklearn_sglove.pairs._values import MISSING, KeyCache, cells, keys, numbers, text_of
 
 MAX_WORDS = 6
 _NAME_KINDS = {"prop", "propn", "proper", "nam", "name"}

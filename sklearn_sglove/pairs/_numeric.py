@@ -6,8 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sklearn_sglove._frames import (
+    Key,
+    Table,
+    center_and_scale,
+    number_matrix,
+    numbers,
+    sample,
+    standardize,
+)
 from sklearn_sglove._sklearn import Interval
-from sklearn_sglove._table import Key, Table
 from sklearn_sglove.pairs import _kernels
 from sklearn_sglove.pairs._base import (
     COLUMN,
@@ -18,13 +26,6 @@ from sklearn_sglove.pairs._base import (
     label,
 )
 from sklearn_sglove.pairs._rows import ArrayStore, Encoding, PositionStore, Store
-from sklearn_sglove.pairs._values import (
-    center_and_scale,
-    number_matrix,
-    numbers,
-    sample,
-    standardize,
-)
 
 
 def _check_edges(bins: Any) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from sklearn_sglove.pairs._values import MISSING
+from sklearn_sglove._frames import MISSING
 
 
 @dataclass(frozen=True)

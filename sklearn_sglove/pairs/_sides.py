@@ -6,13 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._sklearn import Interval
-from sklearn_sglove._table import Key, Table
-from sklearn_sglove.pairs import _kernels
-from sklearn_sglove.pairs._base import COLUMNS, PairFeature, find_columns, label
-from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Store
-from sklearn_sglove.pairs._values import (
+from sklearn_sglove._frames import (
     MISSING,
+    Key,
+    Table,
     center_and_scale,
     keys,
     kind_of,
@@ -22,6 +19,10 @@ from sklearn_sglove.pairs._values import (
     standardize,
     text_of,
 )
+from sklearn_sglove._sklearn import Interval
+from sklearn_sglove.pairs import _kernels
+from sklearn_sglove.pairs._base import COLUMNS, PairFeature, find_columns, label
+from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Store
 
 
 class _Side(PairFeature):

@@ -9,21 +9,22 @@ import scipy.sparse as sp
 from sklearn import config_context
 from sklearn.base import clone
 
-from sklearn_sglove._sklearn import HasMethods, StrOptions
-from sklearn_sglove._table import Table, objects
-from sklearn_sglove.pairs import _kernels
-from sklearn_sglove.pairs._base import COLUMNS, PairFeature, find_columns, is_one_column, label
-from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Ragged, RaggedStore, Store
-from sklearn_sglove.pairs._spelling import Spelling
-from sklearn_sglove.pairs._values import (
+from sklearn_sglove._frames import (
     COLLECTIONS,
+    Table,
     cells,
     is_blank,
     kind_of,
     number_matrix,
+    objects,
     sample,
     text_of,
 )
+from sklearn_sglove._sklearn import HasMethods, StrOptions
+from sklearn_sglove.pairs import _kernels
+from sklearn_sglove.pairs._base import COLUMNS, PairFeature, find_columns, is_one_column, label
+from sklearn_sglove.pairs._rows import ArrayStore, Encoding, Ragged, RaggedStore, Store
+from sklearn_sglove.pairs._spelling import Spelling
 
 
 class Similarity(PairFeature):

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames import Key, Table, cells, sample, text_of
 from sklearn_sglove.pairs import _kernels
 from sklearn_sglove.pairs._base import PairFeature, label
 from sklearn_sglove.pairs._rows import NO_WEIGHTS, Encoding, Ragged, RaggedStore, Store
-from sklearn_sglove.pairs._values import cells, sample, text_of
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CHUNK = 20_000

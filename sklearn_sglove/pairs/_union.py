@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table
 from sklearn_sglove.pairs._auto import Auto
 from sklearn_sglove.pairs._base import PairFeature, Stack
 from sklearn_sglove.pairs._matching import Latest, Same

@@ -4,7 +4,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence import _tokenizer
 from sklearn_sglove.cooccurrence._tokenizer import start_tokenizing, tokenize
 

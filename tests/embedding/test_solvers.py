@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, SimplerGloVe
-from sklearn_sglove._threads import Threads
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove.embedding import _adagrad, _als
 from sklearn_sglove.embedding._layout import padded
 from sklearn_sglove.embedding._loss import all_moments

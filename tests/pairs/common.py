@@ -1,6 +1,6 @@
 import numpy as np
 
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table
 from sklearn_sglove.pairs._union import FeatureSet
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table
 from sklearn_sglove.linking._linker import Linker
 from sklearn_sglove.pairs._chat_kernels import MEMORY
 from sklearn_sglove.pairs._union import FeatureSet

@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import Table, key_of, keys
 from sklearn_sglove.pairs import Latest, Overlap, Same
-from sklearn_sglove.pairs._values import key_of, keys
 
 from .common import column, reference, values
 
@@ -105,7 +104,7 @@ def test_one_moment_has_one_key():
 
 
 def test_keys_are_the_same_in_another_process():
-    code = "from sklearn_sglove.pairs._values import key_of; print(key_of(('a', {'b', 'c', 'd'})))"
+    code = "from sklearn_sglove._frames import key_of; print(key_of(('a', {'b', 'c', 'd'})))"
     environment = {**os.environ, "PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
     assert int(printed) == key_of(("a", {"b", "c", "d"}))

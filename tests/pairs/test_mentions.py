@@ -5,11 +5,10 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove._table import Table
+from sklearn_sglove._frames import MISSING, Table
 from sklearn_sglove.pairs import _mentions_english as english
 from sklearn_sglove.pairs._mentions import _compare_words
 from sklearn_sglove.pairs._union import FeatureSet
-from sklearn_sglove.pairs._values import MISSING
 
 ROLES = "sentence", "start", "end", "entity_type", "kind", "quote", "before", "after"
 COLUMNS = {role: role for role in ROLES}

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_sglove._labels import is_missing
-from sklearn_sglove._table import Key, Table
+from sklearn_sglove._frames._labels import is_missing
+from sklearn_sglove._frames._table import Key, Table
 
 MISSING = -(2**63)
 """The key of a missing value."""
