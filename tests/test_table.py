@@ -113,3 +113,18 @@ def test_missing_column_is_named(X, key, message):
 def test_column_key_of_wrong_type():
     with pytest.raises(TypeError, match="name or position"):
         Table.read(ROWS).column(0.5)
+
+
+def test_a_table_remembers_that_it_came_from_dicts():
+    table = Table.read({"a": 1, "b": "x"})
+    assert table.take([0]).reserve("a").with_blank_columns(["c"]).from_dicts
+    assert not Table.read([[1, "x"]]).from_dicts
+
+
+def test_blank_columns_come_after_the_others():
+    table = Table.read([{"a": 1}, {"a": 2}])
+    wider = table.with_blank_columns(["b"])
+    assert (table.names, wider.names) == (["a"], ["a", "b"])
+    assert [wider.column(key).tolist() for key in "ab"] == [[1, 2], [None, None]]
+    blank = Table.blank(2, np.array(["a", "b"]))
+    assert (len(blank), blank.n_columns, blank.column("b").shape) == (0, 2, (0,))

@@ -1,6 +1,7 @@
 """Tables, cells and ids from any frame library."""
 
 from sklearn_sglove._frames._labels import factorize, is_missing
+from sklearn_sglove._frames._libraries import LIBRARIES, make_frame
 from sklearn_sglove._frames._optional import import_pandas
 from sklearn_sglove._frames._table import Key, Table, objects
 from sklearn_sglove._frames._values import (
@@ -22,6 +23,7 @@ from sklearn_sglove._frames._values import (
 
 __all__ = [
     "COLLECTIONS",
+    "LIBRARIES",
     "MISSING",
     "Key",
     "KeyCache",
@@ -35,6 +37,7 @@ __all__ = [
     "key_of",
     "keys",
     "kind_of",
+    "make_frame",
     "number_matrix",
     "numbers",
     "objects",

@@ -21,10 +21,12 @@ class Table:
     ----------
     names : list of str or None
         The names of the columns, where the input had any.
-    library : {"pandas", "polars"} or None
-        Where the input was a frame, the library that made it.
+    library : str or None
+        Where the input was a frame, the one of `LIBRARIES` that made it.
     reserved : int or None
         The position of a column that a feature reads only where it asks for it.
+    from_dicts : bool
+        Whether the input was a dict or a list of dicts, where a key may be left out.
     """
 
     def __init__(
@@ -34,12 +36,14 @@ class Table:
         names: list[str] | None = None,
         library: str | None = None,
         reserved: int | None = None,
+        from_dicts: bool = False,
     ) -> None:
         self._data = data
         self._n_rows = n_rows
         self.names = names
         self.library = library
         self.reserved = reserved
+        self.from_dicts = from_dicts
         self._derived: dict[tuple[Any, int], Any] = {}
         self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
         self._positions = {name: position for position, name in enumerate(names or ())}
@@ -54,7 +58,7 @@ class Table:
             return X
         if isinstance(X, Mapping) and not sp.issparse(X):
             X = [X]
-        library = None
+        library, from_dicts = None, False
         labels: Sequence[Any] = ()
         if hasattr(X, "columns") and hasattr(X, "iloc"):
             library, labels = "pandas", list(X.columns)
@@ -63,6 +67,7 @@ class Table:
             library, labels = "polars", X.columns
             columns = [_from_polars(series) for series in X.get_columns()]
         elif isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
+            from_dicts = True
             labels = list(dict.fromkeys(label for row in X for label in row))
             columns = [_from_cells([row.get(label) for row in X]) for label in labels]
         elif isinstance(X, list | tuple) and all(_is_row(row) for row in X):
@@ -87,7 +92,14 @@ class Table:
         if any(column.dtype.kind == "c" for column in columns):
             raise ValueError("Complex data not supported. Use two columns of real numbers.")
         named = any(isinstance(label, str) for label in labels)
-        return cls(columns, shape[0], [str(label) for label in labels] if named else None, library)
+        names = [str(label) for label in labels] if named else None
+        return cls(columns, shape[0], names, library, None, from_dicts)
+
+    @classmethod
+    def blank(cls, n_columns: int, names: Iterable[str] | None = None) -> "Table":
+        """Return a table of object columns that has no rows."""
+        columns = [np.empty(0, dtype=object) for _ in range(n_columns)]
+        return cls(columns, 0, None if names is None else [str(name) for name in names])
 
     def __len__(self) -> int:
         return self._n_rows
@@ -155,11 +167,24 @@ class Table:
             n_rows = len(rows)
         data = self._data
         data = [column[rows] for column in data] if isinstance(data, list) else data[rows]
-        return Table(data, n_rows, self.names, self.library, self.reserved)
+        return Table(data, n_rows, self.names, self.library, self.reserved, self.from_dicts)
 
     def reserve(self, key: Key) -> "Table":
         """Return the table with one column `reserved`. The others keep their positions."""
-        return Table(self._data, self._n_rows, self.names, self.library, self.position(key))
+        position = self.position(key)
+        return Table(self._data, self._n_rows, self.names, self.library, position, self.from_dicts)
+
+    def with_blank_columns(self, names: Iterable[str]) -> "Table":
+        """Return the table with a column of None after the others, for each of `names`."""
+        names = [str(name) for name in names]
+        if not names:
+            return self
+        if self.names is None:
+            raise ValueError(f"X has no column {names[0]!r}, as it has no column names.")
+        columns = [self.column(position) for position in range(self.n_columns)]
+        columns += [np.full(self._n_rows, None, dtype=object) for _ in names]
+        names = self.names + names
+        return Table(columns, self._n_rows, names, self.library, self.reserved, self.from_dicts)
 
 
 def objects(cells: Iterable[Any]) -> np.ndarray:
