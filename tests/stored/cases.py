@@ -1,0 +1,761 @@
+"""Objects that users pickle, and the questions that each must go on answering alike.
+
+``python -m tests.stored.cases VERSION`` stores them with their answers, and overwrites nothing.
+Only public names are used, so that this file runs on every release.
+
+Stored answers depend on the data and the questions here, and stored pickles name functions and a
+class of this module. So change no old case, and add new ones along with a new version's files.
+"""
+
+import argparse
+import io
+import json
+import lzma
+import os
+import pickle
+import warnings
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from sklearn_sglove import (
+    Cooccurrence,
+    CooccurrenceVectorizer,
+    LeftLinkClusterer,
+    SimplerGloVe,
+    WordVectors,
+    metrics,
+    pairs,
+)
+from sklearn_sglove.io import TextCorpus
+
+FOLDER = Path(__file__).parent
+JOBLIB_CASES = ["clusterer_constrained", "stream_constrained", "vectors_pipeline"]
+PROTOCOL_CASES = [*JOBLIB_CASES, "document_matrix", "word_vectors", "scorer_name", "placement"]
+PROTOCOLS = [0, 2, 5]
+
+
+class Case(NamedTuple):
+    """`build` makes an object. `ask` returns its answers, and may change it."""
+
+    build: Callable[[], Any]
+    ask: Callable[[Any], dict[str, Any]]
+
+
+CASES: dict[str, Case] = {}
+
+
+def case(name, build, ask):
+    assert name not in CASES, name
+    CASES[name] = Case(build, lambda stored: plain(ask(stored)))
+
+
+def plain(value):
+    """Return a value as JSON holds it, with floats to six digits."""
+    if sparse.issparse(value):
+        value = value.toarray()
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(part) for part in value]
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def params(estimator):
+    """Return the parameters that are single values."""
+    found = estimator.get_params(deep=False).items()
+    return {key: value for key, value in found if isinstance(value, str | int | float | None)}
+
+
+# What a user's own code puts into a pickle
+
+
+def code_gap(items, antecedents):
+    gap = np.abs(items["code"] - antecedents["code"])
+    return np.column_stack([gap == 0, np.log1p(gap) / 5])
+
+
+def first_gap(items, antecedents):
+    return np.abs(items[:, 0] - antecedents[:, 0])
+
+
+def frame_to_vectors(frame):
+    return np.column_stack([frame["name"].str.len() - 12, (frame["code"] - 1150) / 100])
+
+
+def split_on_commas(text):
+    return text.split(",")
+
+
+class TaggedClusterer(LeftLinkClusterer):
+    def fit(self, X, y=None, groups=None):
+        self.tag_ = {"owner": "ann", "rows": len(X)}
+        return super().fit(X, y, groups)
+
+
+# Data. NumPy promises that RandomState draws the same numbers in every release.
+
+TOPICS = [
+    ["cats", "dogs", "chase", "mice", "pets"],
+    ["stocks", "bonds", "fell", "today", "money"],
+    ["wifi", "router", "drops", "signal", "reboot"],
+    ["disk", "full", "mount", "backup", "files"],
+]
+WORDS = [word for topic in TOPICS for word in topic]
+USERS = ["ann", "bob", "eve", "kim", "lou", "max", "ned", "Zoë"]
+NAMES = ["Ada Lovelace", "Charles Babbage", "Grace Hopper", "Alan Turing"]
+
+
+class Data(NamedTuple):
+    """Rows and their ids. The first `n` are for the fit, and the next ones for the questions."""
+
+    X: Any
+    y: list[int]
+    n: int = 24
+
+
+def make_records(n_rows):
+    random = np.random.RandomState(0)
+    rows, ids = [], []
+    for k in range(n_rows):
+        # Clusters come and go, so that a window leaves some behind.
+        cluster = k // 20 + int(random.randint(3))
+        topic = cluster % 4
+        tokens = [TOPICS[topic][i] for i in random.randint(5, size=3)]
+        speaker, other = (USERS[(2 * cluster + i) % 8] for i in random.permutation(2))
+        rows.append(
+            {
+                "speaker": speaker,
+                "to": other if k % 3 == 0 else None,
+                "text": f"{other}: " * (k % 4 == 1) + " ".join(tokens) + "?" * (k % 5 == 0),
+                "tokens": tokens,
+                "name": NAMES[topic][: 20 if k % 3 else -2],
+                "time": 10.0 * k + int(random.randint(9)),
+                "date": datetime(2020, 1, 1) + timedelta(hours=30 * cluster + k),
+                "tags": [cluster, 100 + k % 3],
+                "wants": [cluster] if k % 4 else [],
+                "vector": (np.eye(4)[topic] + random.randint(40, size=4) / 64).tolist(),
+                "code": 1000 + 111 * cluster + (k % 7 == 0),
+                "price": None if k % 6 == 2 else 2.5 * cluster + random.randint(64) / 32,
+                "colour": None if k % 5 == 3 else ["red", "green", "blue", "grey"][topic],
+                "urgent": k % 4 == 0,
+                "slot": k // 2 % 4,
+                "room": f"room{k // 4 % 2}",
+            }
+        )
+        ids.append(cluster)
+    return Data(rows, ids)
+
+
+def make_matrix(n_columns, density=1.0):
+    random = np.random.RandomState(1)
+    y = random.randint(4, size=48)
+    centres = random.randint(1, 9, size=(4, n_columns)) * (random.rand(4, n_columns) < density)
+    X = centres[y] + (centres[y] > 0) * random.randint(16, size=(48, n_columns)) / 8
+    return Data(X if density == 1 else sparse.csr_matrix(X), y.tolist())
+
+
+def make_mentions():
+    entities = [
+        ("PER", ["Mrs. Ada Lovelace", "she", "the countess", "Ada", "her"]),
+        ("PER", ["Mr. Babbage", "he", "the old man", "Charles Babbage", "I"]),
+        ("GPE", ["London", "it", "the city", "London", "the great city"]),
+    ]
+    random = np.random.RandomState(2)
+    ids = random.randint(3, size=48).tolist()
+    rows = []
+    for k, entity in enumerate(ids):
+        form = int(random.randint(5))
+        text = entities[entity][1][form]
+        rows.append(
+            {
+                "text": text,
+                "sentence": k // 3,
+                "start": 5 * k,
+                "end": 5 * k + len(text.split()),
+                "type": entities[entity][0],
+                "kind": ["PROP", "PRON", "NOM", "PROP", None][form],
+                "quote": k // 8 if k % 8 > 4 else None,
+                "before": ["", "said", "to", ","][k % 4],
+                "after": ["said", ",", "was"][k % 3],
+            }
+        )
+    return Data(rows, ids)
+
+
+RECORDS = make_records(440)
+FRAME = RECORDS._replace(X=pd.DataFrame(RECORDS.X[:48]))
+FEW = make_matrix(3)
+MENTIONS = make_mentions()
+TEXTS = [row["text"] for row in RECORDS.X[:80]]
+NEW_TEXTS = ["Cats chase MICE", "the café's wifi fell today", "unheard of", "disk,full,disk"]
+BASKETS = np.array([[k % 5, 10 + k % 3, np.nan if k % 4 == 0 else 20 + k % 2] for k in range(20)])
+
+
+def fixed_vectors(counted=True):
+    vectors = np.repeat(np.eye(4), 5, axis=0) + np.random.RandomState(3).rand(20, 4) / 2
+    return WordVectors(WORDS, vectors, np.arange(40, 20, -1) if counted else None)
+
+
+# Clusterers
+
+
+def clusterer(features="auto", **options):
+    return LeftLinkClusterer(pair_features=features, **{"random_state": 0, **options})
+
+
+def fit(model, data=RECORDS):
+    return model.fit(data.X[: data.n], data.y[: data.n])
+
+
+def ask_weights(model):
+    return {
+        "coef": model.coef_,
+        "intercept": model.intercept_,
+        "hidden_coef": model.hidden_coef_,
+        "hidden_output_coef": model.hidden_output_coef_,
+        "labels": model.labels_,
+        "cluster_names": {key: repr(name) for key, name in model.cluster_names_.items()},
+        "distance_threshold": model.distance_threshold_,
+        "loss_curve": model.loss_curve_,
+        "n_iter": model.n_iter_,
+    }
+
+
+def ask_clusterer(model, data=RECORDS, groups=None):
+    X, y = data.X[data.n : data.n + 12], data.y[data.n : data.n + 12]
+    answers = {
+        "params": params(clone(model)),
+        "names": model.pair_feature_names_,
+        "n_features_in": model.n_features_in_,
+        "feature_names_in": getattr(model, "feature_names_in_", None),
+        "fitted": ask_weights(model),
+        "predict": model.predict(X, groups=groups),
+        "cluster": model.cluster(X),
+        "score": model.score(X, y, groups=groups),
+        "links": model.links(X, groups=groups),
+        "explain": model.explain(X, 10, 8, groups=groups),
+        "stream": model.stream().add(X, return_links=True),
+    }
+    # A later call may write into the arrays that were just read.
+    answers = plain(answers)
+    answers["placed"] = plain(model.partial_fit(X, groups=groups).labels_)
+    later = slice(data.n + 12, data.n + 24)
+    model.partial_fit(data.X[later], data.y[later], groups=groups)
+    return answers | {"learned": ask_weights(model)}
+
+
+def clusterer_case(name, features="auto", data=RECORDS, **options):
+    case(name, lambda: fit(clusterer(features, **options), data), partial(ask_clusterer, data=data))
+
+
+BASIC = [pairs.Same("colour"), pairs.Difference("price"), pairs.Latest("speaker"), pairs.Recency()]
+CONSTRAINTS = {"window": 6, "candidates": [pairs.Same("code")], "cannot_link": [pairs.Same("time")]}
+CHAT = pairs.chat_features(time="time", addressee="to")
+MENTION = pairs.mention_features(
+    sentence="sentence",
+    start="start",
+    end="end",
+    entity_type="type",
+    kind="kind",
+    quote="quote",
+    before="before",
+    after="after",
+    transformer=TfidfVectorizer(),
+)
+FEATURES = {
+    "same": [pairs.Same("speaker"), pairs.Same("to", "speaker")],
+    "latest": [pairs.Latest("speaker"), pairs.Latest("to", "speaker")],
+    "overlap": [pairs.Overlap("tokens"), pairs.Overlap("wants", "tags")],
+    "gap": [pairs.Gap("date"), pairs.Gap("price", bins=[0.5, 2])],
+    "recency": [pairs.Recency(bins=[1, 3]), ("colour", pairs.Same("colour"))],
+    "difference": [
+        pairs.Difference(["price", "date"]),
+        pairs.Difference(["code", "time"], per_column=False),
+    ],
+    "sides": [
+        pairs.Item(["price", "colour", "urgent", "date"], max_categories=2),
+        pairs.Antecedent(["price", "to"]),
+        pairs.Same("code"),
+    ],
+    "cross": [pairs.Cross(pairs.Cross(pairs.Same("colour"), pairs.Item("urgent")), BASIC[2])],
+    "function": [pairs.Function(code_gap, columns=["code"], names=["equal", "apart"])],
+    "auto": [pairs.Auto(["name", "colour", "date", "tags", "vector", "code", "price", "urgent"])],
+    "similarity_text": [pairs.Similarity("text"), pairs.Similarity(["name", "colour"])],
+    "similarity_tokens": [
+        pairs.Similarity("tokens"),
+        pairs.Similarity("tokens", CooccurrenceVectorizer()),
+    ],
+    "similarity_vectors": [
+        pairs.Similarity("vector"),
+        pairs.Similarity("vector", StandardScaler(), row_by_row=True),
+    ],
+    "similarity_tfidf": [pairs.Similarity("text", TfidfVectorizer())],
+    "similarity_word_vectors": [pairs.Similarity("text", fixed_vectors().as_transformer())],
+}
+for name, features in FEATURES.items():
+    clusterer_case(f"feature_{name}", features)
+clusterer_case("feature_function_unnamed", [pairs.Function(first_gap), pairs.Gap(1)], FEW)
+clusterer_case(
+    "feature_similarity_frame",
+    [pairs.Similarity(["name", "code"], FunctionTransformer(frame_to_vectors))],
+    FRAME,
+)
+clusterer_case(
+    "feature_similarity_long_text",
+    [pairs.Similarity("text")],
+    RECORDS._replace(X=[{"text": " ".join([text] * 40)} for text in TEXTS]),
+)
+
+clusterer_case("clusterer_few_columns", data=FEW)
+clusterer_case("clusterer_20_columns", data=make_matrix(20))
+clusterer_case("clusterer_70_columns", data=make_matrix(70))
+clusterer_case("clusterer_sparse", data=make_matrix(100, density=0.1))
+clusterer_case("clusterer_sparse_narrow", data=make_matrix(8, density=0.5))
+clusterer_case("clusterer_frame", FEATURES["auto"], FRAME)
+clusterer_case("clusterer_hidden_units", BASIC, hidden_units=3, init="random")
+clusterer_case("clusterer_options", BASIC, gamma=0, margin=0.5, new_cluster_bias=0.2, n_jobs=1)
+clusterer_case("clusterer_constrained", BASIC, **CONSTRAINTS)
+clusterer_case("clusterer_chat", CHAT, RECORDS._replace(n=400), window=10)
+clusterer_case("clusterer_mentions", MENTION, MENTIONS, hidden_units=2)
+clusterer_case("clusterer_mentions_text_only", pairs.mention_features(), MENTIONS)
+case(
+    "clusterer_group_column",
+    lambda: fit(clusterer(BASIC, group_column="room")),
+    ask_clusterer,
+)
+case(
+    "clusterer_groups",
+    lambda: clusterer().fit(FEW.X[:24], FEW.y[:24], groups=["a", "b"] * 12),
+    partial(ask_clusterer, data=FEW, groups=[7, 8] * 6),
+)
+case(
+    "clusterer_unlabelled",
+    lambda: clusterer(hidden_units=2).fit(FEW.X[:24]),
+    partial(ask_clusterer, data=FEW),
+)
+case(
+    "clusterer_threshold",
+    lambda: clusterer(distance_threshold=1.5).fit(FEW.X[:24]),
+    partial(ask_clusterer, data=FEW),
+)
+NAMED = RECORDS._replace(y=[None if k % 7 == 5 else f"id{y}" for k, y in enumerate(RECORDS.y)])
+clusterer_case("clusterer_named_ids", BASIC, NAMED)
+case(
+    "clusterer_random_state",
+    lambda: fit(clusterer(BASIC, random_state=np.random.RandomState(5))),
+    lambda model: ask_clusterer(model) | {"draw": model.random_state.randint(1000, size=3)},
+)
+case(
+    "clusterer_unfitted",
+    lambda: clusterer([("colour", BASIC[0]), *BASIC[1:]], gamma=0.3, **CONSTRAINTS),
+    lambda model: ask_clusterer(fit(model.set_params(colour__a="speaker"))),
+)
+
+
+def build_subclass():
+    model = fit(TaggedClusterer(pair_features=BASIC, random_state=0))
+    model.note = "set after the fit"
+    return model
+
+
+def ask_subclass(model):
+    return ask_clusterer(model) | {"own": [type(model).__name__, model.tag_, model.note]}
+
+
+def build_score_request():
+    with config_context(enable_metadata_routing=True):
+        return fit(clusterer().set_score_request(groups="document"), FEW)
+
+
+def ask_score_request(model):
+    with config_context(enable_metadata_routing=True):
+        requests = dict(model.get_metadata_routing().score.requests)
+    return ask_clusterer(model, FEW) | {"request": requests["groups"]}
+
+
+def build_search():
+    grid = {"gamma": [0.1, 0.5]}
+    return fit(GridSearchCV(clusterer(BASIC), grid, scoring=metrics.make_scorer("b_cubed"), cv=2))
+
+
+def ask_search(search):
+    return {
+        "best": search.best_params_,
+        "scores": search.cv_results_["mean_test_score"],
+        "score": search.score(RECORDS.X[24:60], RECORDS.y[24:60]),
+        "model": ask_clusterer(search.best_estimator_),
+    }
+
+
+def ask_features(features, data=RECORDS):
+    model = fit(clusterer(features), data)
+    return {"names": model.pair_feature_names_, "coef": model.coef_}
+
+
+case("clusterer_subclass", build_subclass, ask_subclass)
+case("clusterer_score_request", build_score_request, ask_score_request)
+case("grid_search", build_search, ask_search)
+case("unfitted_features", lambda: [f for some in FEATURES.values() for f in some], ask_features)
+case("unfitted_chat_features", lambda: CHAT, ask_features)
+case("unfitted_mention_features", lambda: MENTION, partial(ask_features, data=MENTIONS))
+
+
+# Streams
+
+
+def add(stream, rows, labels):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "labels holds -1")
+        return stream.add(rows, labels, return_links=True)
+
+
+def build_stream(features, data, n_rows, ids, options):
+    stream = fit(clusterer(features, **options), data).stream()
+    if ids:
+        add(stream, data.X[: len(ids)], ids)
+    # Rows are freed between calls.
+    for start in range(len(ids), n_rows, 7):
+        stream.add(data.X[start : min(start + 7, n_rows)])
+    return stream
+
+
+def ask_stream(stream, data, ids):
+    n_rows = stream.n_rows
+    X = data.X[n_rows : n_rows + 24]
+    given = [*ids, "new", None, "new"]
+    return {
+        "n_rows": n_rows,
+        "cluster_names": {key: repr(name) for key, name in stream.cluster_names.items()},
+        "peek": stream.peek(X[:8], return_links=True),
+        "peek_at_old_rows": stream.peek(data.X[:6], return_links=True),
+        "add_one": stream.add(X[:1], return_links=True),
+        "add": stream.add(X[1:], return_links=True),
+        "add_given": add(stream, data.X[: len(given)], given),
+        "add_old_rows": stream.add(data.X[:12], return_links=True),
+        "later_names": {key: repr(name) for key, name in stream.cluster_names.items()},
+        "later_n_rows": stream.n_rows,
+    }
+
+
+def stream_case(name, n_rows, features=BASIC, data=RECORDS, ids=(), **options):
+    build = partial(build_stream, features, data, n_rows, list(ids), options)
+    case(name, build, partial(ask_stream, data=data, ids=ids))
+
+
+stream_case("stream_empty", 0)
+stream_case("stream_plain", 30)
+stream_case("stream_window", 150, window=5)
+stream_case("stream_candidates", 50, candidates=[pairs.Same("colour")], max_candidates=3)
+stream_case(
+    "stream_candidates_two_columns",
+    50,
+    candidates=[pairs.Same("to", "speaker"), pairs.Same("code")],
+)
+stream_case("stream_candidates_window", 90, candidates=[pairs.Same("code")], window=3)
+stream_case("stream_cannot_link", 30, cannot_link=[pairs.Same("slot")])
+stream_case("stream_cannot_link_window", 150, cannot_link=[pairs.Same("slot")], window=8)
+stream_case("stream_constrained", 30, **CONSTRAINTS)
+stream_case("stream_named_ids", 20, ids=["pets", ("room", 2), -1, 2**62 + 5, None, "pets"])
+stream_case("stream_named_ids_window", 90, ids=["pets", ("room", 2), None], window=4)
+stream_case("stream_integer_ids", 20, ids=[70, 3, None, 2**40, 70])
+stream_case("stream_hidden_units", 20, hidden_units=3)
+stream_case("stream_chat", 400, CHAT, window=10)
+stream_case("stream_mentions", 24, MENTION, MENTIONS, window=6)
+stream_case("stream_every_feature", 90, [f for some in FEATURES.values() for f in some], window=6)
+stream_case("stream_sparse", 20, "auto", make_matrix(100, density=0.1))
+
+
+# Scorers and results
+
+
+def ask_scorer(scorer):
+    model = fit(clusterer([pairs.Same("speaker")]))
+    X, y = RECORDS.X[24:60], RECORDS.y[24:60]
+    return {
+        "repr": repr(scorer),
+        "score": scorer(model, X, y),
+        "grouped": scorer(model, X, y, groups=[0, 1] * 18),
+    }
+
+
+def ask_fields(result, fields):
+    return {"type": type(result).__name__, "parts": tuple(result)} | {
+        field: getattr(result, field) for field in fields
+    }
+
+
+for name, metric in {
+    "name": "lea",
+    "function": metrics.ceaf_e_precision_recall_fscore,
+    "scikit_learn": adjusted_rand_score,
+}.items():
+    case(f"scorer_{name}", partial(metrics.make_scorer, metric), ask_scorer)
+case(
+    "metric_functions",
+    lambda: [
+        metrics.b_cubed_precision_recall_fscore,
+        metrics.blanc_precision_recall_fscore,
+        metrics.ceaf_m_precision_recall_fscore,
+        metrics.conll_f1_score,
+        metrics.exact_match_precision_recall_fscore,
+        metrics.lea_precision_recall_fscore,
+        metrics.muc_precision_recall_fscore,
+        metrics.one_to_one_score,
+        metrics.pairwise_precision_recall_fscore,
+        metrics.variation_of_information_score,
+    ],
+    lambda functions: {f.__name__: f(FEW.y, RECORDS.y[:48]) for f in functions},
+)
+case(
+    "placement",
+    lambda: add(fit(clusterer(BASIC)).stream(), RECORDS.X[:6], [4, *[None] * 5]),
+    partial(ask_fields, fields=["labels", "antecedents", "probabilities"]),
+)
+case(
+    "precision_recall_fscore",
+    lambda: metrics.muc_precision_recall_fscore([0, 0, 0, 1, 1], [0, 0, 1, 2, 2]),
+    partial(ask_fields, fields=["precision", "recall", "fscore"]),
+)
+case(
+    "word_score",
+    lambda: metrics.WordScore(0.75, 0.5),
+    partial(ask_fields, fields=["score", "coverage"]),
+)
+
+
+# Counts and vectors
+
+
+def ask_counts(counts):
+    return {
+        "words": counts.words,
+        "word_counts": counts.word_counts,
+        "matrix": counts.matrix,
+        "pmi": counts.pmi()[:2],
+        "doubled": (counts + counts).matrix[:2],
+    }
+
+
+def ask_matrix(X):
+    glove = SimplerGloVe(2, random_state=0).set_output(transform="pandas")
+    return {
+        "type": type(X).__name__,
+        "words": X.words,
+        "rows": X[:5],
+        "counts": ask_counts(X.cooccurrence),
+        "counts_of_some": X[2:6].cooccurrence.matrix,
+        "index": glove.fit(X).transform(X[2:6]).index.tolist(),
+    }
+
+
+def ask_vectorizer(vectorizer, documents=NEW_TEXTS):
+    return {
+        "params": params(clone(vectorizer)),
+        "vocabulary": vectorizer.vocabulary_,
+        "word_counts": vectorizer.word_counts_,
+        "names": vectorizer.get_feature_names_out(),
+        "n_features_in": getattr(vectorizer, "n_features_in_", None),
+        "transform": vectorizer.transform(documents),
+        "count": vectorizer.count(documents).matrix,
+    }
+
+
+def ask_analyzer(analyzer):
+    return {"tokens": [analyzer(document) for document in [*NEW_TEXTS, b"In bytes", ["a", "B"]]]}
+
+
+def ask_vectors(words):
+    return {
+        "words": words.words,
+        "vectors": words.vectors,
+        "word_counts": words.word_counts,
+        "row": words["wifi"],
+        "pmi": words.pmi("cats", "mice"),
+        "similarity": words.similarity("cats", "bonds", n_context=10),
+        "most_similar": words.most_similar("cats", 3),
+        "analogy": words.analogy("cats", "dogs", "stocks", 2),
+        "importance": words.importance("disk"),
+        "keywords": words.keywords(NEW_TEXTS[1], 2),
+    }
+
+
+def build_used_vectors():
+    """Return vectors that have had reason to cache things."""
+    words = fixed_vectors()
+    ask_vectors(words)
+    return words
+
+
+def ask_transformer(transformer):
+    return {
+        "params": params(transformer),
+        "transform": transformer.transform(NEW_TEXTS),
+        "clone": clone(transformer).fit(TEXTS).transform(NEW_TEXTS),
+        "n_outputs": len(transformer.get_feature_names_out()),
+    }
+
+
+def glove_input(context):
+    X = CooccurrenceVectorizer(window=3).fit_transform(TEXTS)
+    if context == "precomputed":
+        return X.cooccurrence.matrix
+    return sparse.csr_matrix(X.toarray()) if context == "document" else X
+
+
+def build_glove(context, options):
+    return SimplerGloVe(3, context=context, random_state=0, **options).fit(glove_input(context))
+
+
+def ask_glove(model):
+    X = glove_input(model.context)
+    answers = {
+        "params": params(clone(model)),
+        "words": model.word_vectors_.words,
+        "components": model.components_,
+        "fitted": [model.context_, model.l2_, model.n_iter_, model.n_features_in_],
+        "loss_curve": model.loss_curve_,
+        "names": model.get_feature_names_out(),
+        "transform": model.transform(X[:4]),
+        "score": model.score(X),
+    }
+    answers = plain(answers)
+    model.set_params(warm_start=True, max_iter=2, tol=0).fit(X)
+    return answers | {"warm_start": model.components_, "later_loss_curve": model.loss_curve_}
+
+
+def build_pipeline():
+    return make_pipeline(CooccurrenceVectorizer(), SimplerGloVe(3, random_state=0)).fit(TEXTS)
+
+
+def ask_pipeline(pipeline):
+    answers = plain({"transform": pipeline.transform(NEW_TEXTS), "score": pipeline.score(TEXTS)})
+    pipeline.set_params(simplerglove__warm_start=True, simplerglove__max_iter=2)
+    return answers | {"warm_start": pipeline.fit(TEXTS[20:] + NEW_TEXTS).transform(NEW_TEXTS)}
+
+
+def ask_frame_output(pipeline):
+    frame = pipeline.transform(pd.Series(NEW_TEXTS, index=list("wxyz")))
+    return {"columns": list(frame), "index": list(frame.index), "values": frame.to_numpy()}
+
+
+def ask_corpus(corpus):
+    return {
+        "files": [path.name for path in corpus.files],
+        "options": [corpus.document, corpus.encoding, corpus.decode_error],
+    }
+
+
+TEXT_OPTIONS = {
+    "default": {},
+    "options": {"strip_accents": "unicode", "stop_words": ["today"], "lowercase": False},
+    "pattern": {"token_pattern": r"[a-z]{4,}", "stop_words": "english", "max_features": 9},
+    "tokenizer": {"tokenizer": split_on_commas, "vocabulary": ["disk", "full"]},
+    "characters": {"analyzer": "char_wb", "window": "document", "min_count": 60},
+}
+for name, options in TEXT_OPTIONS.items():
+    make = partial(CooccurrenceVectorizer, **options)
+    case(f"vectorizer_{name}", lambda make=make: make().fit(TEXTS + NEW_TEXTS), ask_vectorizer)
+    case(f"analyzer_{name}", lambda make=make: make().build_analyzer(), ask_analyzer)
+case(
+    "vectorizer_items",
+    lambda: CooccurrenceVectorizer(window="document").fit(BASKETS),
+    partial(ask_vectorizer, documents=BASKETS[:5]),
+)
+case(
+    "vectorizer_unfitted",
+    lambda: CooccurrenceVectorizer(window=2, weighting="harmonic", min_count=5),
+    lambda vectorizer: ask_vectorizer(vectorizer.fit(TEXTS)),
+)
+for name, (context, options) in {
+    "window": ("window", {}),
+    "document": ("document", {"pooling": "idf"}),
+    "precomputed": ("precomputed", {}),
+    "adagrad": ("window", {"solver": "adagrad", "marginals": "words", "norm": None}),
+}.items():
+    case(f"glove_{name}", partial(build_glove, context, options), ask_glove)
+case(
+    "glove_unfitted",
+    lambda: SimplerGloVe(2, max_iter=3, random_state=1),
+    lambda model: ask_glove(model.fit(glove_input("window"))),
+)
+case("vectors_pipeline", build_pipeline, ask_pipeline)
+case("set_output", lambda: build_pipeline().set_output(transform="pandas"), ask_frame_output)
+case("word_vectors", build_used_vectors, ask_vectors)
+case("word_vectors_uncounted", partial(fixed_vectors, counted=False), ask_vectors)
+case("transformer", lambda: fixed_vectors().as_transformer(), ask_transformer)
+case(
+    "transformer_options",
+    lambda: fixed_vectors().as_transformer(
+        vectorizer=CooccurrenceVectorizer(lowercase=False), pooling="sum", norm=None
+    ),
+    ask_transformer,
+)
+case("cooccurrence", lambda: glove_input("window").cooccurrence, ask_counts)
+case(
+    "cooccurrence_of_items",
+    lambda: Cooccurrence([7, ("a", 1), "b"], [4, 3, 2], [[0, 2, 1], [2, 0, 0], [1, 0, 0]]),
+    ask_counts,
+)
+case("document_matrix", lambda: CooccurrenceVectorizer().fit_transform(TEXTS[:12]), ask_matrix)
+case(
+    "document_matrix_of_series",
+    lambda: CooccurrenceVectorizer(window=1).fit_transform(
+        pd.Series(TEXTS[:12], index=[f"doc{k}" for k in range(12)])
+    ),
+    ask_matrix,
+)
+# A corpus keeps absolute paths, and this one belongs to no checkout.
+case(
+    "text_corpus",
+    lambda: TextCorpus(os.devnull, document="file", encoding="latin-1", decode_error="replace"),
+    ask_corpus,
+)
+
+
+def write(version):
+    """Store every case. The answers come from the objects as built, and not from their pickles."""
+    objects, protocols, answers, files = {}, {}, {}, {}
+    for name, (build, ask) in CASES.items():
+        built = build()
+        objects[name] = pickle.dumps(built, protocol=4)
+        if name in PROTOCOL_CASES:
+            protocols |= {(name, number): pickle.dumps(built, number) for number in PROTOCOLS}
+        if name in JOBLIB_CASES:
+            joblib.dump(built, buffer := io.BytesIO())
+            files[f"{name}-{version}.joblib"] = buffer.getvalue()
+        answers[name] = ask(built)
+    for name, content in {
+        f"objects-{version}.pickle.xz": pickle.dumps(objects, protocol=4),
+        f"protocols-{version}.pickle.xz": pickle.dumps(protocols, protocol=4),
+        f"answers-{version}.json.xz": json.dumps(answers, separators=(",", ":")).encode(),
+    }.items():
+        files[name] = lzma.compress(content)
+    if taken := [name for name in files if (FOLDER / name).exists()]:
+        raise FileExistsError(f"Stored files are never replaced, and these exist: {taken}.")
+    for name, content in files.items():
+        (FOLDER / name).write_bytes(content)
+
+
+if __name__ == "__main__":
+    from tests.stored import cases  # so that the pickles name this module, and not __main__
+
+    parser = argparse.ArgumentParser(description="Store every case, with its answers.")
+    parser.add_argument("version", type=int, help="the state version of the installed code")
+    cases.write(parser.parse_args().version)
