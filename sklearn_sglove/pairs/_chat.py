@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sklearn_sglove._frames import Key, Table, cells, numbers, sample, text_of
-from sklearn_sglove.pairs import _chat_kernels, _kernels
+from sklearn_sglove.pairs import _chat_history, _chat_outputs, _kernels
 from sklearn_sglove.pairs._base import COLUMN, PairFeature, find_column
-from sklearn_sglove.pairs._chat_kernels import MEMORY, N_FIELDS, OUTPUTS
+from sklearn_sglove.pairs._chat_history import MEMORY, N_FIELDS
+from sklearn_sglove.pairs._chat_outputs import OUTPUTS
 from sklearn_sglove.pairs._chat_text import Reader
 from sklearn_sglove.pairs._rows import Encoding, RaggedStore, Store
 from sklearn_sglove.pairs._similarity import Similarity
@@ -121,7 +122,7 @@ class Chat(PairFeature):
         side = words.offsets, words.values
         _kernels.sparse_dot(*side, *side, words.weights, items, antecedents, out)
         rows, lead = history.rows, history.lead
-        _chat_kernels.compare(
+        _chat_outputs.compare(
             rows, rows.view(np.float64), self.pace_, items + lead, antecedents + lead, out
         )
 
@@ -141,7 +142,7 @@ class HistoryStore:
             grown[:start] = self.rows[:start]
             self.rows = grown
         offsets = rows.offsets[part.start : part.stop + 1]
-        _chat_kernels.recall(offsets, rows.values, self.rows, start, detached)
+        _chat_history.recall(offsets, rows.values, self.rows, start, detached)
 
     def undo(self, start: int, stop: int) -> None:
         """Do nothing, since a row never changes an earlier one."""

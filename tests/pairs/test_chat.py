@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn_sglove import LeftLinkClusterer, pairs
 from sklearn_sglove._frames import Table
 from sklearn_sglove.linking._linker import Linker
-from sklearn_sglove.pairs._chat_kernels import MEMORY
+from sklearn_sglove.pairs._chat_history import MEMORY
 from sklearn_sglove.pairs._union import FeatureSet
 
 WORDS = ["thanks", "wifi", "disk", "why?", "hello", "the", "you", "http://a.b", "café"]
