@@ -1,25 +1,22 @@
 """Tables, cells and ids from any frame library."""
 
+from sklearn_sglove._frames._columns import column_values, first_cell, frame_values, objects
+from sklearn_sglove._frames._keys import MISSING, KeyCache, key_of, keys
 from sklearn_sglove._frames._labels import factorize, is_missing
-from sklearn_sglove._frames._libraries import LIBRARIES, make_frame
-from sklearn_sglove._frames._optional import import_pandas
-from sklearn_sglove._frames._table import Key, Table, objects
-from sklearn_sglove._frames._values import (
-    COLLECTIONS,
-    MISSING,
-    KeyCache,
-    cells,
-    center_and_scale,
-    is_blank,
-    key_of,
-    keys,
-    kind_of,
-    number_matrix,
-    numbers,
-    sample,
-    standardize,
-    text_of,
+from sklearn_sglove._frames._libraries import (
+    LIBRARIES,
+    as_frame,
+    column_labels,
+    make_frame,
+    row_labels,
 )
+from sklearn_sglove._frames._numbers import number_matrix, numbers
+from sklearn_sglove._frames._optional import import_pandas
+from sklearn_sglove._frames._scaling import center_and_scale, sample, standardize
+from sklearn_sglove._frames._sparse import check_sparse
+from sklearn_sglove._frames._table import Key, Table
+from sklearn_sglove._frames._text import text_of
+from sklearn_sglove._frames._values import COLLECTIONS, cells, is_blank, kind_of
 
 __all__ = [
     "COLLECTIONS",
@@ -28,9 +25,15 @@ __all__ = [
     "Key",
     "KeyCache",
     "Table",
+    "as_frame",
     "cells",
     "center_and_scale",
+    "check_sparse",
+    "column_labels",
+    "column_values",
     "factorize",
+    "first_cell",
+    "frame_values",
     "import_pandas",
     "is_blank",
     "is_missing",
@@ -41,6 +44,7 @@ __all__ = [
     "number_matrix",
     "numbers",
     "objects",
+    "row_labels",
     "sample",
     "standardize",
     "text_of",

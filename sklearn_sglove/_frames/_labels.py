@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sklearn_sglove._frames._columns import is_nested, to_list
+from sklearn_sglove._frames._libraries import as_frame, as_series, series_of
+
 _NEVER_MISSING = frozenset({str, int, bool, bytes, tuple, list})
 
 
@@ -33,7 +36,7 @@ def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], lis
     Parameters
     ----------
     values : iterable of hashable
-        A list, an array, a pandas or polars column, or a table with a single column.
+        A list, an array, a column of any frame library, or a table with a single column.
     name : str, default="labels"
         What error messages call `values`.
 
@@ -63,21 +66,27 @@ def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], lis
 
 def _as_column(values: Any, name: str) -> NDArray[Any] | list[Any]:
     """Return an array of numbers or times where that is exact, and otherwise a list."""
+    values, library = as_frame(values, name)
+    if library is not None:
+        if values.shape[1] != 1:
+            raise ValueError(
+                f"{name} must hold one id per row, got a table of shape {values.shape}."
+            )
+        (values,) = series_of(values, library)
+    values, library = as_series(values)
+    if library is not None:
+        if (
+            library == "pandas"
+            and isinstance(values.dtype, np.dtype)
+            and values.dtype.kind in "biuf"
+        ):
+            return np.asarray(values)
+        listed = to_list(values, library)
+        return list(map(_frozen, listed)) if is_nested(values, library) else listed
     if isinstance(values, str | bytes | dict | set) or not (
         hasattr(values, "__iter__") or hasattr(values, "__array__")
     ):
         raise TypeError(f"{name} must be a sequence of ids, got {type(values).__name__}.")
-    if hasattr(values, "columns") and len(values.columns) == 1:
-        values = values[values.columns[0]]
-    if hasattr(values, "to_numpy") and hasattr(values, "dtype"):
-        # np.asarray would round the integers of a pandas or polars column with gaps to floats.
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-            return np.asarray(values)
-        if hasattr(values, "tolist"):
-            return values.tolist()
-        if values.dtype.is_nested():
-            return [_frozen(value) for value in values.to_list()]
-        return values.to_list()
     if not hasattr(values, "__array__"):
         return list(values)
     array = values if np.ma.isMaskedArray(values) else np.asarray(values)
@@ -108,7 +117,7 @@ def _plain(value: Any) -> Any:
 
 
 def _frozen(value: Any) -> Any:
-    """Return the tuple that polars stored as a list or a struct."""
+    """Return the tuple that a frame library stored as a list or a struct."""
     if isinstance(value, dict):
         value = list(value.values())
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value

@@ -8,6 +8,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
+from sklearn_sglove._frames._columns import from_cells, to_array
+from sklearn_sglove._frames._libraries import as_frame, labels_of, series_of
+from sklearn_sglove._frames._sparse import check_sparse
+
 Key = str | int
 _Result = TypeVar("_Result")
 
@@ -58,28 +62,30 @@ class Table:
             return X
         if isinstance(X, Mapping) and not sp.issparse(X):
             X = [X]
-        library, from_dicts = None, False
+        X, library = as_frame(X)
+        from_dicts = False
         labels: Sequence[Any] = ()
-        if hasattr(X, "columns") and hasattr(X, "iloc"):
-            library, labels = "pandas", list(X.columns)
-            columns = [_from_pandas(series) for _, series in X.items()]
-        elif hasattr(X, "get_columns"):
-            library, labels = "polars", X.columns
-            columns = [_from_polars(series) for series in X.get_columns()]
+        if library is not None:
+            labels = labels_of(X, library)
+            columns = [to_array(series, library) for series in series_of(X, library)]
         elif isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
             from_dicts = True
             labels = list(dict.fromkeys(label for row in X for label in row))
-            columns = [_from_cells([row.get(label) for row in X]) for label in labels]
+            columns = [from_cells([row.get(label) for row in X]) for label in labels]
         elif isinstance(X, list | tuple) and all(_is_row(row) for row in X):
             if len(widths := sorted({len(row) for row in X})) > 1:
                 raise ValueError(
                     f"The rows of X have between {widths[0]} and {widths[-1]} cells. "
                     "Give each row every column, with None for a missing value."
                 )
-            columns = [_from_cells(cells) for cells in zip(*X, strict=True)]
+            columns = [from_cells(cells) for cells in zip(*X, strict=True)]
         else:
             matrix = check_array(
-                X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
+                check_sparse(X),
+                accept_sparse="csr",
+                dtype=None,
+                ensure_all_finite=False,
+                input_name="X",
             )
             return cls(matrix, matrix.shape[0])
 
@@ -187,38 +193,5 @@ class Table:
         return Table(columns, self._n_rows, names, self.library, self.reserved, self.from_dicts)
 
 
-def objects(cells: Iterable[Any]) -> np.ndarray:
-    """Return a 1-D object array, also where the cells are lists of one length."""
-    return np.fromiter(cells, dtype=object)
-
-
 def _is_row(row: Any) -> bool:
     return isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim == 1)
-
-
-def _from_cells(cells: Sequence[Any]) -> np.ndarray:
-    types = set(map(type, cells))
-    if len(types) == 1:
-        (kind,) = types
-        if kind in (bool, float, complex) or issubclass(kind, np.number | np.bool_):
-            return np.array(cells)
-        if kind is int and min(cells) >= -(2**63) and max(cells) < 2**63:
-            return np.array(cells, dtype=np.int64)
-    return objects(cells)
-
-
-def _from_pandas(series: Any) -> np.ndarray:
-    if isinstance(series.dtype, np.dtype):
-        return series.to_numpy()
-    if getattr(series.dtype, "tz", None) is not None:
-        return series.dt.tz_convert(None).to_numpy()
-    # Nullable and categorical integers would otherwise come as floats.
-    return series.astype(object).to_numpy(dtype=object, na_value=None, copy=True)
-
-
-def _from_polars(series: Any) -> np.ndarray:
-    dtype = series.dtype
-    whole = dtype.is_integer() and not series.null_count() and "128" not in str(dtype)
-    if whole or dtype.is_float() or dtype.is_temporal():
-        return series.to_numpy()
-    return _from_cells(series.to_list())

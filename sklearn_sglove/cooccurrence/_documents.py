@@ -16,7 +16,7 @@ from sklearn_sglove._files import (
     read_lines,
     undecodable,
 )
-from sklearn_sglove._frames import is_missing
+from sklearn_sglove._frames import column_values, frame_values, is_missing
 
 # Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23
@@ -43,15 +43,16 @@ def as_documents(
             "A sparse matrix is not supported: it has no word order. Pass texts or sequences of "
             "tokens here, or give the matrix to SimplerGloVe(context='document')."
         )
-    if isinstance(X, Mapping) or not (isinstance(X, Iterable) or hasattr(X, "__array__")):
+    columns = frame_values(X)
+    if columns is None and (documents := column_values(X)) is not None:
+        return documents, False
+    is_readable = columns is not None or isinstance(X, Iterable) or hasattr(X, "__array__")
+    if isinstance(X, Mapping) or not is_readable:
         raise TypeError(f"Expected an iterable of documents, got {type(X).__name__}.")
     if isinstance(X, io.IOBase):
         return _lines(X, options), False
-    if hasattr(X, "columns"):
-        # Column by column: a frame's own conversion would round large ids beside a gap.
-        shape, columns = X.shape, [_frame_column(X, k) for k in range(X.shape[1])]
-    elif hasattr(X, "to_list"):
-        return X.to_list(), False
+    if columns is not None:
+        shape = X.shape
     elif hasattr(X, "__array__"):
         array = np.asanyarray(X)
         if array.dtype.kind == "c":
@@ -121,16 +122,6 @@ def _holds_sentences(column: list[Any]) -> bool:
     return 2 * sum(isinstance(cell, str) and cell.count(" ") >= 2 for cell in cells) > len(cells)
 
 
-def row_labels(X: Any) -> np.ndarray | None:
-    """Return the index of a pandas object."""
-    return X.index.to_numpy() if hasattr(X, "iloc") else None
-
-
-def _frame_column(frame: Any, k: int) -> list[Any]:
-    column = frame.iloc[:, k] if hasattr(frame, "iloc") else frame[:, k]
-    return list(column.to_list())
-
-
 def read_batches(
     documents: Iterable[Any],
     first_row: int | None,
@@ -182,6 +173,8 @@ def _token_list(document: Any, row: int) -> list[Any]:
     if isinstance(document, set | frozenset):
         # A set's own order changes from one process to the next.
         return sorted(document, key=repr)
+    if not isinstance(document, tuple) and (values := column_values(document)) is not None:
+        return list(values)
     if isinstance(document, Iterable) and not isinstance(document, Mapping):
         return list(document)
     raise ValueError(

@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklearn_sglove._frames import as_frame, row_labels
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._state import Versioned
 from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix, Source, with_source
-from sklearn_sglove.cooccurrence._documents import as_documents, row_labels
+from sklearn_sglove.cooccurrence._documents import as_documents
 from sklearn_sglove.cooccurrence._passes import count_known_pairs, count_words, known_tokens
 from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate
@@ -308,7 +309,7 @@ class CooccurrenceVectorizer(
         # After ready tokens, a table may be either padded tokens or a column of texts.
         self._tables = True if is_table else False if counter.saw_text else None
         if is_table:
-            validate_data(self, X, skip_check_array=True)
+            validate_data(self, as_frame(X)[0], skip_check_array=True)
         else:
             self.__dict__.pop("n_features_in_", None)
             self.__dict__.pop("feature_names_in_", None)
@@ -324,7 +325,7 @@ class CooccurrenceVectorizer(
     def _documents(self, X: Any) -> Iterable[Any]:
         documents, is_table = as_documents(X, self._options(), tables=self._tables)
         if is_table and self._tables:
-            validate_data(self, X, skip_check_array=True, reset=False)
+            validate_data(self, as_frame(X)[0], skip_check_array=True, reset=False)
         return documents
 
     def _matrix(self, X: Any, parts: list[Tokens]) -> DocumentMatrix:

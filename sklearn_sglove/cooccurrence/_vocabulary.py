@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import is_missing
+from sklearn_sglove._frames import column_values, is_missing
 from sklearn_sglove.cooccurrence._tokens import Tokens
 
 
@@ -16,7 +16,9 @@ def word_array(words: Iterable[Any]) -> np.ndarray:
     """Return distinct words as a read-only 1-D array of Python objects."""
     if isinstance(words, str | bytes):
         raise TypeError("Expected a sequence of words, got one string.")
-    listed = words.tolist() if isinstance(words, np.ndarray) else list(words)
+    listed = (
+        words.tolist() if isinstance(words, np.ndarray) else list(column_values(words) or words)
+    )
     if len(set(listed)) < len(listed):
         repeated = Counter(listed).most_common(1)[0][0]
         raise ValueError(f"Duplicate word {repeated!r}: each word may be listed only once.")

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from sklearn_sglove._frames import column_labels, first_cell
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import canonical, check_pair_counts
@@ -17,12 +18,7 @@ from sklearn_sglove.cooccurrence._vocabulary import find_words, word_array
 
 
 def _refuse_text(X: Any) -> None:
-    first = X
-    while isinstance(first, list | tuple) and first:
-        first = first[0]
-    if hasattr(first, "__array__") and 0 not in getattr(first, "shape", [0]):
-        first = np.asarray(first.head(1) if hasattr(first, "head") else first).flat[0]
-    if isinstance(first, str):
+    if isinstance(first_cell(X), str):
         raise ValueError(
             "SimplerGloVe takes counts, not text. Put a CooccurrenceVectorizer before it."
         )
@@ -60,7 +56,7 @@ def column_words(X: Any) -> np.ndarray | None:
     """Return the word of each column, if `X` names them."""
     if isinstance(X, Cooccurrence | DocumentMatrix):
         return X.words
-    names = list(getattr(X, "columns", ()))
+    names = column_labels(X)
     return word_array(names) if names and all(isinstance(name, str) for name in names) else None
 
 
@@ -113,10 +109,11 @@ def match_columns(X: Any, index: Mapping[Any, int]) -> np.ndarray:
     if isinstance(X, Cooccurrence | DocumentMatrix):
         return find_words(X.words, index)
     # A frame's names are strings, also where the words are numbers.
-    places = find_words(X.columns, {str(word): place for word, place in index.items()})
+    names = column_labels(X)
+    places = find_words(names, {str(word): place for word, place in index.items()})
     if (places < 0).all():
         raise ValueError(
-            f"No column of X, such as {X.columns[0]!r}, is named after a word seen in fit. Name "
+            f"No column of X, such as {names[0]!r}, is named after a word seen in fit. Name "
             "them by get_feature_names_out(), or pass an array."
         )
     return places

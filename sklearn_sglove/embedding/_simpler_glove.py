@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklearn_sglove._frames import as_frame
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._state import Versioned
@@ -248,7 +249,8 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         word_vectors = WordVectors(words, vectors[:, : self.n_components], frequencies)
         idf = None if context == "precomputed" else _idf(X, context, frequencies)
 
-        validate_data(self, X.matrix if isinstance(X, Cooccurrence) else X, skip_check_array=True)
+        matrix = X.matrix if isinstance(X, Cooccurrence) else as_frame(X)[0]
+        validate_data(self, matrix, skip_check_array=True)
         self.word_vectors_, self.context_ = word_vectors, context
         self.loss_curve_, self.n_iter_ = curve, len(curve)
         self.l2_ = float(calibration.settings.l2)
