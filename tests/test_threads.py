@@ -46,3 +46,43 @@ def test_a_long_task_stops_at_its_next_step_once_the_caller_has_failed():
 def test_split_evenly_covers_everything():
     assert split_evenly(np.array([1, 1, 9, 0, 1, 1, 1]), 2).tolist() == [0, 2, 3, 5, 7]
     assert split_evenly(np.array([], int), 2).tolist() == [0]
+
+
+def test_no_wait_for_a_busy_thread_is_without_a_timeout(monkeypatch):
+    """On Windows, Ctrl-C cannot end such a wait."""
+    timeouts = {"wait": [], "join": []}
+
+    def record(owner, name):
+        original = getattr(owner, name)
+
+        def recording(self, timeout=None):
+            if threading.current_thread() is threading.main_thread() and busy:
+                timeouts[name].append(timeout)
+            return original(self, timeout)
+
+        monkeypatch.setattr(owner, name, recording)
+
+    def task(seconds):
+        time.sleep(seconds)
+        busy.remove(seconds)
+        return seconds
+
+    busy = [0.3, 0.9]
+    with Threads(2) as threads:
+        results = threads.start(task, busy)
+        record(threading.Condition, "wait")
+        record(threading.Thread, "join")
+        assert next(results) == 0.3
+    assert not busy
+    for waits in timeouts.values():
+        assert waits
+        assert None not in waits
+
+
+def test_a_timeout_inside_a_task_surfaces():
+    def task(seconds):
+        time.sleep(seconds)
+        raise TimeoutError("of the task")
+
+    with Threads(2) as threads, pytest.raises(TimeoutError, match="of the task"):
+        threads.map(task, [0.05, 0])

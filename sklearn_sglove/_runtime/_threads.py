@@ -2,8 +2,10 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Self, TypeVar
 
 import joblib
@@ -14,6 +16,8 @@ _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 # In a pool's thread, `closed` is the event of that pool.
 _this_thread = threading.local()
+# On Windows, Ctrl-C is heard only between two waits. A wait still ends as soon as its task does.
+_WAIT_SECONDS = 0.1
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -38,7 +42,7 @@ def split_evenly(costs: np.ndarray, size: float) -> np.ndarray:
 
     The split does not depend on the number of threads, so neither does a sum over its runs.
     """
-    runs = (np.cumsum(costs) - costs) // size
+    runs = (np.cumsum(costs, dtype=np.result_type(costs, np.int64)) - costs) // size
     return np.append(np.flatnonzero(np.diff(runs, prepend=-1)), len(costs))
 
 
@@ -52,8 +56,10 @@ class Threads:
     def __init__(self, n_jobs: int | None) -> None:
         self.count = thread_count(n_jobs)
         self._closed = threading.Event()
-        noting = _this_thread, "closed", self._closed
-        self._pool = ThreadPoolExecutor(self.count, initializer=setattr, initargs=noting)
+        self._workers: list[threading.Thread] = []
+        self._pool = ThreadPoolExecutor(
+            self.count, initializer=_enlist, initargs=(self._workers, self._closed)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +67,12 @@ class Threads:
     def __exit__(self, *exception: object) -> None:
         # Ctrl-C is prompt because queued tasks are dropped, and a long one stops at its next step.
         self._closed.set()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            while worker.is_alive():
+                worker.join(_WAIT_SECONDS)
+        # A thread that has only just started is not yet among the workers, and has no task.
+        self._pool.shutdown()
 
     def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
         """Return the result of each task, in the order of the tasks."""
@@ -76,4 +87,23 @@ class Threads:
         tasks = list(tasks)
         if self.count == 1 or len(tasks) == 1:
             return map(function, tasks)
-        return self._pool.map(function, tasks)
+        return _results(deque(self._pool.submit(function, task) for task in tasks))
+
+
+def _enlist(workers: list[threading.Thread], closed: threading.Event) -> None:
+    _this_thread.closed = closed
+    workers.append(threading.current_thread())
+
+
+def _results(futures: deque[Future[_Result]]) -> Iterator[_Result]:
+    """Yield each result and let go of it. After an error, drop the tasks that have not begun."""
+    try:
+        while futures:
+            while not futures[0].done():
+                # Unlike `result`, this raises TimeoutError only for the wait, never for the task.
+                with suppress(TimeoutError):
+                    futures[0].exception(_WAIT_SECONDS)
+            yield futures.popleft().result()
+    finally:
+        for future in futures:
+            future.cancel()

@@ -68,13 +68,7 @@ class Cooccurrence(Versioned):
         self.word_counts = None if word_counts is None else self._check_word_counts(word_counts)
 
     def _check_word_counts(self, word_counts: Any) -> np.ndarray:
-        counts = check_array(
-            word_counts, ensure_2d=False, ensure_non_negative=True, input_name="word_counts"
-        )
-        if counts.shape != self.words.shape:
-            raise ValueError(
-                f"There are {len(self.words)} words, but word_counts has shape {counts.shape}."
-            )
+        counts = _read_word_counts(word_counts, len(self.words))
         impossible = (counts == 0) & (np.diff(self.matrix.indptr) > 0)
         if impossible.any():
             raise ValueError(
@@ -213,6 +207,16 @@ class Cooccurrence(Versioned):
         return self._unchecked(self.words, word_counts, matrix)
 
     __rmul__ = __mul__
+
+
+def _read_word_counts(word_counts: Any, n_words: int) -> np.ndarray:
+    """Return one finite, non-negative count for each word, in a type that can hold their sum."""
+    counts = check_array(
+        word_counts, ensure_2d=False, ensure_non_negative=True, input_name="word_counts"
+    )
+    if counts.shape != (n_words,):
+        raise ValueError(f"There are {n_words} words, but word_counts has shape {counts.shape}.")
+    return counts.astype(np.int64) if counts.dtype.kind in "biu" and counts.itemsize < 8 else counts
 
 
 def _stored_matrix(

@@ -66,7 +66,7 @@ class TextCorpus:
 
     def _split(self, n_parts: int) -> list["TextCorpus"]:
         """Return about `n_parts` corpora of whole files and like size."""
-        sizes = np.array([path.stat().st_size + 1 for path in self.files])
+        sizes = np.array([path.stat().st_size + 1 for path in self.files], np.int64)
         bounds = split_evenly(sizes, sizes.sum() / n_parts)
         options = {name: getattr(self, name) for name in ("document", "encoding", "decode_error")}
         return [TextCorpus(self.files[a:b], **options) for a, b in pairwise(bounds)]

@@ -66,7 +66,7 @@ class PairCounter:
 
     def _weights(self, longest: int) -> np.ndarray:
         """Return the weight, in units, of a meeting at each distance from 1."""
-        distances = np.arange(1, min(self._window or longest, longest) + 1)
+        distances = np.arange(1, min(self._window or longest, longest) + 1, dtype=np.int64)
         if self._weighting == "harmonic":
             return (_HARMONIC_UNIT + distances // 2) // distances
         if self._weighting == "linear":
@@ -96,7 +96,7 @@ class PairCounter:
 
         def count(position: int) -> None:
             old = blocks[position]
-            rows = np.arange(old.first, old.stop)
+            rows = np.arange(old.first, old.stop, dtype=np.int64)
             room = np.minimum(reach[rows] + np.diff(old.indptr), rows).sum()
             if room > _TASK_SIZE // 64:
                 room = max(room, _MAPPED_SIZE)

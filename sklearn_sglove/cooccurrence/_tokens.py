@@ -35,7 +35,8 @@ class Tokens(NamedTuple):
         starts = self.offsets[documents]
         lengths = self.offsets[documents + 1] - starts
         offsets = offsets_of(lengths)
-        positions = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        positions = np.repeat(starts - offsets[:-1], lengths)
+        positions += np.arange(offsets[-1], dtype=np.int64)
         return Tokens(self.ids[positions], offsets)
 
     def chunks(self, size: int) -> Iterator["Tokens"]:
@@ -74,7 +75,7 @@ def occurrences(ids: np.ndarray, n_words: int) -> np.ndarray:
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Return where each of some adjacent runs starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
 
 

@@ -67,7 +67,7 @@ def place_new_words(
 ) -> np.ndarray:
     """Return the padded vector that best fits each row of `objective`, given padded `vectors`."""
     width = vectors.shape[1]
-    words = np.arange(len(unseen))
+    words = np.arange(len(unseen), dtype=np.int64)
     solutions = padded_zeros(len(words), width)
     sums = all_moments(vectors, objective.unseen, threads)
     shared = objective, vectors.reshape(-1), _flat(sums), _preconditioner(sums)

@@ -123,7 +123,7 @@ def move_columns(counts: sparse.csr_matrix, places: np.ndarray, n_words: int) ->
     """Move each column to its place, and drop those whose place is -1."""
     columns = places[counts.indices]
     known = columns >= 0
-    indptr = np.append(0, np.cumsum(known))[counts.indptr]
+    indptr = np.append(0, np.cumsum(known, dtype=np.int64))[counts.indptr]
     moved = sparse.csr_matrix(
         (counts.data[known], columns[known], indptr), shape=(counts.shape[0], n_words)
     )

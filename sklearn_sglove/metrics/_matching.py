@@ -31,7 +31,7 @@ def best_alignment(table: Contingency, similarity: NDArray[np.float64]) -> float
     price = np.zeros(n_pred + n_rows)
     # The order cannot change the result. In their own order, the rows of a long chain of
     # overlapping clusters would each search the whole chain again.
-    rows = np.random.default_rng(0).permutation(n_rows)
+    rows = np.random.default_rng(0).permutation(np.arange(n_rows, dtype=np.int64))
     while len(rows):
         done = _place_rows(
             rows, offsets, columns, cost, cell_of_row, row_of_column, price, _CELLS_PER_CALL

@@ -75,3 +75,8 @@ PAIR = [[0, 1], [1, 0]]
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_narrow_word_counts_do_not_overflow():
+    counts = Cooccurrence(["a", "b"], np.array([2**31 - 1, 1], np.int32), [[0, 1], [1, 0]])
+    assert (counts + counts).word_counts.tolist() == [2**32 - 2, 2]
