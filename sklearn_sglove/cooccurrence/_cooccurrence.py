@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from sklearn_sglove import _storage
 from sklearn_sglove._files import PathLike
+from sklearn_sglove._frames import check_sparse
 from sklearn_sglove._runtime import split_evenly
 from sklearn_sglove._state import Versioned
 from sklearn_sglove.cooccurrence._tokens import offsets_of
@@ -85,6 +86,23 @@ class Cooccurrence(Versioned):
         counts.words, counts.word_counts, counts.matrix = words, word_counts, matrix
         return counts
 
+    def _checked(self, *, symmetry: bool = True) -> Self:
+        """Return these counts in the form that kernels rely on, whatever was assigned or edited.
+
+        The arrays of a matrix that is still in that form are shared, and not copied.
+        """
+        words = word_array(self.words)
+        matrix = _as_it_is(check_sparse(self.matrix, "counts"))
+        if matrix is None or (symmetry and not _seems_symmetric(matrix)):
+            matrix = check_pair_counts(self.matrix)
+        if matrix.shape[0] != len(words):
+            raise ValueError(
+                f"There are {len(words)} words, but the matrix has shape {matrix.shape}."
+            )
+        if self.word_counts is None:
+            return self._unchecked(words, None, matrix)
+        return self._unchecked(words, _read_word_counts(self.word_counts, len(words)), matrix)
+
     def __repr__(self) -> str:
         return f"<Cooccurrence of {len(self.words):,} words and {self.matrix.nnz // 2:,} pairs>"
 
@@ -107,9 +125,10 @@ class Cooccurrence(Versioned):
         scipy.sparse.csr_matrix of shape (n_words, n_words)
             Natural logarithms, stored where `matrix` has an entry, even if the value is zero.
         """
-        row_sums = self.matrix @ np.ones(len(self.words))
-        log_p = log_probabilities(marginals, row_sums, self.word_counts)
-        pmi = self.matrix.copy()
+        counts = self._checked(symmetry=False)
+        row_sums = counts.matrix @ np.ones(len(counts.words))
+        log_p = log_probabilities(marginals, row_sums, counts.word_counts)
+        pmi = counts.matrix.copy()
         pmi.data = np.log(pmi.data / row_sums.sum())
         pmi.data -= np.repeat(log_p, np.diff(pmi.indptr)) + log_p[pmi.indices]
         return pmi
@@ -130,16 +149,17 @@ class Cooccurrence(Versioned):
         Cooccurrence
             The counts of the other words, in their present order.
         """
-        if self.word_counts is None:
+        counts = self._checked(symmetry=False)
+        if counts.word_counts is None:
             raise ValueError("prune needs word counts, and these counts were made without them.")
-        kept = np.flatnonzero(self.word_counts >= min_count)
+        kept = np.flatnonzero(counts.word_counts >= min_count)
         if len(kept) == 0:
             raise ValueError(
                 f"min_count={min_count} removes every word: the highest word count is "
-                f"{self.word_counts.max():g}."
+                f"{counts.word_counts.max():g}."
             )
-        matrix = self.matrix[kept][:, kept]
-        return self._unchecked(word_array(self.words[kept]), self.word_counts[kept], matrix)
+        matrix = counts.matrix[kept][:, kept]
+        return self._unchecked(word_array(counts.words[kept]), counts.word_counts[kept], matrix)
 
     def save(self, path: PathLike) -> None:
         """Write a versioned file without pickle. An old file is replaced only by a whole new one.
@@ -181,15 +201,16 @@ class Cooccurrence(Versioned):
     def __add__(self, other: "Cooccurrence") -> Self:
         if not isinstance(other, Cooccurrence):
             return NotImplemented
-        index = index_of(self.words)
-        places = np.array([index.setdefault(word, len(index)) for word in other.words])
-        matrix = _spread(self.matrix, np.arange(len(self.words)), len(index))
-        matrix = matrix + _spread(other.matrix, places, len(index))
+        a, b = self._checked(symmetry=False), other._checked(symmetry=False)
+        index = index_of(a.words)
+        places = np.array([index.setdefault(word, len(index)) for word in b.words])
+        matrix = _spread(a.matrix, np.arange(len(a.words)), len(index))
+        matrix = matrix + _spread(b.matrix, places, len(index))
         word_counts = None
-        if self.word_counts is not None and other.word_counts is not None:
-            word_counts = np.zeros(len(index), np.result_type(self.word_counts, other.word_counts))
-            word_counts[: len(self.words)] = self.word_counts
-            word_counts[places] += other.word_counts
+        if a.word_counts is not None and b.word_counts is not None:
+            word_counts = np.zeros(len(index), np.result_type(a.word_counts, b.word_counts))
+            word_counts[: len(a.words)] = a.word_counts
+            word_counts[places] += b.word_counts
         return self._unchecked(word_array(index), word_counts, matrix)
 
     def __radd__(self, other: int) -> Self:
@@ -201,10 +222,11 @@ class Cooccurrence(Versioned):
             return NotImplemented
         if not 0 < factor < np.inf:
             raise ValueError(f"Counts can be scaled by a positive, finite factor, not by {factor}.")
-        matrix = self.matrix * float(factor)
+        counts = self._checked(symmetry=False)
+        matrix = counts.matrix * float(factor)
         matrix.eliminate_zeros()
-        word_counts = None if self.word_counts is None else self.word_counts * float(factor)
-        return self._unchecked(self.words, word_counts, matrix)
+        word_counts = None if counts.word_counts is None else counts.word_counts * float(factor)
+        return self._unchecked(counts.words, word_counts, matrix)
 
     __rmul__ = __mul__
 
@@ -217,6 +239,33 @@ def _read_word_counts(word_counts: Any, n_words: int) -> np.ndarray:
     if counts.shape != (n_words,):
         raise ValueError(f"There are {n_words} words, but word_counts has shape {counts.shape}.")
     return counts.astype(np.int64) if counts.dtype.kind in "biu" and counts.itemsize < 8 else counts
+
+
+def _as_it_is(matrix: Any) -> sparse.csr_matrix | None:
+    """Return a view of a well-built CSR matrix, or None if `check_pair_counts` would change it."""
+    if not sparse.issparse(matrix) or matrix.shape[0] != matrix.shape[1]:
+        return None
+    data, indices, indptr = arrays = matrix.data, matrix.indices, matrix.indptr
+    if not (
+        data.dtype == np.float64
+        and indices.dtype in (np.int32, np.int64)
+        and indptr.dtype in (np.int32, np.int64)
+        and all(array.flags.c_contiguous for array in arrays)
+        and len(data) == indptr[-1]
+        and data.min(initial=1) > 0
+        and data.max(initial=1) < np.inf
+    ):
+        return None
+    # SciPy remembers that a matrix was sorted, even after an edit; its constructor may copy.
+    view = sparse.csr_matrix(matrix.shape)
+    view.data, view.indices, view.indptr = arrays
+    return view if view.has_canonical_format and not view.diagonal().any() else None
+
+
+def _seems_symmetric(matrix: sparse.csr_matrix) -> bool:
+    """Compare a product with that of the transpose, which takes no memory for each pair."""
+    probe = np.random.default_rng(0).uniform(0.5, 1, matrix.shape[0])
+    return np.allclose(matrix @ probe, probe @ matrix, rtol=1e-5, atol=0)
 
 
 def _stored_matrix(
@@ -296,6 +345,7 @@ def is_symmetric(matrix: sparse.csr_matrix) -> bool:
 
 def check_pair_counts(matrix: Any) -> sparse.csr_matrix:
     """Validate a user's words-by-words counts, and return a copy without the diagonal."""
+    matrix = check_sparse(matrix, "counts")
     matrix = canonical(
         check_array(matrix, accept_sparse="csr", ensure_non_negative=True, input_name="counts")
     )

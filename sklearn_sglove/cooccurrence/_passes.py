@@ -43,12 +43,18 @@ def _words_of(
 
 
 def known_tokens(
-    options: _Options, vocabulary: Mapping[Any, int], shard: Shard, threads: Threads
+    options: _Options, vocabulary: Mapping[Any, int], n_words: int, shard: Shard, threads: Threads
 ) -> Iterator[Tokens]:
-    """Yield the documents as columns of `vocabulary`, a batch at a time."""
+    """Yield the documents as columns of `vocabulary`, each below `n_words`, a batch at a time."""
     analysis = Analysis(options)
     for words, tokens in analysis.batches(shard, threads):
-        yield tokens.renumber(analysis.columns(words, vocabulary))
+        columns = analysis.columns(words, vocabulary)
+        if columns.max(initial=-1) >= n_words:
+            raise ValueError(
+                f"The vocabulary gives {words[columns.argmax()]!r} the column {columns.max()}, but "
+                f"there are {n_words} columns. To change the words, fit with vocabulary=..."
+            )
+        yield tokens.renumber(columns)
 
 
 def count_known_pairs(
@@ -66,7 +72,7 @@ def _pairs_of(
 ) -> PairCounter:
     counter = PairCounter(len(words), options["window"], options["weighting"])
     with Threads(n_jobs) as threads:
-        for tokens in known_tokens(options, index_of(words), shard, threads):
+        for tokens in known_tokens(options, index_of(words), len(words), shard, threads):
             counter.add(tokens, threads)
         counter.flush(threads)
     return counter

@@ -221,7 +221,8 @@ class CooccurrenceVectorizer(
         self._validate_params()
         with Threads(self.n_jobs) as threads:
             shard = Shard(self._documents(X))
-            parts = list(known_tokens(self._options(), self.vocabulary_, shard, threads))
+            options, n_words = self._options(), len(self._words)
+            parts = list(known_tokens(options, self.vocabulary_, n_words, shard, threads))
         return self._matrix(X, parts)
 
     def count(self, documents: Any) -> Cooccurrence:

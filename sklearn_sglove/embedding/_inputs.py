@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_sglove._frames import column_labels, first_cell
+from sklearn_sglove._frames import check_sparse, column_labels, first_cell
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
 from sklearn_sglove.cooccurrence._cooccurrence import canonical, check_pair_counts
@@ -16,12 +16,20 @@ from sklearn_sglove.cooccurrence._counting import count_pairs
 from sklearn_sglove.cooccurrence._tokens import Tokens
 from sklearn_sglove.cooccurrence._vocabulary import find_words, word_array
 
+# Kernels hold a word in 32 bits.
+_MAX_WORDS = 2**31 - 1
+
 
 def _refuse_text(X: Any) -> None:
     if isinstance(first_cell(X), str):
         raise ValueError(
             "SimplerGloVe takes counts, not text. Put a CooccurrenceVectorizer before it."
         )
+
+
+def checked(X: Any) -> Any:
+    """Return `X`, with the parts of a `Cooccurrence` checked, since a user can change them."""
+    return X._checked() if isinstance(X, Cooccurrence) else X
 
 
 def choose_context(X: Any, context: str) -> str:
@@ -55,6 +63,11 @@ def choose_context(X: Any, context: str) -> str:
 def column_words(X: Any) -> np.ndarray | None:
     """Return the word of each column, if `X` names them."""
     if isinstance(X, Cooccurrence | DocumentMatrix):
+        if isinstance(X, DocumentMatrix) and X.shape[1] != len(X.words):
+            raise ValueError(
+                f"This DocumentMatrix was resized to {X.shape[1]} columns, but has {len(X.words)} "
+                "words. Pass scipy.sparse.csr_matrix(X), which has no words."
+            )
         return X.words
     names = column_labels(X)
     return word_array(names) if names and all(isinstance(name, str) for name in names) else None
@@ -65,6 +78,7 @@ def check_counts(X: Any) -> sparse.csr_matrix:
     if isinstance(X, Cooccurrence):
         return X.matrix
     _refuse_text(X)
+    X = check_sparse(X)
     X = check_array(
         X, accept_sparse="csr", ensure_non_negative=True, estimator="SimplerGloVe", input_name="X"
     )
@@ -79,9 +93,16 @@ def read_pairs(X: Any, context: str, threads: Threads) -> tuple[Cooccurrence, bo
     if isinstance(X, Cooccurrence):
         return X, False
     if context == "window":
+        if X._counts is not None:
+            return X._counts._checked(), False
         # Counts that X does not keep can make room for the targets, which saves two fifths.
-        return (X._source.count_pairs(threads), True) if X._counts is None else (X._counts, False)
+        return X._source.count_pairs(threads), True
     matrix, word_counts = check_counts(X), None
+    if matrix.shape[1] > _MAX_WORDS:
+        raise ValueError(
+            f"X has {matrix.shape[1]:,} columns, and at most {_MAX_WORDS:,} words can have "
+            "vectors. Drop the empty columns."
+        )
     if context == "precomputed":
         matrix = check_pair_counts(matrix)
     else:

@@ -20,6 +20,7 @@ from sklearn_sglove.embedding import _adagrad, _als
 from sklearn_sglove.embedding._inputs import (
     check_counts,
     check_some_met,
+    checked,
     choose_context,
     column_words,
     match_columns,
@@ -229,6 +230,7 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         SimplerGloVe
             This estimator.
         """
+        X = checked(X)
         context = choose_context(X, self.context)
         settings = Settings(*(getattr(self, name) for name in Settings._fields))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
@@ -264,7 +266,7 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         solver = _als if self.solver == "als" else _adagrad
         vectors, new = padded_zeros(len(words), self.n_components), np.arange(len(words))
         if self.warm_start and hasattr(self, "word_vectors_"):
-            if self.n_components != len(self.components_):
+            if self.n_components != self._learned().vectors.shape[1]:
                 raise ValueError(
                     f"warm_start cannot change n_components from {len(self.components_)} to "
                     f"{self.n_components}. Set warm_start=False for one fit."
@@ -276,16 +278,29 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         vectors[np.diff(objective.indptr) == 0] = 0
         return vectors
 
+    def _learned(self, n_words: int | None = None) -> WordVectors:
+        """Return `word_vectors_`, which may have been assigned, if it has `n_words` words."""
+        learned = self.word_vectors_
+        if not isinstance(learned, WordVectors):
+            raise TypeError(f"word_vectors_ must be WordVectors, got {type(learned).__name__}.")
+        learned._check_sizes()
+        if n_words is not None and len(learned) != n_words:
+            raise ValueError(
+                f"word_vectors_ has {len(learned)} words, but the model was fitted on {n_words}. "
+                "Fit it again, or use word_vectors_.as_transformer()."
+            )
+        return learned
+
     def _vectors_of(self, X: Any, words: np.ndarray) -> np.ndarray:
         """Return the learned vector of each column of `X`, and zeros for a new word."""
-        learned = self.word_vectors_
+        learned = self._learned()
         if self._has_words and column_words(X) is not None:
             rows = match_columns(X, learned._index)
             vectors = learned.vectors.take(rows, axis=0)
             vectors[rows < 0] = 0
             return vectors
         self._check_width(len(words))
-        return learned.vectors
+        return self._learned(len(words)).vectors
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns != self.n_features_in_:
@@ -297,17 +312,18 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _in_training_columns(self, X: Any) -> sparse.csr_matrix:
         counts, words = check_counts(X), column_words(X)
-        learned = self.word_vectors_
+        learned = self._learned()
         if words is None or not self._has_words:
             self._check_width(counts.shape[1])
+            self._learned(counts.shape[1])
         elif words is not learned.words and not np.array_equal(words, learned.words):
             counts = move_columns(counts, match_columns(X, learned._index), len(learned))
         return counts
 
     def _place(self, counts: sparse.csr_matrix, threads: Threads) -> tuple[Objective, np.ndarray]:
         """Fit a padded vector to each row of counts against the training words."""
+        vectors = padded(self._learned(len(self._calibration.unseen)).vectors)
         objective, unseen = objective_of_new_words(counts, self._calibration, threads)
-        vectors = padded(self.word_vectors_.vectors)
         return objective, _als.place_new_words(objective, unseen, vectors, threads)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -329,7 +345,7 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         self._validate_params()
         if self.context_ == "precomputed":
             with Threads(self.n_jobs) as threads:
-                placed = self._place(self._in_training_columns(X), threads)[1]
+                placed = self._place(self._in_training_columns(checked(X)), threads)[1]
             return placed[:, : len(self.components_)].copy()
         if isinstance(X, Cooccurrence):
             raise TypeError(
@@ -337,7 +353,9 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 "words' own vectors are in word_vectors_."
             )
         counts = self._in_training_columns(X)
-        pooled = pool(counts, self.word_vectors_.vectors, self.pooling, self.norm, self._idf)
+        idf = self._idf if self.pooling == "idf" else None
+        vectors = self._learned(None if idf is None else len(idf)).vectors
+        pooled = pool(counts, vectors, self.pooling, self.norm, idf)
         index = X._source.row_labels if isinstance(X, DocumentMatrix) else None
         if index is not None and get_output_config("transform", self)["dense"] == "pandas":
             import pandas
@@ -369,6 +387,7 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             At most 1, and 0 for vectors that explain nothing.
         """
         check_is_fitted(self)
+        X = checked(X)
         with Threads(self.n_jobs) as threads:
             if self.context_ == "precomputed" and not is_symmetric(check_counts(X)):
                 objective, rows = self._place(self._in_training_columns(X), threads)

@@ -49,10 +49,13 @@ class TextTransformer(Versioned, TransformerMixin, BaseEstimator):
         self._validate_params()
         vectorizer = self.vectorizer or CooccurrenceVectorizer()
         vectorizer._validate_params()
+        self.word_vectors._check_sizes()
         options, vectors = vectorizer._options(), self.word_vectors.vectors
         shard, parts = Shard(as_documents(X, options)[0]), []
         with Threads(vectorizer.n_jobs) as threads:
-            for tokens in known_tokens(options, self.word_vectors._index, shard, threads):
+            for tokens in known_tokens(
+                options, self.word_vectors._index, len(vectors), shard, threads
+            ):
                 counts = tokens.to_matrix(len(vectors), threads)
                 parts.append(pool(counts, vectors, self.pooling, self.norm))
         return np.concatenate(parts)

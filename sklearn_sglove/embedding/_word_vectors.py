@@ -52,22 +52,43 @@ class WordVectors(Versioned):
     'queen'
     """
 
+    words: np.ndarray
+    vectors: np.ndarray
+    word_counts: np.ndarray | None
+
     def __init__(self, words: Iterable[Any], vectors: Any, word_counts: Any = None) -> None:
-        self.words = word_array(words)
+        self.words = words  # type: ignore[assignment]
         is_frozen = isinstance(vectors, np.ndarray) and not vectors.flags.writeable
-        self.vectors = check_array(
-            vectors, dtype=np.float32, order="C", copy=not is_frozen, input_name="vectors"
-        )
+        super().__setattr__("vectors", _read_vectors(vectors, copy=not is_frozen))
         self.vectors.flags.writeable = False
-        self.word_counts = None
-        if word_counts is not None:
-            self.word_counts = check_array(word_counts, ensure_2d=False, input_name="word_counts")
-        for name, values in ("vectors", self.vectors), ("word counts", self.word_counts):
+        self.word_counts = word_counts
+        self._check_sizes()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "words":
+            value = word_array(value)
+            self.__dict__.pop("_index", None)
+        elif name == "vectors":
+            value = _read_vectors(value, copy=False)
+            self.__dict__.pop("_norms", None)
+        elif name == "word_counts" and value is not None:
+            value = check_array(value, ensure_2d=False, input_name="word_counts")
+        super().__setattr__(name, value)
+
+    def _check_sizes(self) -> None:
+        """Refuse parts that disagree. They are assigned one at a time, so this waits for a use."""
+        for name, values, ndim in (
+            ("vectors", self.vectors, 2),
+            ("word counts", self.word_counts, 1),
+        ):
             if values is not None and len(values) != len(self.words):
                 raise ValueError(f"There are {len(self.words)} words but {len(values)} {name}.")
+            if values is not None and values.ndim != ndim:
+                raise ValueError(f"The {name} must be {ndim}-D, got shape {values.shape}.")
 
     def _most_frequent(self, n: int | None) -> np.ndarray:
         """Return the rows of the `n` most frequent words, most frequent first."""
+        self._check_sizes()
         if self.word_counts is None:
             return np.arange(len(self))[:n]
         return np.argsort(-self.word_counts.astype(np.float64), kind="stable")[:n]
@@ -109,6 +130,7 @@ class WordVectors(Versioned):
         return self.vectors[self._rows([word])[0]]
 
     def _rows(self, words: Iterable[Any]) -> list[int]:
+        self._check_sizes()
         try:
             return [self._index[word] for word in words]
         except KeyError as error:
@@ -209,6 +231,7 @@ class WordVectors(Versioned):
             One length per word.
         """
         if word is None:
+            self._check_sizes()
             return self._norms.copy()
         lengths = _lengths(self[word])
         return lengths if lengths.ndim else float(lengths)
@@ -308,6 +331,7 @@ class WordVectors(Versioned):
             from gensim.models import KeyedVectors
         except ImportError as error:
             raise ImportError("to_gensim needs gensim: `pip install gensim`.") from error
+        self._check_sizes()
         # gensim takes an integer key that it does not know for a position.
         keys = word_array(map(str, self.words)).tolist()
         keyed = KeyedVectors(self.vectors.shape[1])
@@ -350,6 +374,7 @@ class WordVectors(Versioned):
     def _nearest(
         self, vector: np.ndarray, leave_out: list[int], topn: int, n_context: int | None
     ) -> list[tuple[Any, float]]:
+        self._check_sizes()
         if not vector.any():
             return []
         vectors = self._project(self.vectors, n_context)
@@ -366,6 +391,10 @@ class WordVectors(Versioned):
             rows, scores = rows[kept], scores[kept]
         order = np.argsort(-scores, kind="stable")[:topn]
         return list(zip(self.words[rows[order]], scores[order].tolist(), strict=True))
+
+
+def _read_vectors(vectors: Any, *, copy: bool) -> np.ndarray:
+    return check_array(vectors, dtype=np.float32, order="C", copy=copy, input_name="vectors")
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:

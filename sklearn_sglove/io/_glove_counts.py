@@ -110,6 +110,7 @@ def write_glove_counts(counts: Cooccurrence, vocabulary: PathLike, cooccurrence:
             f"Expected a Cooccurrence, got {type(counts).__name__}. A DocumentMatrix has one in "
             "its attribute cooccurrence."
         )
+    counts = counts._checked()
     words, matrix = writable_words(counts.words), counts.matrix
     lengths = np.diff(matrix.indptr)
     with (
