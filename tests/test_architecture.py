@@ -4,6 +4,7 @@ import ast
 import graphlib
 import importlib
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 import sklearn_sglove
 
 PACKAGE = Path(sklearn_sglove.__file__).parent
-# Every part may also import the private modules at the top, which import no part.
+# Every part may also import the private modules and parts at the top, which import none of these.
 MAY_IMPORT = {
     "cooccurrence": set(),
     "embedding": {"cooccurrence"},
@@ -53,6 +54,51 @@ def test_imports_run_one_way():
         part = module.split(".")[1]
         used = {name.split(".")[1] for name in graph[module] if name.startswith("sklearn_sglove.")}
         assert used & MAY_IMPORT.keys() <= MAY_IMPORT.get(part, set()) | {part}, module
+
+
+def test_a_part_imports_no_private_module_of_another():
+    offences = [
+        f"{module} imports {name}"
+        for module, imports in import_graph().items()
+        for name in imports
+        if name.startswith("sklearn_sglove.")
+        and any(is_private(step) for step in name.split(".")[2:])
+        and name.split(".")[:2] != module.split(".")[:2]
+    ]
+    assert sorted(offences) == []
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__")
+
+
+def names_in(path):
+    """Yield the attributes that a file uses, and the full names of what it imports."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) != "self":
+            yield node.attr
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_the_examples_use_only_public_names(surface):
+    ours = {
+        word
+        for path in PACKAGE.rglob("*.py")
+        for word in re.findall(r"(?:def |class |self\.)(_\w+)", path.read_text(encoding="utf-8"))
+    } | {path.stem for path in PACKAGE.rglob("_*")}
+    examples = list((Path(__file__).parents[1] / "examples").rglob("*.py"))
+    assert examples
+    offences = {
+        f"{path.name} uses {name}"
+        for path in examples
+        for name in names_in(path)
+        if (name in ours and is_private(name))
+        or (name.startswith("sklearn_sglove.") and name not in surface)
+    }
+    assert sorted(offences) == []
 
 
 def test_private_scikit_learn_modules_are_imported_in_one_place():

@@ -11,7 +11,7 @@ from sklearn_sglove._cli._arguments import add_command, add_fit_options, positiv
 from sklearn_sglove._files import check_writable
 from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
-from sklearn_sglove.io._vector_writer import FORMATS
+from sklearn_sglove.io import FORMATS
 
 _SUFFIXES = {".bin": "word2vec-binary", ".sglove": "sglove"}
 

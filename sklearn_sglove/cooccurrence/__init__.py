@@ -1,7 +1,22 @@
 """From text to counts: which words there are, and how often each pair of them met."""
 
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
+from sklearn_sglove.cooccurrence._cooccurrence import canonical as canonical
+from sklearn_sglove.cooccurrence._cooccurrence import check_pair_counts as check_pair_counts
+from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric as is_symmetric
+from sklearn_sglove.cooccurrence._cooccurrence import log_probabilities as log_probabilities
+from sklearn_sglove.cooccurrence._corpus import TextCorpus as TextCorpus
+from sklearn_sglove.cooccurrence._counting import count_pairs as count_pairs
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix
+from sklearn_sglove.cooccurrence._documents import as_documents as as_documents
+from sklearn_sglove.cooccurrence._passes import known_tokens as known_tokens
+from sklearn_sglove.cooccurrence._shards import Shard as Shard
+from sklearn_sglove.cooccurrence._tokens import Tokens as Tokens
+from sklearn_sglove.cooccurrence._tokens import occurrences as occurrences
 from sklearn_sglove.cooccurrence._vectorizer import CooccurrenceVectorizer
+from sklearn_sglove.cooccurrence._vocabulary import find_words as find_words
+from sklearn_sglove.cooccurrence._vocabulary import index_of as index_of
+from sklearn_sglove.cooccurrence._vocabulary import word_array as word_array
 
+# The names that are imported "as" themselves are for the other parts, and are not public.
 __all__ = ["Cooccurrence", "CooccurrenceVectorizer", "DocumentMatrix"]

@@ -10,11 +10,16 @@ from sklearn.utils import check_array
 
 from sklearn_sglove._frames import check_sparse, column_labels, first_cell
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
-from sklearn_sglove.cooccurrence._cooccurrence import canonical, check_pair_counts
-from sklearn_sglove.cooccurrence._counting import count_pairs
-from sklearn_sglove.cooccurrence._tokens import Tokens
-from sklearn_sglove.cooccurrence._vocabulary import find_words, word_array
+from sklearn_sglove.cooccurrence import (
+    Cooccurrence,
+    DocumentMatrix,
+    Tokens,
+    canonical,
+    check_pair_counts,
+    count_pairs,
+    find_words,
+    word_array,
+)
 
 # Kernels hold a word in 32 bits.
 _MAX_WORDS = 2**31 - 1

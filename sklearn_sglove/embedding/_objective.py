@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sklearn_sglove._runtime import Threads, split_evenly
 from sklearn_sglove._storage import is_mapped
-from sklearn_sglove.cooccurrence._cooccurrence import log_probabilities
+from sklearn_sglove.cooccurrence import log_probabilities
 
 # Pairs per task: few enough that a task's temporary arrays stay in cache.
 _TASK_SIZE = 1 << 16

@@ -13,9 +13,7 @@ from sklearn_sglove._frames import as_frame
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._state import Versioned
-from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix
-from sklearn_sglove.cooccurrence._cooccurrence import is_symmetric
-from sklearn_sglove.cooccurrence._tokens import occurrences
+from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix, is_symmetric, occurrences
 from sklearn_sglove.embedding import _adagrad, _als
 from sklearn_sglove.embedding._inputs import (
     check_counts,

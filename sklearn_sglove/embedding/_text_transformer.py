@@ -9,10 +9,7 @@ from sklearn.utils import Tags
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import StrOptions
 from sklearn_sglove._state import Versioned
-from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence._documents import as_documents
-from sklearn_sglove.cooccurrence._passes import known_tokens
-from sklearn_sglove.cooccurrence._shards import Shard
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, Shard, as_documents, known_tokens
 from sklearn_sglove.embedding._pooling import pool
 
 

@@ -11,8 +11,7 @@ from sklearn.utils import check_array, check_scalar
 from sklearn_sglove import _storage
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._state import Versioned
-from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, index_of, word_array
 from sklearn_sglove.embedding._pooling import unit_rows
 from sklearn_sglove.embedding._text_transformer import TextTransformer
 

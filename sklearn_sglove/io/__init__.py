@@ -4,12 +4,14 @@ Every reader takes gzip, bzip2 and xz files too, and names the place of an error
 compresses by the file's suffix, and replaces an old file only with a whole new one.
 """
 
-from sklearn_sglove.cooccurrence._corpus import TextCorpus
+from sklearn_sglove.cooccurrence import TextCorpus
 from sklearn_sglove.io._conll import read_conll, write_conll
 from sklearn_sglove.io._glove_counts import read_glove_counts, write_glove_counts
 from sklearn_sglove.io._vector_reader import read_vectors
+from sklearn_sglove.io._vector_writer import FORMATS as FORMATS
 from sklearn_sglove.io._vector_writer import write_vectors
 
+# The names that are imported "as" themselves are for the other parts, and are not public.
 __all__ = [
     "TextCorpus",
     "read_conll",

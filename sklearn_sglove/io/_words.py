@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from sklearn_sglove.cooccurrence._vocabulary import word_array
+from sklearn_sglove.cooccurrence import word_array
 
 MAX_TOKEN_BYTES = 100_000
 _UNWRITABLE = re.compile("[ \t\r\n\0\ud800-\udfff]|^\ufeff|^$")
