@@ -83,7 +83,7 @@ def test_an_install_with_no_writable_cache(tmp_path):
     environment = {**os.environ, **dict.fromkeys(names, blocked), "PYTHONPATH": str(tmp_path)}
     program = FIT + "import sklearn_sglove\nprint(len(fit()) > 0, sklearn_sglove.__file__)"
     assert run(program, cwd=tmp_path, env=environment).startswith(f"True {package}")
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.kernel"))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ LLVM vectorises a loop of unknown length poorly when it runs only about a hundre
 the length of a word vector. These functions work on `LANES` float32 values at a time instead. Each
 Python body is what the function means, and what runs when the compiler is off; the instruction
 that replaces it in a kernel stands above it.
-
-numba's cache does not see a change in this file: delete ``__pycache__`` after editing it.
 """
 
 from collections.abc import Callable
