@@ -1,6 +1,6 @@
 """Word vectors and online clustering as scikit-learn estimators."""
 
-from sklearn_sglove import datasets, io, metrics, pairs, plot
+from sklearn_sglove import _storage, datasets, io, metrics, pairs, plot
 from sklearn_sglove.cooccurrence import Cooccurrence, CooccurrenceVectorizer, DocumentMatrix
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
 from sklearn_sglove.linking import LeftLinkClusterer
@@ -20,3 +20,5 @@ __all__ = [
     "pairs",
     "plot",
 ]
+
+_storage.install_old_paths()

@@ -74,19 +74,23 @@ def test_a_cut_or_a_changed_byte_is_never_misread(path):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    "change",
     [
-        ({"indptr": [0, 3, 2]}, "do not agree"),
-        ({"indices": [2, 0]}, "impossible entry"),
-        ({"data": [1.0, np.nan]}, "impossible entry"),
-        ({"data": [1.0, 2.0]}, "not symmetric"),
-        ({"data": np.ones((1, 1, 2))}, "invalid header"),
+        {"indptr": [0, 3, 2]},
+        {"indices": [2, 0]},
+        {"data": [1.0, np.nan]},
+        {"data": [1.0, 2.0]},
+        {"data": np.ones((1, 1, 2))},
     ],
+    ids=str,
 )
-def test_arrays_that_kernels_could_not_trust_are_refused(path, change, message):
+def test_arrays_that_kernels_could_not_trust_are_refused(path, change, monkeypatch):
     arrays = {"indptr": [0, 1, 2], "indices": [1, 0], "data": [1.0, 1.0], **change}
-    _storage.save(path, "Cooccurrence", ["a", "b"], {k: np.array(v) for k, v in arrays.items()})
-    with pytest.raises(ValueError, match=message):
+    matrix = {name: np.array(values) for name, values in arrays.items()}
+    state = {"words": ["a", "b"], "word_counts": None, "matrix": matrix}
+    monkeypatch.setattr(Cooccurrence, "_split_state", lambda _: (state, {}))
+    count().save(path)
+    with pytest.raises(ValueError, match="does not hold a valid Cooccurrence"):
         Cooccurrence.load(path)
 
 
@@ -94,9 +98,6 @@ def test_other_kinds_and_later_versions_are_named(path, monkeypatch):
     VECTORS.save(path)
     with pytest.raises(ValueError, match=r"Use WordVectors\.load"):
         Cooccurrence.load(path)
-    _storage.save(path, "WordVectors", ["a"], {})
-    with pytest.raises(ValueError, match="valid vectors"):
-        WordVectors.load(path)
     with monkeypatch.context() as patch:
         patch.setattr(_storage._container, "VERSION", 99)
         VECTORS.save(path)

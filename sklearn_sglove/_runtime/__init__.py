@@ -1,5 +1,6 @@
 """Compiling, vector instructions and threads."""
 
+from sklearn_sglove._runtime._growing import Growing
 from sklearn_sglove._runtime._jit import fast_kernel, inlined, kernel
 from sklearn_sglove._runtime._simd import (
     LANES,
@@ -13,12 +14,16 @@ from sklearn_sglove._runtime._simd import (
     store,
     total,
 )
-from sklearn_sglove._runtime._threads import Threads, split_evenly, thread_count
+from sklearn_sglove._runtime._threads import Threads, in_waves, split_evenly, thread_count
+from sklearn_sglove._runtime._turns import Turns
 
 __all__ = [
     "LANES",
+    "Growing",
     "Threads",
+    "Turns",
     "fast_kernel",
+    "in_waves",
     "inlined",
     "kernel",
     "load",

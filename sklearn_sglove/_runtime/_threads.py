@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Self, TypeVar
@@ -88,6 +88,23 @@ class Threads:
         if self.count == 1 or len(tasks) == 1:
             return map(function, tasks)
         return _results(deque(self._pool.submit(function, task) for task in tasks))
+
+
+def in_waves(
+    function: Callable[[_Task], _Result], tasks: Sequence[_Task], n_jobs: int | None
+) -> Iterator[_Result]:
+    """Yield each task's result in order, holding only a few for each thread at a time.
+
+    No thread runs while the caller has a result in hand, so the caller may stop at any point.
+    """
+    if len(tasks) == 1:
+        yield function(tasks[0])
+        return
+    step = 4 * thread_count(n_jobs)
+    for start in range(0, len(tasks), step):
+        with Threads(n_jobs) as threads:
+            results = threads.map(function, tasks[start : start + step])
+        yield from results
 
 
 def _enlist(workers: list[threading.Thread], closed: threading.Event) -> None:

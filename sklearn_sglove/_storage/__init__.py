@@ -1,5 +1,28 @@
-"""What is stored, and how it is read back."""
+"""How objects are saved and pickled, and how those of any release are read back."""
 
-from sklearn_sglove._storage._container import MAGIC, VERSION, is_mapped, is_saved, load, save
+from sklearn_sglove._storage._checks import Array, Maybe, check_offsets, require
+from sklearn_sglove._storage._container import MAGIC, VERSION, is_mapped, is_saved
+from sklearn_sglove._storage._legacy import install_old_paths
+from sklearn_sglove._storage._plain import KINDS
+from sklearn_sglove._storage._stored import STATE_VERSION, Saveable, Stored, restore, stored
 
-__all__ = ["MAGIC", "VERSION", "is_mapped", "is_saved", "load", "save"]
+__all__ = [
+    "KINDS",
+    "MAGIC",
+    "STATE_VERSION",
+    "VERSION",
+    "Array",
+    "Maybe",
+    "Saveable",
+    "Stored",
+    "check_offsets",
+    "install_old_paths",
+    "is_mapped",
+    "is_saved",
+    "require",
+    "restore",
+    "stored",
+]
+
+# Every pickle names this function, so its path must outlive the module that defines it.
+restore.__module__ = __name__

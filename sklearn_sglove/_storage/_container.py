@@ -1,4 +1,4 @@
-"""The file in which counts and vectors are saved: words, and arrays that can be memory-mapped.
+"""The file format: a JSON header and arrays that can be memory-mapped, each with a checksum.
 
 In order: the magic bytes; the header's length (8 bytes) and CRC-32 (4 bytes), little-endian; the
 header, which is UTF-8 JSON; and each array's bytes, starting at a multiple of 64.
@@ -8,70 +8,102 @@ import json
 import math
 import mmap
 import os
+import re
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._files import PathLike, write_atomically
+from sklearn_sglove._files import PathLike
 
 MAGIC = b"\x93SGLOVE\n"
-VERSION = 1
+VERSION = 2
 _PREFIX = struct.Struct("<8sQI")
-_DTYPES = ("<i4", "<i8", "<f4", "<f8")
+# Numbers, times and strings. Never objects, whose bytes are addresses.
+DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<[mM]8(\[\w+\])?|(<U|\|S)[1-9]\d{0,6}")
 # Bytes per read or write, so that Ctrl-C is prompt.
 _BLOCK = 1 << 26
 
+Header = dict[str, Any]
 
-def save(path: PathLike, kind: str, words: np.ndarray, arrays: Mapping[str, Any]) -> None:
-    """Write the words, and those of the arrays that are not None."""
-    stored = {name: _portable(array) for name, array in arrays.items() if array is not None}
-    header = {
-        "version": VERSION,
-        "kind": kind,
-        "arrays": {
-            name: {"dtype": array.dtype.str, "shape": array.shape, "crc32": _checksum(array)}
-            for name, array in stored.items()
-        },
-        "words": [word if type(word) is str else _to_json(word) for word in words],
+
+def write_header(file: Any, header: Header, arrays: Sequence[np.ndarray]) -> None:
+    """Start a file, whose header gains the version and a description of each array."""
+    layout = {
+        str(k): {"dtype": array.dtype.str, "shape": array.shape, "crc32": f"{_checksum(array):08x}"}
+        for k, array in enumerate(arrays)
     }
-    text = json.dumps(header, ensure_ascii=False).encode("utf-8", "surrogatepass")
-    with write_atomically(path) as file:
-        file.write(_PREFIX.pack(MAGIC, len(text), zlib.crc32(text)) + text)
-        for array in stored.values():
-            file.write(bytes(-file.tell() % 64))
-            for block in _blocks(array):
-                file.write(block)
+    whole = {"version": VERSION, **header, "arrays": layout}
+    text = json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
+    data = text.encode("utf-8", "surrogatepass")
+    file.write(_PREFIX.pack(MAGIC, len(data), zlib.crc32(data)) + data)
 
 
-def load(path: PathLike, kind: str, mapped: bool) -> tuple[list[Any], dict[str, np.ndarray]]:
-    """Return the words and the arrays, which are read-only if `mapped`."""
-    with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        words, layout = _read_header(file, size, kind, path)
-        arrays = {}
-        for name, (dtype, shape, checksum) in layout.items():
-            start = file.tell() + -file.tell() % 64
-            stop = start + math.prod(shape) * dtype.itemsize
-            if stop > size:
-                raise ValueError(f"{path} is cut off: {name} ends at byte {stop:,} of {size:,}.")
-            if mapped and stop > start:
-                arrays[name] = np.asarray(np.memmap(file, dtype, "r", start, shape))
-            else:
-                arrays[name] = np.empty(shape, dtype)
-                file.seek(start)
-                for block in _blocks(arrays[name]):
-                    file.readinto(block)
-            file.seek(stop)
-            if _checksum(arrays[name]) != checksum:
-                raise ValueError(f"{path} is damaged: the checksum of {name} is wrong.")
-    return words, arrays
+def write_arrays(file: Any, arrays: Sequence[np.ndarray]) -> None:
+    """Finish a file with its arrays, which are little-endian and in C order."""
+    for array in arrays:
+        file.write(bytes(-file.tell() % 64))
+        for block in _blocks(array):
+            file.write(block)
+
+
+def read_header(file: Any, name: object) -> Header:
+    """Return the header of a file of this or an earlier version."""
+    size = _size(file)
+    magic, length, checksum = _PREFIX.unpack(file.read(_PREFIX.size).ljust(_PREFIX.size))
+    if magic != MAGIC:
+        raise ValueError(
+            f"{name} was not written by a `save` method. Open a pickle with pickle.load; the "
+            "files of word2vec and GloVe have their readers in sklearn_sglove.io."
+        )
+    text = file.read(min(length, size))
+    if len(text) < length or zlib.crc32(text) != checksum:
+        raise ValueError(f"{name} is cut off or damaged: its header is not whole.")
+    try:
+        header = json.loads(text.decode("utf-8", "surrogatepass"))
+        if header["version"] in range(1, VERSION + 1):
+            layout = {key: _entry(**entry) for key, entry in header["arrays"].items()}
+            return {**header, "kind": str(header["kind"]), "arrays": layout}
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{name} has an invalid header: {error!r}.") from None
+    raise ValueError(
+        f"{name} has format version {header['version']!r}, and this release reads up to "
+        f"{VERSION}. Upgrade sklearn_sglove."
+    )
+
+
+def read_arrays(file: Any, header: Header, name: object, mapped: bool) -> dict[str, np.ndarray]:
+    """Return the arrays that follow the header. They are read-only if `mapped`."""
+    size, arrays = _size(file), {}
+    for key, (dtype, shape, _) in header["arrays"].items():
+        start = file.tell() + -file.tell() % 64
+        stop = start + math.prod(shape) * dtype.itemsize
+        if stop > size:
+            raise ValueError(f"{name} is cut off: array {key} ends at byte {stop:,} of {size:,}.")
+        if mapped and stop > start:
+            arrays[key] = np.asarray(np.memmap(file, dtype, "r", start, shape))
+        else:
+            arrays[key] = np.empty(shape, dtype)
+            file.seek(start)
+            for block in _blocks(arrays[key]):
+                file.readinto(block)
+        file.seek(stop)
+    check_arrays(arrays, header, name)
+    return arrays
+
+
+def check_arrays(arrays: Mapping[str, np.ndarray], header: Header, name: object) -> None:
+    """Refuse arrays that are not those which the header describes."""
+    for key, entry in header["arrays"].items():
+        array = arrays[key]
+        if (array.dtype, array.shape) != entry[:2] or _checksum(array) != entry[2]:
+            raise ValueError(f"{name} is damaged: the checksum of array {key} is wrong.")
 
 
 def is_saved(path: PathLike) -> bool:
-    """Tell whether `path` is a file that `save` wrote."""
+    """Tell whether `path` is a file in this format."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
@@ -85,44 +117,19 @@ def is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def _read_header(
-    file: Any, size: int, kind: str, path: PathLike
-) -> tuple[list[Any], dict[str, tuple[np.dtype, tuple[int, ...], int]]]:
-    magic, length, checksum = _PREFIX.unpack(file.read(_PREFIX.size).ljust(_PREFIX.size))
-    if magic != MAGIC:
-        raise ValueError(
-            f"{path} was not written by {kind}.save. The files of word2vec and GloVe have their "
-            "readers in sklearn_sglove.io."
-        )
-    text = file.read(min(length, size))
-    if len(text) < length or zlib.crc32(text) != checksum:
-        raise ValueError(f"{path} is cut off or damaged: its header is not whole.")
-    try:
-        header = json.loads(text.decode("utf-8", "surrogatepass"))
-        found = header["version"], header["kind"]
-        if found == (VERSION, kind):
-            layout = {name: _entry(size, **entry) for name, entry in header["arrays"].items()}
-            return list(map(_from_json, header["words"])), layout
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} has an invalid header: {error!r}.") from None
-    if found[0] != VERSION:
-        raise ValueError(
-            f"{path} has format version {found[0]!r}, and this release reads up to {VERSION}. "
-            "Upgrade sklearn_sglove."
-        )
-    raise ValueError(f"{path} holds a {found[1]}, not a {kind}. Use {found[1]}.load.")
+def _size(file: Any) -> int:
+    here, size = file.tell(), file.seek(0, os.SEEK_END)
+    file.seek(here)
+    return int(size)
 
 
-def _entry(size: int, dtype: str, shape: list[int], crc32: int) -> tuple[Any, tuple[int, ...], int]:
-    is_shape = 1 <= len(shape) <= 2 and all(type(n) is int and 0 <= n < 2**56 for n in shape)
-    if dtype not in _DTYPES or not is_shape or (0 in shape and max(shape) > size):
+def _entry(dtype: str, shape: list[int], crc32: Any) -> tuple[np.dtype, tuple[int, ...], int]:
+    is_shape = 1 <= len(shape) <= 4 and all(type(n) is int and n >= 0 for n in shape)
+    # An empty array takes no bytes, so the file's size does not bound its other dimensions.
+    if not (DTYPE.fullmatch(dtype) and is_shape and math.prod(n or 1 for n in shape) < 2**40):
         raise ValueError(f"no array has dtype {dtype!r} and shape {shape!r}")
-    return np.dtype(dtype), tuple(shape), crc32
-
-
-def _portable(array: np.ndarray) -> np.ndarray:
-    dtype = array.dtype.newbyteorder("<").str
-    return np.ascontiguousarray(array, dtype if dtype in _DTYPES else "<f8")
+    # Version 1 has the checksum as a number.
+    return np.dtype(dtype), tuple(shape), int(crc32, 16) if isinstance(crc32, str) else crc32
 
 
 def _blocks(array: np.ndarray) -> Iterator[Any]:
@@ -135,23 +142,3 @@ def _checksum(array: np.ndarray) -> int:
     for block in _blocks(array):
         checksum = zlib.crc32(block, checksum)
     return checksum
-
-
-def _to_json(word: Any) -> Any:
-    word = word.item() if isinstance(word, np.number | np.str_ | np.bool_) else word
-    if isinstance(word, tuple):
-        return list(map(_to_json, word))
-    if isinstance(word, bytes):
-        return {"hex": word.hex()}
-    if word is None or isinstance(word, str | int | float):
-        return word
-    raise TypeError(
-        f"The word {word!r} cannot be saved. Words in a file are strings, numbers, bytes or "
-        "tuples of these: convert the tokens to str."
-    )
-
-
-def _from_json(value: Any) -> Any:
-    if isinstance(value, list):
-        return tuple(map(_from_json, value))
-    return bytes.fromhex(value["hex"]) if isinstance(value, dict) else value

@@ -14,6 +14,7 @@ from sklearn_sglove.cooccurrence._shards import Shard as Shard
 from sklearn_sglove.cooccurrence._tokens import Tokens as Tokens
 from sklearn_sglove.cooccurrence._tokens import occurrences as occurrences
 from sklearn_sglove.cooccurrence._vectorizer import CooccurrenceVectorizer
+from sklearn_sglove.cooccurrence._vocabulary import check_saveable as check_saveable
 from sklearn_sglove.cooccurrence._vocabulary import find_words as find_words
 from sklearn_sglove.cooccurrence._vocabulary import index_of as index_of
 from sklearn_sglove.cooccurrence._vocabulary import word_array as word_array

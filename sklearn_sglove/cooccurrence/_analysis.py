@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, count
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from tqdm import tqdm
 
 from sklearn_sglove._runtime import Threads
+from sklearn_sglove._storage import Stored, stored
 from sklearn_sglove.cooccurrence._documents import as_text, read_batches
 from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.cooccurrence._tokenizer import start_tokenizing, tokenize
@@ -28,11 +29,22 @@ _SPLITTING = (
 )
 
 
-class Analysis:
+@stored("Analysis")
+class Analysis(Stored):
     """The text options of a vectorizer, which mean what they mean in `CountVectorizer`."""
 
+    _fields: ClassVar[dict[str, Any]] = {"_options": dict}
+    _derived = (
+        *("_is_content", "_takes_anything", "_default_rule", "_by_words"),
+        *("_preprocess", "_split", "saw_text", "stop_words"),
+    )
+
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = options
+        self._options = dict(sorted(options.items()))
+        self._complete()
+
+    def _complete(self) -> None:
+        options = self._options
         self._is_content = options["input"] == "content"
         self._takes_anything = callable(options["analyzer"])
         splitter = CountVectorizer(**{name: options[name] for name in _SPLITTING})

@@ -1,24 +1,22 @@
 """Pair counts together with their words."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_sglove import _storage
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._frames import check_sparse
-from sklearn_sglove._runtime import split_evenly
-from sklearn_sglove._state import Versioned
+from sklearn_sglove._storage import Maybe, Saveable, stored
 from sklearn_sglove.cooccurrence._tokens import offsets_of
-from sklearn_sglove.cooccurrence._vocabulary import index_of, word_array
+from sklearn_sglove.cooccurrence._vocabulary import check_saveable, index_of, word_array
 
 
-class Cooccurrence(Versioned):
+@stored("Cooccurrence")
+class Cooccurrence(Saveable):
     """How often each pair of words met.
 
     `CooccurrenceVectorizer.count` and `DocumentMatrix.cooccurrence` make one, and `SimplerGloVe`
@@ -58,6 +56,8 @@ class Cooccurrence(Versioned):
 
     # Makes `np.float64(0.9) * counts` call __rmul__.
     __array_ufunc__ = None
+    _fields: ClassVar[dict[str, Any]] = {"words": list, "word_counts": Maybe(), "matrix": dict}
+    _maps_arrays = True
 
     def __init__(self, words: Iterable[Any], word_counts: Any, matrix: Any) -> None:
         self.words = word_array(words)
@@ -169,8 +169,8 @@ class Cooccurrence(Versioned):
         path : str or path-like
             The file.
         """
-        arrays = {name: getattr(self.matrix, name) for name in ("indptr", "indices", "data")}
-        _storage.save(path, "Cooccurrence", self.words, {**arrays, "word_counts": self.word_counts})
+        check_saveable(self.words)
+        super().save(path)
 
     @classmethod
     def load(cls, path: PathLike, *, mmap: bool = False) -> Self:
@@ -188,15 +188,20 @@ class Cooccurrence(Versioned):
         Cooccurrence
             What was saved.
         """
-        words, arrays = _storage.load(path, "Cooccurrence", mmap)
-        try:
-            matrix = _stored_matrix(len(words), arrays["indptr"], arrays["indices"], arrays["data"])
-            counts = cls._unchecked(word_array(words), None, matrix)
-            if "word_counts" in arrays:
-                counts.word_counts = counts._check_word_counts(arrays["word_counts"])
-        except (KeyError, ValueError) as error:
-            raise ValueError(f"{path} does not hold valid counts: {error}") from None
-        return counts
+        return cls._load(path, mmap)
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        counts = self._checked()
+        parts = {"words": counts.words.tolist(), "matrix": arrays_of(counts.matrix)}
+        attributes.update(vars(counts), **parts)
+        return super()._to_state(attributes)
+
+    def _from_state(self, state: dict[str, Any]) -> None:
+        n_words = len(state["words"])
+        matrix = stored_matrix(state["matrix"], (n_words, n_words))
+        vars(self).update(
+            vars(self._unchecked(state["words"], state["word_counts"], matrix)._checked())
+        )
 
     def __add__(self, other: "Cooccurrence") -> Self:
         if not isinstance(other, Cooccurrence):
@@ -268,32 +273,17 @@ def _seems_symmetric(matrix: sparse.csr_matrix) -> bool:
     return np.allclose(matrix @ probe, probe @ matrix, rtol=1e-5, atol=0)
 
 
-def _stored_matrix(
-    n_words: int, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray
-) -> sparse.csr_matrix:
-    """Check arrays from a file, in bounded memory, since the kernels check no index."""
-    if not (
-        indptr.dtype.kind == indices.dtype.kind == "i"
-        and data.dtype == np.float64
-        and indptr.shape == (n_words + 1,)
-        and indptr[0] == 0
-        and (indptr[1:] >= indptr[:-1]).all()
-        and indices.shape == data.shape == (indptr[-1],)
-    ):
-        raise ValueError("the sizes or types of its arrays do not agree.")
-    lengths = np.diff(indptr)
-    for first, stop in pairwise(split_evenly(lengths, 1 << 20)):
-        entries = slice(indptr[first], indptr[stop])
-        rows, columns = np.repeat(np.arange(first, stop), lengths[first:stop]), indices[entries]
-        is_valid = (columns >= 0) & (columns < n_words) & (columns != rows)
-        is_valid &= (data[entries] > 0) & (data[entries] < np.inf)
-        if not is_valid.all() or (np.diff(rows * n_words + columns) <= 0).any():
-            raise ValueError(f"rows {first} to {stop - 1} have an impossible entry.")
-    matrix = sparse.csr_matrix((data, indices, indptr), shape=(n_words, n_words))
-    probe = np.linspace(0, 1, n_words + 1)[1:]
-    if not np.allclose(matrix @ probe, matrix.T @ probe, rtol=1e-4, atol=0):
-        raise ValueError("the matrix is not symmetric.")
-    return matrix
+def arrays_of(matrix: sparse.csr_matrix) -> dict[str, np.ndarray]:
+    """Return the stored form of a sparse matrix."""
+    return {name: getattr(matrix, name) for name in ("data", "indices", "indptr")}
+
+
+def stored_matrix(arrays: dict[str, np.ndarray], shape: tuple[int, int]) -> sparse.csr_matrix:
+    """Return the matrix that `arrays_of` took apart, if its indices are in bounds."""
+    matrix = sparse.csr_matrix(shape)
+    # SciPy's constructor may copy the arrays, which may be mapped from a file.
+    matrix.data, matrix.indices, matrix.indptr = arrays["data"], arrays["indices"], arrays["indptr"]
+    return check_sparse(matrix, "the matrix")
 
 
 def _spread(matrix: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:

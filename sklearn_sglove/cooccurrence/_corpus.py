@@ -4,14 +4,17 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from sklearn_sglove._files import PathLike, check_decoding, read_lines
 from sklearn_sglove._runtime import split_evenly
+from sklearn_sglove._storage import Stored, stored
 
 
-class TextCorpus:
+@stored("TextCorpus")
+class TextCorpus(Stored):
     """The documents in some text files, read from disk each time that it is iterated.
 
     Files may be compressed with gzip, bzip2 or xz, and have any line ends. A byte-order mark
@@ -34,6 +37,8 @@ class TextCorpus:
     files : list of pathlib.Path
         The files, by their absolute paths.
     """
+
+    _fields: ClassVar = {"files": list, "document": str, "encoding": str, "decode_error": str}
 
     def __init__(
         self,

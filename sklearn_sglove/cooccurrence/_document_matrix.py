@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove._state import STATE_VERSION, upgrade
-from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
+from sklearn_sglove._storage import Array, Stored, check_offsets, require, stored
+from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence, arrays_of, stored_matrix
 from sklearn_sglove.cooccurrence._counting import count_pairs
 from sklearn_sglove.cooccurrence._tokens import Tokens
+from sklearn_sglove.cooccurrence._vocabulary import word_array
 
 
 class Source(NamedTuple):
@@ -29,7 +30,8 @@ class Source(NamedTuple):
         return Cooccurrence._unchecked(self.words, self.tokens.word_counts(n_words), matrix)
 
 
-class DocumentMatrix(sparse.csr_matrix):
+@stored("DocumentMatrix")
+class DocumentMatrix(Stored, sparse.csr_matrix):
     """Word counts, documents by words, that can also tell which words met.
 
     `CooccurrenceVectorizer` returns one, and it is usable wherever the output of
@@ -51,6 +53,7 @@ class DocumentMatrix(sparse.csr_matrix):
     <Cooccurrence of 3 words and 1 pairs>
     """
 
+    _maps_arrays = True
     _source: Source
     _checksum: int
     _counts: Cooccurrence | None
@@ -103,12 +106,29 @@ class DocumentMatrix(sparse.csr_matrix):
         copied = super().copy()
         return with_source(copied, self._source) if self._is_intact() else copied
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if self._is_intact():
+            return super().__reduce_ex__(protocol)
+        return sparse.csr_matrix, ((self.data, self.indices, self.indptr), self.shape)
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
         # Only the content goes in. Neither the counts nor SciPy's cached flags may change the
         # pickle, since `Pipeline(memory=...)` hashes it.
-        words, tokens, *settings = self._source
-        source = (words, *tokens, *settings) if self._is_intact() else None
-        return _restore, (STATE_VERSION, (self.data, self.indices, self.indptr), self.shape, source)
+        attributes.clear()
+        source = self._source._asdict()
+        return {"matrix": arrays_of(self), **source.pop("tokens")._asdict(), **source}
+
+    def _from_state(self, state: dict[str, Any]) -> None:
+        words, ids = (
+            word_array(state.pop("words")),
+            Array(np.int32, None).check(state.pop("ids"), "ids"),
+        )
+        tokens = Tokens(ids, check_offsets(state.pop("offsets"), None, len(ids)))
+        require(not len(ids) or 0 <= ids.min() <= ids.max() < len(words), "a token is no word")
+        matrix = stored_matrix(state.pop("matrix"), (tokens.n_documents, len(words)))
+        source = Source(words, tokens, **state)
+        require(source.window == "document" or int(source.window) > 0, "the window is impossible")
+        self.__dict__.update(vars(with_source(matrix, source)))
 
 
 def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
@@ -116,15 +136,6 @@ def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
     result = object.__new__(DocumentMatrix)
     result.__dict__.update(vars(matrix), _source=source, _checksum=_checksum(matrix), _counts=None)
     return result
-
-
-def _restore(version: int, arrays: Any, shape: tuple[int, int], source: Any) -> sparse.csr_matrix:
-    upgrade(version, "DocumentMatrix")
-    matrix = sparse.csr_matrix(arrays, shape=shape)
-    if source is None:
-        return matrix
-    words, ids, offsets, *settings = source
-    return with_source(matrix, Source(words, Tokens(ids, offsets), *settings))
 
 
 def _checksum(matrix: sparse.csr_matrix) -> int:

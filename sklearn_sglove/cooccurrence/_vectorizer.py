@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sklearn_sglove._frames import as_frame, row_labels
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
-from sklearn_sglove._state import Versioned
+from sklearn_sglove._storage import Maybe, Saveable, stored
 from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix, Source, with_source
@@ -20,15 +20,14 @@ from sklearn_sglove.cooccurrence._documents import as_documents
 from sklearn_sglove.cooccurrence._passes import count_known_pairs, count_words, known_tokens
 from sklearn_sglove.cooccurrence._shards import Shard
 from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate
-from sklearn_sglove.cooccurrence._vocabulary import given_words, index_of
+from sklearn_sglove.cooccurrence._vocabulary import given_words, index_of, word_array
 
 _MAX_WINDOW = 1_000_000
 
 
 # The output is sparse whatever `transform_output` says, so set_output must not wrap it.
-class CooccurrenceVectorizer(
-    Versioned, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
-):  # type: ignore[call-arg]
+@stored("CooccurrenceVectorizer")
+class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn documents into word counts that remember which words met.
 
     The output has one row per document, like that of
@@ -128,6 +127,13 @@ class CooccurrenceVectorizer(
         "decode_error": [StrOptions({"strict", "ignore", "replace"})],
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
+    }
+    _fields: ClassVar[dict[str, Any]] = {
+        "_words": np.ndarray,
+        "_tables": Maybe(bool),
+        **dict.fromkeys(
+            ["vocabulary_", "word_counts_", "n_features_in_", "feature_names_in_"], Maybe()
+        ),
     }
 
     def __init__(
@@ -317,6 +323,18 @@ class CooccurrenceVectorizer(
         self._words, self.vocabulary_, self.word_counts_ = words, vocabulary, word_counts
         with Threads(self.n_jobs) as threads:
             return threads.map(lambda tokens: tokens.renumber(columns), parts)
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        state = super()._to_state(attributes)
+        # The words say the same, unless a user has assigned another vocabulary.
+        if "words" in state and state.get("vocabulary") == index_of(state["words"]):
+            del state["vocabulary"]
+        return state
+
+    def _complete(self) -> None:
+        self._words = word_array(self._words)
+        if not hasattr(self, "vocabulary_"):
+            self.vocabulary_ = index_of(self._words)
 
     def _options(self) -> dict[str, Any]:
         """Return the parameters that reading needs; they may be sent to other processes."""

@@ -27,6 +27,20 @@ def word_array(words: Iterable[Any]) -> np.ndarray:
     return array
 
 
+def check_saveable(words: Iterable[Any]) -> None:
+    """Refuse words that a program in another language could not read from a file."""
+    for word in words:
+        if isinstance(word, tuple):
+            check_saveable(word)
+        elif not (
+            word is None or isinstance(word, str | bytes | int | float | np.number | np.bool_)
+        ):
+            raise TypeError(
+                f"The word {word!r} cannot be saved. Words in a file are strings, numbers, bytes "
+                "or tuples of these: convert the tokens to str."
+            )
+
+
 def index_of(words: Iterable[Any]) -> dict[Any, int]:
     """Map each word to its position."""
     return {word: position for position, word in enumerate(words)}

@@ -3,13 +3,13 @@
 import os
 import tempfile
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._runtime import Threads, split_evenly
-from sklearn_sglove._storage import is_mapped
+from sklearn_sglove._storage import Array, is_mapped
 from sklearn_sglove.cooccurrence import log_probabilities
 
 # Pairs per task: few enough that a task's temporary arrays stay in cache.
@@ -50,6 +50,17 @@ class Calibration(NamedTuple):
     log_p: np.ndarray
     unseen_scale: float
     unseen: np.ndarray
+
+    def to_state(self) -> dict[str, Any]:
+        return self._asdict() | {"settings": self.settings._asdict()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Calibration":
+        log_p = Array(np.float64, None).check(state["log_p"], "log_p")
+        unseen = Array(np.float32, len(log_p)).check(state["unseen"], "unseen")
+        return cls(
+            Settings(**state["settings"]), state["total"], log_p, state["unseen_scale"], unseen
+        )
 
 
 def make_objective(

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sklearn_sglove._frames import as_frame
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
-from sklearn_sglove._state import Versioned
+from sklearn_sglove._storage import Maybe, Saveable, stored
 from sklearn_sglove.cooccurrence import Cooccurrence, DocumentMatrix, is_symmetric, occurrences
 from sklearn_sglove.embedding import _adagrad, _als
 from sklearn_sglove.embedding._inputs import (
@@ -28,6 +28,7 @@ from sklearn_sglove.embedding._inputs import (
 from sklearn_sglove.embedding._layout import padded, padded_zeros
 from sklearn_sglove.embedding._loss import seen_errors
 from sklearn_sglove.embedding._objective import (
+    Calibration,
     Objective,
     Settings,
     make_objective,
@@ -42,7 +43,8 @@ _POSITIVE = Interval(Real, 0, None, closed="neither")
 _NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
-class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@stored("SimplerGloVe")
+class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Word vectors whose dot products are pointwise mutual information (PMI).
 
     Each word gets one vector and no bias, as in Su's simpler GloVe [1]_. By default the loss also
@@ -168,6 +170,17 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    _fields: ClassVar[dict[str, Any]] = {
+        "word_vectors_": WordVectors,
+        "context_": str,
+        "_calibration": dict,
+        "_idf": Maybe(np.ndarray),
+        "_has_words": bool,
+        **dict.fromkeys(
+            ["l2_", "loss_curve_", "n_iter_", "n_features_in_", "feature_names_in_"], Maybe()
+        ),
+    }
+    _maps_arrays = True
 
     def __init__(
         self,
@@ -409,6 +422,14 @@ class SimplerGloVe(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if "_calibration" in attributes:
+            attributes["_calibration"] = self._calibration.to_state()
+        return super()._to_state(attributes)
+
+    def _complete(self) -> None:
+        self._calibration = Calibration.from_state(vars(self)["_calibration"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

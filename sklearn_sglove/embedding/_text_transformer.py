@@ -8,12 +8,13 @@ from sklearn.utils import Tags
 
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import StrOptions
-from sklearn_sglove._state import Versioned
+from sklearn_sglove._storage import Saveable, stored
 from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, Shard, as_documents, known_tokens
 from sklearn_sglove.embedding._pooling import pool
 
 
-class TextTransformer(Versioned, TransformerMixin, BaseEstimator):
+@stored("TextTransformer")
+class TextTransformer(Saveable, TransformerMixin, BaseEstimator):
     """Pool fixed word vectors over each text. See `WordVectors.as_transformer`."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_array, check_scalar
 
-from sklearn_sglove import _storage
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._state import Versioned
-from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, index_of, word_array
+from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, check_saveable, index_of, word_array
 from sklearn_sglove.embedding._pooling import unit_rows
 from sklearn_sglove.embedding._text_transformer import TextTransformer
 
 
-class WordVectors(Versioned):
+@stored("WordVectors")
+class WordVectors(Saveable):
     """Words and their vectors.
 
     ``vectors[word]`` gives a word's vector, and a list of words gives one row each. ``in``, `len`
@@ -50,6 +50,14 @@ class WordVectors(Versioned):
     >>> words.analogy("man", "woman", "king")[0][0]
     'queen'
     """
+
+    _fields: ClassVar[dict[str, Any]] = {
+        "words": list,
+        "vectors": np.ndarray,
+        "word_counts": Maybe(),
+    }
+    _derived = ("_index", "_norms")
+    _maps_arrays = True
 
     words: np.ndarray
     vectors: np.ndarray
@@ -100,13 +108,15 @@ class WordVectors(Versioned):
     def _norms(self) -> np.ndarray:
         return _lengths(self.vectors)
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: state[name] for name in state if name not in ("_index", "_norms")}
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        self._check_sizes()
+        return super()._to_state(attributes) | {"words": self.words.tolist()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self.words.flags.writeable = self.vectors.flags.writeable = False
+    def _from_state(self, state: dict[str, Any]) -> None:
+        # Read-only vectors are not copied. The view leaves a shared array as it was.
+        vectors = state["vectors"].view()
+        vectors.flags.writeable = False
+        WordVectors.__init__(self, state["words"], vectors, state["word_counts"])
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -292,8 +302,8 @@ class WordVectors(Versioned):
         path : str or path-like
             The file.
         """
-        arrays = {"vectors": self.vectors, "word_counts": self.word_counts}
-        _storage.save(path, "WordVectors", self.words, arrays)
+        check_saveable(self.words)
+        super().save(path)
 
     @classmethod
     def load(cls, path: PathLike, *, mmap: bool = False) -> Self:
@@ -311,12 +321,7 @@ class WordVectors(Versioned):
         WordVectors
             What was saved.
         """
-        words, arrays = _storage.load(path, "WordVectors", mmap)
-        try:
-            arrays["vectors"].flags.writeable = False
-            return cls(words, arrays["vectors"], arrays.get("word_counts"))
-        except (KeyError, ValueError) as error:
-            raise ValueError(f"{path} does not hold valid vectors: {error}") from None
+        return cls._load(path, mmap)
 
     def to_gensim(self) -> Any:
         """Return a copy as gensim's ``KeyedVectors``. Needs gensim.

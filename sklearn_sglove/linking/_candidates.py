@@ -1,57 +1,149 @@
-"""Find the earlier rows that share a key with an item.
+"""Decide which pairs of rows are compared, and hand them out a bounded batch at a time."""
 
-For each key, every row points to the previous row with the same value. An item's matches are then
-a walk down one chain, whose cost does not depend on the number of rows.
-"""
-
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import kernel
+from sklearn_sglove._storage import Maybe, Stored, require, stored
+from sklearn_sglove.linking._state._document import Document
+from sklearn_sglove.pairs import FeatureSet
+
+# Feature values in one batch: 8 MB, which outweighs the cost of a call and still fits in cache.
+BATCH_VALUES = 2**21
+# All pairs among 100,000 rows, which take minutes. Ten times the rows would take most of a day.
+MAX_ROWS_COMPARED = 100_000
 
 
-class Index(NamedTuple):
-    """For each key two arrays by position, negative where they point to no row; and the cap.
+class Batch(NamedTuple):
+    """Items, and for item ``k`` its rising ``antecedents[offsets[k]:offsets[k + 1]]``."""
 
-    The first holds the latest earlier row that matches the row as an item, and the second the
-    latest earlier row that offers the same value.
+    items: np.ndarray
+    offsets: np.ndarray
+    antecedents: np.ndarray
+
+    def pair_items(self) -> np.ndarray:
+        """Return the item of each pair."""
+        return np.repeat(self.items, self.offsets[1:] - self.offsets[:-1])
+
+    def owners(self) -> np.ndarray:
+        """Return the index into `items` of each pair."""
+        return np.repeat(np.arange(len(self.items), dtype=np.int64), np.diff(self.offsets))
+
+    def keep(self, mask: np.ndarray) -> "Batch":
+        """Return the same items with only the pairs that `mask` selects."""
+        kept_before = np.concatenate([[0], np.cumsum(mask, dtype=np.int64)])
+        return Batch(self.items, kept_before[self.offsets], self.antecedents[mask])
+
+
+@stored("Candidates")
+@dataclass(frozen=True, eq=False)
+class Candidates(Stored):
+    """A row is compared with the `window` rows before it, and with `cap` matches of each rule.
+
+    Without either, it is compared with all rows before it.
     """
 
-    chains: list[tuple[np.ndarray, np.ndarray]]
+    window: int | None
+    rules: FeatureSet
     cap: int
 
-    def n_matches(self, items: np.ndarray) -> np.ndarray:
-        """Return each item's number of matches. A row counts once for each key that it shares."""
-        return np.sum([self._lengths(chain, items) for chain in self.chains], axis=0)
+    _fields: ClassVar[dict[str, Any]] = {"window": Maybe(int), "rules": FeatureSet, "cap": int}
 
-    def matches(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the index into `items` and the position of each match, with repeats."""
-        owners, positions = [], []
-        for heads, previous in self.chains:
-            counts = self._lengths((heads, previous), items)
-            owners.append(np.repeat(np.arange(len(items)), counts))
-            positions.append(np.empty(len(owners[-1]), np.int64))
-            _walk(heads[items], previous, self.cap, counts, positions[-1])
-        return np.concatenate(owners), np.concatenate(positions)
+    def _complete(self) -> None:
+        is_window = self.window is None or 0 < self.window <= 2**62
+        require(is_window and 0 < self.cap <= MAX_ROWS_COMPARED, "the window or cap is impossible")
 
-    def _lengths(self, chain: tuple[np.ndarray, np.ndarray], items: np.ndarray) -> np.ndarray:
-        counts = np.empty(len(items), np.int64)
-        _walk(chain[0][items], chain[1], self.cap, counts, np.empty(0, np.int64))
-        return counts
+    @property
+    def horizon(self) -> int | None:
+        """How far back a row can reach, if there is a bound. A rule's match may be of any age."""
+        return None if self.rules else self.window
+
+    def reach(self, document: Document, end: int | None = None) -> "Reach":
+        """Return what the rows of a document are compared with; see `Reach` for `end`."""
+        return Reach(
+            self.window,
+            document.first,
+            len(document) if end is None else end,
+            [document.keys.stores[part.stores][0] for part in self.rules.parts],
+            self.cap,
+            pairs_per_batch(len(document.rows.features.outputs)),
+        )
 
 
-@kernel
-def _walk(
-    heads: np.ndarray, previous: np.ndarray, cap: int, counts: np.ndarray, found: np.ndarray
-) -> None:
-    """Count at most `cap` rows down from each head, and list them if there is room in `found`."""
-    n = 0
-    for k in range(len(heads)):
-        position, counts[k] = heads[k], 0
-        while position >= 0 and counts[k] < cap:
-            if n < len(found):
-                found[n] = position
-            n += 1
-            counts[k] += 1
-            position = previous[position]
+class Reach(NamedTuple):
+    """The candidates of one document's rows, from position `first` on.
+
+    Items at or past position `end` all stand at `end`, and so do not see each other.
+    """
+
+    window: int | None
+    first: int
+    end: int
+    indexes: list[Any]
+    cap: int
+    max_pairs: int
+
+    def _ranges(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stops = np.minimum(items, self.end)
+        counts = stops - self.first
+        if self.window is None:
+            return stops, np.zeros_like(counts) if self.indexes else counts
+        return stops, np.minimum(counts, self.window)
+
+    def n_pairs(self, items: np.ndarray) -> np.ndarray:
+        """Return each item's number of pairs. One that several rules find counts for each."""
+        matches = (index.n_matches(items - self.first, self.cap) for index in self.indexes)
+        return sum(matches, self._ranges(items)[1])
+
+    def split(self, items: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield runs of `items` that have at most `max_pairs` pairs, or are a single item."""
+        if len(items) == 1:
+            yield items
+            return
+        # An item without a match costs something too.
+        ends = np.cumsum(self.n_pairs(items) + bool(self.indexes))
+        start = 0
+        while start < len(items):
+            done = ends[start - 1] if start else 0
+            stop = max(int(ends.searchsorted(done + self.max_pairs, side="right")), start + 1)
+            yield items[start:stop]
+            start = stop
+
+    def batch(self, items: np.ndarray) -> Batch:
+        """List the antecedents of `items`."""
+        stops, counts = self._ranges(items)
+        offsets = np.zeros(len(items) + 1, dtype=np.int64)
+        np.cumsum(counts, out=offsets[1:])
+        antecedents = np.repeat(stops - offsets[1:], counts)
+        antecedents += np.arange(offsets[-1])
+        if not self.indexes:
+            return Batch(items, offsets, antecedents)
+        span = self.end + 1
+        bases = np.arange(len(items) + 1, dtype=np.int64) * span
+        found = [index.matches(items - self.first, self.cap) for index in self.indexes]
+        keys = np.concatenate(
+            [np.repeat(bases[:-1], counts) + antecedents]
+            + [np.repeat(bases[:-1] + self.first, n) + matches for n, matches in found]
+        )
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        return Batch(items, keys.searchsorted(bases), keys % span)
+
+
+def pairs_per_batch(n_outputs: int) -> int:
+    """Return how many pairs make a batch, where each has `n_outputs` feature values."""
+    # Positions and scores take as much room as eight more features.
+    return max(BATCH_VALUES // (n_outputs + 8), 1)
+
+
+def check_size(n_rows: int, window: int | None, has_rules: bool) -> None:
+    """Refuse a document whose pairs are too many to finish."""
+    compared = min(n_rows, window or (0 if has_rules else n_rows))
+    if compared > MAX_ROWS_COMPARED:
+        raise ValueError(
+            f"One document has {n_rows:,} rows, and window={window} compares each with more "
+            f"than {MAX_ROWS_COMPARED:,} earlier ones. Set a `window`, such as window=100; or "
+            "`candidates`, such as [pairs.Same('postcode')]; or split the rows with `groups`."
+        )

@@ -1,34 +1,32 @@
 """The estimator: parameters, validation, and the meaning of each call."""
 
 from collections.abc import Hashable
-from contextlib import nullcontext
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._frames import Table
+from sklearn_sglove._runtime import Turns
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
-from sklearn_sglove._state import Versioned
-from sklearn_sglove.linking._batches import check_size
-from sklearn_sglove.linking._distance import choose_threshold, distance_weights, with_threshold
-from sklearn_sglove.linking._document import Document, Ids
-from sklearn_sglove.linking._groups import cluster_groups, load_documents, resolve_documents
-from sklearn_sglove.linking._inputs import Grouping, Schema, has_column, read_groups, read_ids
+from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._fitted import Fitted
+from sklearn_sglove.linking._fitting import Knowledge, update
+from sklearn_sglove.linking._groups import Grouping, cluster_groups
+from sklearn_sglove.linking._inputs import read_groups, read_ids
 from sklearn_sglove.linking._inspection import InspectionMixin
-from sklearn_sglove.linking._learning import Progress, Settings, learn
-from sklearn_sglove.linking._linker import Linker
 from sklearn_sglove.linking._params import PairFeatureEstimator
+from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.linking._stream import ClusterStream
 from sklearn_sglove.metrics import conll_f1_score
-from sklearn_sglove.pairs._union import FeatureSet
 
 
-class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEstimator):
+@stored("LeftLinkClusterer")
+class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstimator):
     """Learn from example clusterings, then cluster documents or a stream from left to right.
 
     Each row links to one earlier row, or starts a cluster. A link's score is a weighted sum of
@@ -38,6 +36,11 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
 
     Rows are in arrival order. A group is a complete document, clustered on its own. Rows without
     a group belong to the estimator's one running stream.
+
+    `gamma`, `window`, `candidates`, `max_candidates`, `cannot_link`, `new_cluster_bias`,
+    `distance_threshold` and `group_column` can be set after a fit, and apply from the next call
+    on. One that would need rows which the model no longer has raises an error that says so, except
+    that a wider `window` simply reaches the rows that the running stream has kept.
 
     Parameters
     ----------
@@ -157,6 +160,17 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         "verbose": ["verbose"],
     }
 
+    _fields: ClassVar[dict[str, Any]] = {
+        "_fitted": Fitted,
+        # A user may assign these, so they are checked where they are used.
+        **dict.fromkeys(["coef_", "intercept_", "distance_threshold_"], object),
+        **dict.fromkeys(["pair_feature_names_", "labels_", "loss_curve_", "n_iter_"], Maybe()),
+        **dict.fromkeys(["n_features_in_", "feature_names_in_"], Maybe()),
+    }
+    _derived = ("_turns",)
+    _turns: Turns
+    labels_: np.ndarray
+
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__partial_fit: ClassVar = {"groups": True}
     __metadata_request__predict: ClassVar = {"groups": True}
@@ -225,7 +239,7 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         -------
         self : LeftLinkClusterer
         """
-        return self._update(X, y, groups, resume=False, n_passes=self.max_iter)
+        return self._commit(*update(self, None, X, y, groups, self.max_iter), Turns())
 
     @fit_context(prefer_skip_nested_validation=False)
     def partial_fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -245,7 +259,15 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         -------
         self : LeftLinkClusterer
         """
-        return self._update(X, y, groups, resume=hasattr(self, "coef_"), n_passes=1)
+        # Threads that make the first call together must agree on one lock.
+        turns = self.__dict__.setdefault("_turns", Turns())
+
+        def change() -> None:
+            known = self._knowledge() if hasattr(self, "_fitted") else None
+            self._commit(*update(self, known, X, y, groups, 1), turns)
+
+        turns.change(change)
+        return self
 
     def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return `labels_`.
@@ -278,12 +300,19 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
             With groups, labels that no two groups share. Without, the stream's cluster that
             the row would join if it alone came next, or -1 for a new one.
         """
-        linker = self._linker()
+        check_is_fitted(self)
         table, codes = self._read(X, groups)
         if codes is not None:
-            return self._cluster(linker, table, codes)
-        assert self._stream is not None
-        return self._stream.peek(linker, linker.features.encode(table), len(table), self.n_jobs)
+            return cluster_groups(self._engine(), table, Grouping.from_codes(codes), self.n_jobs)
+
+        def look(nested: bool) -> np.ndarray:
+            known = self._knowledge()
+            engine, stream = known.engine(self), known.fitted.stream
+            assert stream is not None
+            stream = engine.adopt(stream.copy() if nested else stream)
+            return engine.peek(stream, engine.encode(table), len(table), self.n_jobs)
+
+        return self._turns.look(look)
 
     def score(self, X: Any, y: Any, groups: Any = None) -> float:
         """Return the CoNLL F1 of each group's clustering, or of X as one new document.
@@ -301,7 +330,7 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         score : float
             The mean of the MUC, B-cubed and CEAF-e F1 scores, from 0 to 1.
         """
-        linker = self._linker()
+        engine = self._engine()
         table, codes = self._read(X, groups)
         if y is None:
             raise ValueError("score needs the true cluster ids, but y is None.")
@@ -309,7 +338,8 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         known = truth >= 0
         if not known.any():
             raise ValueError("score needs a labelled row, but every id in y is None or NaN.")
-        labels = self._cluster(linker, table, codes)
+        grouping = Grouping.from_codes(np.zeros(len(table), np.int64) if codes is None else codes)
+        labels = cluster_groups(engine, table, grouping, self.n_jobs)
         scored_groups = None if codes is None else codes[known]
         return float(conll_f1_score(truth[known], labels[known], groups=scored_groups))
 
@@ -334,13 +364,13 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         -------
         stream : ClusterStream
         """
-        return ClusterStream(self._linker(), self._schema, self.n_jobs)
+        return ClusterStream(self._engine(), self._fitted.schema, self.n_jobs)
 
     @property
     def cluster_names_(self) -> dict[int, Hashable]:
         """The id behind each label of the stream, for ids that are not non-negative integers."""
         check_is_fitted(self)
-        return {} if self._stream is None else self._stream.names()
+        return {} if self._stream is None else self._stream.clusters.names.as_dict()
 
     @property
     def hidden_coef_(self) -> np.ndarray:
@@ -354,7 +384,7 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
 
     def _hidden_layer(self) -> np.ndarray:
         check_is_fitted(self)
-        layer = self._progress.layer[:, : self._progress.n_units]
+        layer = self._fitted.layer[:, : self._fitted.training.n_units]
         layer.flags.writeable = False
         return layer
 
@@ -365,30 +395,60 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
         tags.input_tags.allow_nan = True
         return tags
 
-    def _linker(self) -> Linker:
-        """Return the fitted model under the present parameters of inference."""
-        check_is_fitted(self)
-        # These parameters may have been set since the fit.
-        self._validate_params()
-        progress = self._progress._replace(weights=np.append(self.coef_, self.intercept_))
-        return self._make_linker(self._features, progress, self.distance_threshold_ is None)
+    @property
+    def _stream(self) -> Document | None:
+        return self._fitted.stream
 
-    def _make_linker(self, features: FeatureSet, progress: Progress, learned: bool) -> Linker:
-        # Until there are labels, the hidden layer is only its random start.
-        layer = np.array(progress.layer if learned else progress.layer[:, :0], order="C")
-        # Large clusters attract above gamma=0, and a threshold would not mean what it says.
-        gamma = float(self.gamma) if learned else 0.0
-        window = None if self.window is None else min(int(self.window), 2**62)
-        return Linker(
-            features, progress.weights, layer, gamma, float(self.new_cluster_bias), window
-        )
+    def _complete(self) -> None:
+        self._turns = Turns()
+
+    def _knowledge(self) -> Knowledge:
+        """Return what was learned, with whatever has been assigned or set since."""
+        check_is_fitted(self)
+        self._validate_params()
+        # A commit replaces this dict, so another thread's shows whole or not at all.
+        own = vars(self)
+        fitted = own["_fitted"].following(self.candidates, self.cannot_link)
+        weights = fitted.weights(own["coef_"], own["intercept_"])
+        known = Knowledge(fitted, weights, own["distance_threshold_"], own.get("loss_curve_", []))
+        if known.threshold is None or isinstance(self.distance_threshold, str):
+            return known
+        return known.at_threshold(float(self.distance_threshold))
+
+    def _engine(self) -> Engine:
+        return self._knowledge().engine(self)
+
+    def _commit(self, known: Knowledge, labels: np.ndarray, turns: Turns) -> Self:
+        """Take over the result of a fit, in a single assignment."""
+        fitted, schema = known.fitted, known.fitted.schema
+        attributes = vars(self) | {
+            "_fitted": fitted,
+            "_turns": turns,
+            "coef_": known.weights[:-1].copy(),
+            "intercept_": float(known.weights[-1]),
+            "pair_feature_names_": np.array(fitted.names, dtype=object),
+            "labels_": labels,
+            "distance_threshold_": known.threshold,
+            "loss_curve_": known.losses,
+            "n_iter_": fitted.training.n_passes,
+            "n_features_in_": schema.n_columns,
+            "feature_names_in_": np.array(schema.names, dtype=object),
+        }
+        if schema.names is None:
+            del attributes["feature_names_in_"]
+        self.__dict__ = attributes
+        return self
+
+    def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
+        column = self._fitted.schema.key(self.group_column)
+        table = self._fitted.schema.read(X, column)
+        return table, read_groups(table, groups, column)
 
     def _read(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         """Return the rows and the group codes for `predict` or `score`."""
-        table = self._schema.read(X)
-        codes = read_groups(table, groups, self._schema.group_column)
+        table, codes = self._read_rows(X, groups)
         if codes is None and self._stream is None:
-            column = self._schema.group_column
+            column = self._fitted.schema.key(self.group_column)
             raise ValueError(
                 "This model was fitted on groups, and these rows have none. Pass `groups`, or "
                 + ("fit with a `group_column`" if column is None else f"add the column {column!r}")
@@ -396,117 +456,3 @@ class LeftLinkClusterer(Versioned, ClusterMixin, InspectionMixin, PairFeatureEst
                 "search, `groups` reaches `score` only with enable_metadata_routing=True."
             )
         return table, codes
-
-    def _cluster(self, linker: Linker, table: Table, codes: np.ndarray | None) -> np.ndarray:
-        codes = np.zeros(len(table), dtype=np.int64) if codes is None else codes
-        check_size(np.bincount(codes).max(initial=0), self.window, linker.features.is_indexed)
-        return cluster_groups(linker, table, Grouping.from_codes(codes), self.n_jobs)
-
-    def _update(self, X: Any, y: Any, groups: Any, resume: bool, n_passes: int) -> Self:
-        """Do the work of `fit` and `partial_fit`. Nothing is assigned until all of it is done."""
-        schema, table, ids, grouping = self._read_training(X, y, groups, resume)
-        if resume:
-            linker, progress, threshold = self._linker(), self._progress, self.distance_threshold_
-            features, stream, losses = linker.features, self._stream, self.loss_curve_
-        else:
-            random_state = check_random_state(self.random_state)
-            features = FeatureSet(
-                self.pair_features, self.cannot_link, self.candidates, self.max_candidates
-            ).fit(table, random_state)
-            progress = Progress.start(
-                features.n_outputs, self.hidden_units, self.init, random_state
-            )
-            linker = self._make_linker(features, progress, learned=False)
-            stream, losses, threshold = None, [], None
-
-        if grouping is None and stream is None:
-            stream = Document(features)
-        running = stream if grouping is None else None
-        with nullcontext() if running is None else running.transaction():
-            if running is None:
-                assert grouping is not None
-                start, documents = 0, load_documents(features, table, grouping, ids)
-            else:
-                start, documents = len(running), [running]
-                running.append(features.encode(table), 0, len(table), ids)
-
-            if ids is not None:
-                settings = Settings(*(float(getattr(self, name)) for name in Settings._fields))
-                progress, new_losses = learn(
-                    documents,
-                    start,
-                    progress._replace(weights=linker.weights),
-                    settings,
-                    window=linker.window,
-                    n_passes=n_passes,
-                    n_jobs=self.n_jobs,
-                    verbose=self.verbose,
-                )
-                linker = self._make_linker(features, progress, learned=True)
-                losses, threshold = [*losses, *new_losses], None
-            elif not resume:
-                linker = replace(linker, weights=distance_weights(features, table))
-                if isinstance(self.distance_threshold, str):
-                    threshold = choose_threshold(linker, documents)
-                else:
-                    threshold = float(self.distance_threshold)
-                linker = with_threshold(linker, threshold)
-
-            if grouping is None:
-                labels = documents[0].resolve(linker, start, self.n_jobs)
-            else:
-                labels = grouping.merge(resolve_documents(linker, documents, self.n_jobs))
-        if running is not None:
-            running.forget(linker.window)
-
-        self._schema: Schema = schema
-        self._features: FeatureSet = features
-        self._progress: Progress = progress
-        self._stream: Document | None = stream
-        self.coef_ = linker.weights[:-1].copy()
-        self.intercept_ = float(linker.weights[-1])
-        self.pair_feature_names_ = np.array(features.names, dtype=object)
-        self.labels_ = labels
-        self.distance_threshold_: float | None = threshold
-        self.loss_curve_: list[float] = losses
-        self.n_iter_ = progress.n_passes
-        self.n_features_in_ = schema.n_columns
-        if schema.names is None:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
-        return self
-
-    def _read_training(
-        self, X: Any, y: Any, groups: Any, resume: bool
-    ) -> tuple[Schema, Table, Ids | None, Grouping | None]:
-        """Return the columns, the rows sorted by group, their ids in X's order, and the groups."""
-        if resume:
-            schema, table = self._schema, self._schema.read(X)
-        else:
-            table = Table.read(X)
-            schema = Schema.of(table, self.group_column)
-        codes = read_groups(table, groups, schema.group_column)
-        if codes is None and self.group_column is not None and not resume:
-            raise ValueError(
-                f"X has no column {self.group_column!r}. Add it, pass `groups`, or set "
-                "group_column=None."
-            )
-        is_indexed = self._features.is_indexed if resume else bool(self.candidates)
-        check_size(
-            len(table) if codes is None else np.bincount(codes).max(), self.window, is_indexed
-        )
-        ids = None if y is None else read_ids(y, len(table), "y")
-        if ids is not None and not ids.values:
-            if not resume:
-                raise ValueError(
-                    "Every id in y is None or NaN. Label some rows, or leave y out to cluster "
-                    "by distance."
-                )
-            ids = None
-        if schema.group_column is not None and has_column(table, schema.group_column):
-            table = table.reserve(schema.group_column)
-        if codes is None:
-            return schema, table, ids, None
-        grouping = Grouping.from_codes(codes)
-        return schema, table.take(grouping.order), ids, grouping

@@ -1,11 +1,66 @@
-"""Greedy inference: from the scores of links to cluster labels."""
+"""Greedy inference from left to right: from the scores of links to cluster labels."""
 
 import numpy as np
 
 from sklearn_sglove._runtime import kernel
+from sklearn_sglove.linking._candidates import Batch
+from sklearn_sglove.linking._constraints import Constraints
+from sklearn_sglove.linking._link_model import NEGLIGIBLE, LinkModel, to_masses
+from sklearn_sglove.linking._state._document import Document
 
-# exp(-40) is lost in a float64 sum that is compared with 1, the mass of the best link.
-_NEGLIGIBLE = -40.0
+
+class LeftToRight:
+    """Writes the labels of a document's waiting rows, batch after batch.
+
+    Rows at or past position `end` do not see each other. With ``next_label=-1``, every new cluster
+    is -1.
+    """
+
+    def __init__(
+        self,
+        document: Document,
+        end: int,
+        model: LinkModel,
+        next_label: int,
+        constraints: Constraints | None,
+    ) -> None:
+        self._document, self._end, self._model = document, end, model
+        self.next_label, self.constraints = next_label, constraints
+
+    def decide(self, batch: Batch, scores: np.ndarray) -> None:
+        """Label the items of a batch, whose antecedents have their labels or are among them."""
+        if self.constraints is None:
+            self.next_label = self._decode(batch, scores)
+            return
+        for k, item in enumerate(batch.items.tolist()):
+            own = slice(batch.offsets[k], batch.offsets[k + 1])
+            self.constraints.advance(self._document, min(item, self._end))
+            self._decide_allowed(self.constraints, item, batch.antecedents[own], scores[own])
+
+    def _decide_allowed(
+        self, constraints: Constraints, item: int, antecedents: np.ndarray, scores: np.ndarray
+    ) -> None:
+        document = self._document
+        labels = document.clusters.labels
+        batch = Batch(np.array([item], np.int64), np.array([0, len(scores)], np.int64), antecedents)
+        after = self._decode(batch, scores)
+        label = labels.item(item - document.first)
+        # The first choice is usually allowed, so the other clusters are checked only if not.
+        if label != self.next_label and constraints.forbidden(document, item, [label]):
+            clusters = labels[antecedents - document.first].tolist()
+            forbidden = set(constraints.forbidden(document, item, set(clusters)))
+            is_forbidden = np.array([cluster in forbidden for cluster in clusters])
+            after = self._decode(batch, np.where(is_forbidden, -np.inf, scores))
+        self.next_label = after
+
+    def _decode(self, batch: Batch, scores: np.ndarray) -> int:
+        model, document = self._model, self._document
+        labels = document.clusters.labels
+        return int(
+            decode(
+                *batch, scores, model.gamma, model.dummy, labels, document.first, self.next_label
+            )
+        )
 
 
 @kernel
@@ -40,10 +95,8 @@ def decode(
     items, offsets, antecedents : int64 arrays
         A `Batch` with rising items.
     scores : float64 array of shape (n_pairs,)
-    gamma : float
-        The temperature. At 0 the single best link decides.
-    dummy : float
-        The score of starting a cluster.
+    gamma, dummy : float
+        As in `LinkModel`.
     labels : int64 array
         The label of the row at position ``first + k``. Those of the items are written.
     first : int
@@ -61,17 +114,19 @@ def decode(
     keys = np.full(size, -1, dtype=np.int64)
     mass = np.zeros(size)
     used = np.empty(size, dtype=np.int64)
+    links = np.empty(size + 1)
 
     for k in range(len(items)):
         start, stop = offsets[k], offsets[k + 1]
-        top = dummy
         for pair in range(start, stop):
-            top = max(top, scores[pair])
+            links[pair - start] = scores[pair]
+        links[stop - start] = dummy
+        to_masses(links, stop - start + 1, gamma, NEGLIGIBLE)
 
         n_used = 0
         best = 0.0
         for pair in range(start, stop):
-            if scores[pair] - top < _NEGLIGIBLE * gamma:
+            if links[pair - start] == 0:
                 continue
             label = labels[antecedents[pair] - first]
             slot = _find_slot(keys, label)
@@ -79,14 +134,10 @@ def decode(
                 keys[slot] = label
                 used[n_used] = slot
                 n_used += 1
-            if gamma > 0:
-                mass[slot] += np.exp((scores[pair] - top) / gamma)
-            else:
-                mass[slot] = 1.0
+            mass[slot] = mass[slot] + links[pair - start] if gamma > 0 else 1.0
             best = max(best, mass[slot])
 
-        dummy_mass = np.exp((dummy - top) / gamma) if gamma > 0 else 1.0 * (dummy == top)
-        if best > dummy_mass:
+        if best > links[stop - start]:
             pair = stop - 1
             while mass[_find_slot(keys, labels[antecedents[pair] - first])] < best:
                 pair -= 1

@@ -1,64 +1,90 @@
-"""Load and cluster complete documents, each on its own."""
+"""Cluster complete documents, each on its own."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._frames import Table, factorize
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove.linking._document import Document, Ids
-from sklearn_sglove.linking._inputs import Grouping
-from sklearn_sglove.linking._linker import Linker
-from sklearn_sglove.pairs._union import FeatureSet
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._state._clusters import Ids
+from sklearn_sglove.linking._state._document import Document
 
 _Task = TypeVar("_Task")
 
 
+class Grouping(NamedTuple):
+    """Rows sorted by group: document ``k`` is the rows ``order[bounds[k]:bounds[k + 1]]``."""
+
+    order: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def from_codes(cls, codes: np.ndarray) -> "Grouping":
+        """Sort rows by their group's code, and keep their order within a group."""
+        return cls(np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum()))
+
+    @property
+    def longest(self) -> int:
+        """The number of rows in the largest group."""
+        return int(np.diff(self.bounds).max())
+
+    def spans(self) -> list[slice]:
+        """Return where each document lies among the sorted rows."""
+        return list(map(slice, self.bounds[:-1].tolist(), self.bounds[1:].tolist()))
+
+    def merge(self, labels: list[np.ndarray]) -> np.ndarray:
+        """Return the documents' labels in the rows' own order, with none shared between two."""
+        merged = np.empty(len(self.order), dtype=np.int64)
+        used = 0
+        for span, local in zip(self.spans(), labels, strict=True):
+            codes, distinct = factorize(local)
+            merged[self.order[span]] = used + codes
+            used += len(distinct)
+        return merged
+
+
 def load_documents(
-    features: FeatureSet, table: Table, grouping: Grouping, ids: Ids | None
-) -> list[Document]:
-    """Return a document for each group of `table`, whose rows are already sorted by group."""
-    encoded = features.encode(table)
-    documents = []
-    for start, stop in grouping.spans():
+    engine: Engine, table: Table, grouping: Grouping, ids: Ids | None = None
+) -> Iterator[Document]:
+    """Yield a document for each group of `table`, whose rows are already sorted by group."""
+    encoded = engine.encode(table)
+    for span in grouping.spans():
         local = None
         if ids is not None:
             # Only equality matters inside a document, so the codes serve as its ids.
-            codes = ids.codes[grouping.order[start:stop]]
+            codes = ids.codes[grouping.order[span]]
             distinct, inverse = np.unique(codes, return_inverse=True)
             local = Ids(np.where(codes < 0, -1, inverse), list(range(len(distinct))))
-        documents.append(Document(features))
-        documents[-1].append(encoded, start, stop, local)
-    return documents
+        yield engine.new_document().extended(encoded, span, local)
 
 
-def resolve_documents(
-    linker: Linker, documents: Sequence[Document], n_jobs: int | None
+def label_documents(
+    engine: Engine, documents: Sequence[Document], n_jobs: int | None
 ) -> list[np.ndarray]:
     """Return the labels of each document, with those that were not given filled in."""
-    return _spread(lambda document, jobs: document.resolve(linker, 0, jobs), documents, n_jobs)
+    return _spread(lambda each, jobs: engine.place(each, 0, jobs), documents, n_jobs)
 
 
 def cluster_groups(
-    linker: Linker, table: Table, grouping: Grouping, n_jobs: int | None
+    engine: Engine, table: Table, grouping: Grouping, n_jobs: int | None
 ) -> np.ndarray:
     """Return a label for each row of `table`, holding only one document per thread."""
-    encoded = linker.features.encode(table.take(grouping.order))
+    engine.check_size(grouping.longest)
+    encoded = engine.encode(table.take(grouping.order))
 
-    def cluster(span: tuple[int, int], jobs: int | None) -> np.ndarray:
-        document = Document(linker.features)
-        document.append(encoded, *span)
-        return document.resolve(linker, 0, jobs)
+    def cluster(span: slice, jobs: int | None) -> Document:
+        return engine.place(engine.new_document().extended(encoded, span), 0, jobs)
 
     return grouping.merge(_spread(cluster, grouping.spans(), n_jobs))
 
 
 def _spread(
-    function: Callable[[_Task, int | None], np.ndarray], tasks: Sequence[_Task], n_jobs: int | None
+    place: Callable[[_Task, int | None], Document], tasks: Sequence[_Task], n_jobs: int | None
 ) -> list[np.ndarray]:
-    """Give each document a thread, or a lone document all of them."""
+    """Give each document a thread, or a lone document all of them, and return their labels."""
     if len(tasks) == 1:
-        return [function(tasks[0], n_jobs)]
+        return [place(tasks[0], n_jobs).clusters.labels]
     with Threads(n_jobs) as threads:
-        return threads.map(lambda task: function(task, 1), tasks)
+        return threads.map(lambda task: place(task, 1).clusters.labels, tasks)

@@ -1,6 +1,7 @@
 """The methods of the clusterer that show why rows link."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -9,21 +10,30 @@ from scipy import sparse
 from sklearn.utils import check_scalar
 
 from sklearn_sglove._frames import Table
-from sklearn_sglove.linking._batches import check_size, pairs_per_batch
-from sklearn_sglove.linking._document import Document
-from sklearn_sglove.linking._inputs import Grouping, Schema, read_groups
-from sklearn_sglove.linking._linker import Linker
-from sklearn_sglove.linking._links import probabilities
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._fitted import Fitted
+from sklearn_sglove.linking._groups import Grouping, load_documents
+from sklearn_sglove.linking._state._document import Document
+
+# All pairs among 20,000 rows. As links, they take 2.4 GB.
+MAX_LINKS = 200_000_000
+# As many bytes of features.
+MAX_VALUES = 3 * MAX_LINKS
 
 
 class InspectionMixin(ABC):
-    """Adds `links` and `explain` to the clusterer."""
+    """Adds `links`, `explain` and `pair_values` to the clusterer."""
 
-    _schema: Schema
+    n_jobs: int | None
+    _fitted: Fitted
 
     @abstractmethod
-    def _linker(self) -> Linker:
+    def _engine(self) -> Engine:
         """Return the fitted model."""
+
+    @abstractmethod
+    def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
+        """Return the rows, and their group codes if they have any."""
 
     def links(self, X: Any, groups: Any = None) -> sparse.csr_matrix:
         """Return the probability that each row links to each earlier row.
@@ -40,29 +50,57 @@ class InspectionMixin(ABC):
         links : scipy.sparse.csr_matrix of shape (n_rows, n_rows)
             Entry ``[i, j]`` is the probability that row ``i`` links to row ``j``, and ``[i, i]``
             that it starts a cluster, so each row sums to 1. It takes memory for every pair that
-            is compared. `cannot_link` acts on clusters, and plays no part here.
+            is compared, and more than 200 million are refused. `cannot_link` acts on clusters,
+            and plays no part here.
         """
-        linker = self._linker()
+        engine = self._engine()
         table, codes = self._documents(X, groups)
-        grouping = Grouping.from_codes(codes)
-        check_size(np.diff(grouping.bounds).max(), linker.window, linker.features.is_indexed)
-        encoded = linker.features.encode(table.take(grouping.order))
-        parts = []
-        for start, stop in grouping.spans():
-            document = Document(linker.features)
-            document.append(encoded, start, stop)
-            reach, places = document.reach(linker.window), grouping.order[start:stop]
-            size = pairs_per_batch(linker.features.n_outputs)
-            for run in reach.split(np.arange(stop - start), size):
-                batch = reach.batch(run)
-                scores = linker.score(document.rows, batch.pair_items(), batch.antecedents)
-                linking, starting = probabilities(batch, scores, linker.gamma, linker.dummy)
-                parts.append((linking, places[batch.pair_items()], places[batch.antecedents]))
-                parts.append((starting, places[run], places[run]))
-        values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
-        result = sparse.csr_matrix((values, (rows, columns)), shape=(len(table), len(table)))
-        result.eliminate_zeros()
-        return result
+        order, parts = [], []
+        for document, places in _each_document(engine, table, codes, MAX_LINKS):
+            order.append(places)
+            items = np.arange(len(document), dtype=np.int64)
+            for batch, scores in engine.scored(document, items, self.n_jobs):
+                linking, starting = engine.model.probabilities(batch.offsets, scores)
+                # A row's link to itself follows those to its antecedents.
+                ends = batch.offsets[1:]
+                values = np.insert(linking, ends, starting)
+                columns = places[np.insert(batch.antecedents, ends, batch.items)]
+                offsets = batch.offsets + np.arange(len(batch.offsets))
+                parts.append(sparse.csr_matrix((values, columns, offsets), (len(ends), len(table))))
+                parts[-1].eliminate_zeros()
+        result = sparse.vstack(parts, format="csr")
+        parts.clear()
+        return result if len(order) == 1 else result[np.argsort(np.concatenate(order))]
+
+    def pair_values(self, X: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the pairs that are compared, and the values of their pair features.
+
+        Parameters
+        ----------
+        X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
+            The rows. Without groups, they are one new document.
+        groups : array-like of shape (n_rows,), default=None
+            The document of each row.
+
+        Returns
+        -------
+        pairs : ndarray of int64, of shape (n_pairs, 2)
+            The positions in X of an item and of an earlier row, document after document.
+        values : ndarray of float32, of shape (n_pairs, n_pair_features)
+            In the order of `pair_feature_names_`. More than 600 million values are refused.
+        """
+        engine = self._engine()
+        table, codes = self._documents(X, groups)
+        # A pair's positions take as much room as four values.
+        limit = MAX_VALUES // (len(engine.features.outputs) + 4)
+        pairs, values = [], []
+        for document, places in _each_document(engine, table, codes, limit):
+            reach = engine.candidates.reach(document)
+            for batch in map(reach.batch, reach.split(np.arange(len(document), dtype=np.int64))):
+                sides = batch.pair_items(), batch.antecedents
+                pairs.append(places[np.column_stack(sides)])
+                values.append(document.rows.compare(*sides).T)
+        return np.concatenate(pairs, dtype=np.int64), np.concatenate(values)
 
     def explain(self, X: Any, item: int, antecedent: int, groups: Any = None) -> dict[str, float]:
         """Return the score of one link, feature by feature.
@@ -86,27 +124,41 @@ class InspectionMixin(ABC):
             feature's part includes what passes through the hidden units that this pair activates.
             Outputs that share a name are added together.
         """
-        linker = self._linker()
+        engine = self._engine()
         table, codes = self._documents(X, groups)
         check_scalar(item, "item", Integral, min_val=1, max_val=len(table) - 1)
         check_scalar(antecedent, "antecedent", Integral, min_val=0, max_val=item - 1)
         if codes[item] != codes[antecedent]:
             raise ValueError(f"Rows {item} and {antecedent} are in different groups.")
         rows = np.flatnonzero(codes[: item + 1] == codes[item])
-        document = Document(linker.features)
-        document.append(linker.features.encode(table.take(rows)), 0, len(rows))
-        pair = rows.searchsorted([[item], [antecedent]])
-        values = linker.features.compute(document.rows, *pair)[:, 0].astype(np.float64)
-        # A network of rectifiers without biases is linear around any one input.
-        inputs, outputs = linker.layer[:-1], linker.layer[-1]
-        slopes = linker.weights[:-1] + inputs @ (outputs * (values @ inputs > 0))
-        parts = dict.fromkeys(linker.features.names, 0.0)
-        for name, part in zip(linker.features.names, (slopes * values).tolist(), strict=True):
+        encoded = engine.encode(table.take(rows))
+        document = engine.new_document().extended(encoded, slice(0, len(rows)))
+        values = document.rows.compare(*rows.searchsorted([[item], [antecedent]]))[:, 0]
+        parts = dict.fromkeys(self._fitted.names, 0.0)
+        for name, part in zip(self._fitted.names, engine.model.parts(values).tolist(), strict=True):
             parts[name] += part
-        parts["intercept"] = float(linker.weights[-1])
+        parts["intercept"] = float(engine.model.weights[-1])
         return dict(sorted(parts.items(), key=lambda part: -abs(part[1])))
 
     def _documents(self, X: Any, groups: Any) -> tuple[Table, np.ndarray]:
-        table = self._schema.read(X)
-        codes = read_groups(table, groups, self._schema.group_column)
+        table, codes = self._read_rows(X, groups)
         return table, np.zeros(len(table), np.int64) if codes is None else codes
+
+
+def _each_document(
+    engine: Engine, table: Table, codes: np.ndarray, limit: int
+) -> Iterator[tuple[Document, np.ndarray]]:
+    """Return each group as a document with its rows' places, unless they have too many pairs."""
+    grouping = Grouping.from_codes(codes)
+    engine.check_size(grouping.longest)
+    documents = list(load_documents(engine, table.take(grouping.order), grouping))
+    n_pairs = sum(
+        int(engine.candidates.reach(each).n_pairs(np.arange(len(each), dtype=np.int64)).sum())
+        for each in documents
+    )
+    if n_pairs > limit:
+        raise ValueError(
+            f"These rows have {n_pairs:,} pairs to compare, and at most {limit:,} can be "
+            "returned. Pass fewer rows, or set a `window` or `candidates`."
+        )
+    return zip(documents, (grouping.order[span] for span in grouping.spans()), strict=True)

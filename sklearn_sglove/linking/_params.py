@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
-from sklearn_sglove.pairs._union import named_features
+from sklearn_sglove.pairs import named_features
 
 
 class PairFeatureEstimator(BaseEstimator):

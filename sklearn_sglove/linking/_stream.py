@@ -2,26 +2,34 @@
 
 import warnings
 from collections.abc import Hashable
-from typing import Any
+from numbers import Integral
+from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._state import Versioned
-from sklearn_sglove.linking._batches import check_size
-from sklearn_sglove.linking._document import Document
-from sklearn_sglove.linking._inputs import Schema, read_ids
-from sklearn_sglove.linking._linker import Linker
-from sklearn_sglove.linking._links import LinkRecorder, Placement
+from sklearn_sglove._runtime import Turns
+from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._inputs import read_ids
+from sklearn_sglove.linking._placement import LinkRecorder, Placement
+from sklearn_sglove.linking._schema import Schema
+from sklearn_sglove.linking._state._document import Document
 
 
-class ClusterStream(Versioned):
+@stored("ClusterStream")
+class ClusterStream(Saveable):
     """Rows that are clustered as they arrive. Get one from `LeftLinkClusterer.stream`.
 
     A label is final once it is given, and is never reused for another cluster. The labels do not
-    depend on how the rows are cut into calls. A stream keeps the weights that it began with,
-    can be pickled at any point, and may be shared between threads. With a `window` it keeps at
-    most two windows of rows; `cannot_link` adds the rows since the oldest cluster in the window
-    began, and `candidates` needs them all. Given ids that are not integers are all remembered.
+    depend on how the rows are cut into calls, with one exception that `add` states. A stream keeps
+    the weights that it began with, and may be shared between threads.
+
+    A call takes effect whole or not at all. So a stream can be saved or pickled at any point, also
+    from a signal handler or in a forked child, and goes on after an interrupt.
+
+    With a `window` it keeps at most two windows of rows; `cannot_link` adds the rows since the
+    oldest cluster in the window began, and `candidates` needs them all. Given ids that are not
+    integers are all remembered.
 
     Examples
     --------
@@ -37,11 +45,21 @@ class ClusterStream(Versioned):
     {71: 'low'}
     """
 
-    def __init__(self, linker: Linker, schema: Schema, n_jobs: int | None) -> None:
-        self._linker = linker
-        self._schema = schema
-        self._n_jobs = n_jobs
-        self._document = Document(linker.features)
+    _fields: ClassVar[dict[str, Any]] = {
+        "_engine": Engine,
+        "_schema": Schema,
+        "_n_jobs": Maybe(Integral),
+        "_document": Document,
+    }
+    _derived = ("_turns",)
+
+    def __init__(self, engine: Engine, schema: Schema, n_jobs: int | None) -> None:
+        self._engine, self._schema, self._n_jobs = engine, schema, n_jobs
+        self._document = engine.new_document()
+        self._turns = Turns()
+
+    def _complete(self) -> None:
+        self._document, self._turns = self._engine.adopt(self._document), Turns()
 
     def __repr__(self) -> str:
         return f"<ClusterStream of {self.n_rows} rows>"
@@ -54,7 +72,7 @@ class ClusterStream(Versioned):
     @property
     def cluster_names(self) -> dict[int, Hashable]:
         """The id behind each label, for given ids that are not non-negative integers."""
-        return self._document.names()
+        return self._document.clusters.names.as_dict()
 
     def add(self, X: Any, labels: Any = None, *, return_links: bool = False) -> Any:
         """Append rows and return their labels. A call that fails changes nothing.
@@ -66,7 +84,12 @@ class ClusterStream(Versioned):
         labels : array-like of shape (n_rows,), default=None
             Known cluster ids, with None or NaN for rows that the model should place. A
             non-negative integer is a label: it keeps its value, and means the cluster that
-            already has that label, if there is one. Any other id gets an unused label.
+            already has that label, if there is one. Any other id gets an unused label, and
+            its cluster is from then on joined by that id, not by the label.
+
+            All integer ids of a call are set aside before any label is issued. So give them in
+            the first call, or keep them apart from the issued labels: in a later call, an id may
+            meet a cluster that has meanwhile got that label.
         return_links : bool, default=False
             Also return each row's chosen antecedent and the probability of that link.
 
@@ -86,17 +109,19 @@ class ClusterStream(Versioned):
                 UserWarning,
                 stacklevel=2,
             )
-        if ids is None or (ids.codes < 0).any():
-            check_size(len(table), self._linker.window, self._linker.features.is_indexed)
-        encoded = self._linker.features.encode(table)
-        document = self._document
-        with document.transaction():
-            start = len(document)
-            document.append(encoded, 0, len(table), ids)
-            recorder = self._recorder(len(table), start) if return_links else None
-            result = document.resolve(self._linker, start, self._n_jobs, recorder)
-        document.forget(self._linker.window)
-        return _with_links(result, recorder)
+        engine, n_rows = self._engine, len(table)
+        encoded = engine.encode(table)
+
+        def change() -> np.ndarray | Placement:
+            start = len(self._document)
+            links = LinkRecorder(start, n_rows, engine.model) if return_links else None
+            draft = engine.append(self._document, encoded, n_rows, ids, self._n_jobs)
+            draft = engine.place(draft, start, self._n_jobs, links)
+            result = _with_links(draft.clusters.labels[-n_rows:].copy(), links)
+            self._document = engine.forget(draft)
+            return result
+
+        return self._turns.change(change)
 
     def peek(self, X: Any, *, return_links: bool = False) -> Any:
         """Return the cluster that each row would join if it alone came next. Changes nothing.
@@ -116,18 +141,19 @@ class ClusterStream(Versioned):
         if _is_empty(X):
             return self._no_rows(return_links)
         table = self._schema.read(X)
-        encoded = self._linker.features.encode(table)
-        document = self._document
-        with document.locked():
-            recorder = self._recorder(len(table), len(document)) if return_links else None
-            result = document.peek(self._linker, encoded, len(table), self._n_jobs, recorder)
-        return _with_links(result, recorder)
+        engine, n_rows = self._engine, len(table)
+        encoded = engine.encode(table)
+
+        def look(nested: bool) -> np.ndarray | Placement:
+            document = self._document.copy() if nested else self._document
+            links = LinkRecorder(len(document), n_rows, engine.model) if return_links else None
+            return _with_links(engine.peek(document, encoded, n_rows, self._n_jobs, links), links)
+
+        return self._turns.look(look)
 
     def _no_rows(self, return_links: bool) -> np.ndarray | Placement:
-        return _with_links(np.empty(0, np.int64), self._recorder(0, 0) if return_links else None)
-
-    def _recorder(self, n_rows: int, start: int) -> LinkRecorder:
-        return LinkRecorder(start, n_rows, self._linker.gamma, self._linker.dummy)
+        links = LinkRecorder(0, 0, self._engine.model) if return_links else None
+        return _with_links(np.empty(0, np.int64), links)
 
 
 def _is_empty(rows: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from inspect import signature
-from typing import Any
+from typing import Any, ClassVar
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._frames import factorize
+from sklearn_sglove._storage import Maybe, Stored, stored
 from sklearn_sglove.metrics import _coreference, _disentanglement, _pairwise
 from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
 
@@ -69,9 +70,23 @@ def make_scorer(metric: str | Callable[..., Any]) -> Callable[..., float]:
     return _Scorer(metric)
 
 
-class _Scorer:
+@stored("Scorer")
+class _Scorer(Stored):
+    _fields: ClassVar[dict[str, Any]] = {"metric": object, "_as_function": Maybe(bool)}
+
     def __init__(self, metric: str | Callable[..., Any]) -> None:
         self.metric = metric
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        # One of our own functions is stored by its name, not by the module that it is in.
+        for name, function in _METRICS.items():
+            if function is self.metric:
+                attributes.update(metric=name, _as_function=True)
+        return super()._to_state(attributes)
+
+    def _complete(self) -> None:
+        if vars(self).pop("_as_function", False):
+            self.metric = _METRICS[str(self.metric)]
 
     def __repr__(self) -> str:
         return f"make_scorer({getattr(self.metric, '__name__', None) or repr(self.metric)})"

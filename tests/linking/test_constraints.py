@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking import _batches
+from sklearn_sglove.linking import _candidates
+from sklearn_sglove.linking._constraints import Constraints
+from sklearn_sglove.pairs import Rows
 from tests.linking.reference import soft_maximum
 
 
@@ -108,10 +110,10 @@ def test_a_failed_add_changes_nothing(options, monkeypatch, small_batches):
     model = fitted(**options)
     stream = model.stream()
     first = stream.add(X[:20])
-    calls = iter(range(15))
+    calls = iter(range(15, -1, -1))
     with monkeypatch.context() as patch:
-        patch.setattr(type(model._features), "forbids", lambda *_: next(calls) < 0)
-        with pytest.raises(StopIteration):
+        patch.setattr(Constraints, "forbidden", lambda *_: [] * (1 // next(calls)))
+        with pytest.raises(ZeroDivisionError):
             stream.add(X[::-1])
     assert_array_equal(np.append(first, stream.add(X[20:])), model.cluster(X))
 
@@ -125,7 +127,7 @@ def test_cannot_link_under_a_window_frees_dead_clusters():
 
 
 def test_candidates_lift_the_limit_on_rows(monkeypatch):
-    monkeypatch.setattr(_batches, "MAX_ROWS_COMPARED", 10)
+    monkeypatch.setattr(_candidates, "MAX_ROWS_COMPARED", 10)
     assert len(fitted(candidates=KEYS).cluster(records(1)[0])) == 70
     with pytest.raises(ValueError, match=r"`window`.*`candidates`"):
         fitted()
@@ -134,3 +136,52 @@ def test_candidates_lift_the_limit_on_rows(monkeypatch):
 def test_only_same_can_be_indexed():
     with pytest.raises(TypeError, match="only Same can be indexed"):
         fitted(candidates=[pairs.Gap("value")])
+
+
+def far_apart(items, antecedents):
+    return np.abs(items["refers"] - antecedents["refers"]) > 5
+
+
+@pytest.mark.parametrize("window", [None, 5])
+@pytest.mark.parametrize(
+    "vetoes",
+    [
+        [pairs.Same("refers", "code")],
+        [pairs.Overlap("source"), pairs.Latest("refers")],
+        [pairs.Function(far_apart, columns="refers"), *VETO],
+        [pairs.Cross(pairs.Same("source"), pairs.Recency())],
+    ],
+)
+def test_every_kind_of_veto_equals_a_check_of_each_member(vetoes, window):
+    X, _ = records(1)
+    model = fitted(cannot_link=vetoes, window=window, gamma=0)
+    fires = np.zeros((len(X), len(X)), bool)
+    for veto in vetoes:
+        couples, values = LeftLinkClusterer(pair_features=[veto]).fit(records(0)[0]).pair_values(X)
+        fires[tuple(couples.T)] |= values[:, 0] != 0
+    couples, values = model.pair_values(X)
+    scores, expected = values @ model.coef_ + model.intercept_, []
+    for i in range(len(X)):
+        forbidden = {expected[j] for j in np.flatnonzero(fires[i])}
+        own = couples[:, 0] == i
+        links = [(s, j) for s, j in zip(scores[own], couples[own, 1], strict=True) if s > 0]
+        links = [link for link in links if expected[link[1]] not in forbidden]
+        expected.append(expected[max(links)[1]] if links else max(expected, default=-1) + 1)
+    assert_array_equal(model.cluster(X), expected)
+    assert expected != model.set_params(cannot_link=None).cluster(X).tolist()
+
+
+@pytest.mark.parametrize(
+    "veto", [pairs.Same("source"), pairs.Function(far_apart, columns="refers")]
+)
+def test_the_work_for_a_row_does_not_grow_with_its_cluster(veto, monkeypatch):
+    model, n_compared, compare = fitted(cannot_link=[veto], window=3), [], Rows.compare
+
+    def counting(rows, items, antecedents):
+        n_compared.append(len(items))
+        return compare(rows, items, antecedents)
+
+    monkeypatch.setattr(Rows, "compare", counting)
+    X = pd.DataFrame({"value": 1.0, "code": 1.0, "refers": 1, "source": range(300)})
+    assert_array_equal(model.cluster(X), 0)
+    assert sum(n_compared) <= 4 * len(X)

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from sklearn_sglove import pairs
 from sklearn_sglove.linking import LeftLinkClusterer
-from sklearn_sglove.linking._distance import _best_links, _explained, _silhouettes
+from sklearn_sglove.linking._learning._from_distances import _best_links, _explained, _silhouettes
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -50,7 +50,7 @@ def keyed(X, keys, **params):
 def test_a_row_without_candidates_has_no_best_link():
     X = [[0, 0], [1, 1], [5, 5], [2, 2], [1, 1], [0, 0]]
     model = keyed(X, list("pqprps"), distance_threshold=1e-9)
-    parent, length = _best_links(model._linker(), model._stream)
+    parent, length = _best_links(model._engine(), model._stream, 1)
     assert_array_equal(parent, [0, 1, 0, 3, 0, 5])
     assert_array_equal(np.isinf(length), [1, 1, 0, 1, 0, 1])
     assert length[2] == pytest.approx(5 * length[4], rel=1e-5)
@@ -111,3 +111,11 @@ def test_silhouettes_equal_scikit_learn_s():
     X = np.random.default_rng(0).normal(size=(30, 2))
     labels = np.append(np.arange(29) % 4 * 5, 99)
     assert _silhouettes(cdist(X, X), labels) == pytest.approx(silhouette_samples(X, labels).sum())
+
+
+@pytest.mark.parametrize("feature", [pairs.Same, pairs.Latest, pairs.Overlap])
+def test_a_match_across_two_columns_draws_rows_together(feature):
+    X = [{"id": k, "parent": k - 1 if k % 2 else 1000 + k} for k in range(20)]
+    model = LeftLinkClusterer(pair_features=[feature("parent", "id")]).fit(X)
+    assert model.coef_[0] == 1
+    assert_array_equal(model.labels_, np.arange(20) // 2)

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking._model import HIDDEN_RATE, adagrad_steps, item_gradient, score_pairs
+from sklearn_sglove.linking._learning._steps import HIDDEN_RATE, adagrad_steps, item_gradient
+from sklearn_sglove.linking._link_model import score_pairs
 from tests.linking.reference import chat, item_loss
 
 RNG = np.random.default_rng(0)

@@ -1,29 +1,41 @@
 import numpy as np
 
 from sklearn_sglove._frames import Table
-from sklearn_sglove.pairs._union import FeatureSet
+from sklearn_sglove.linking._fitted import fit_features
+from sklearn_sglove.pairs import Rows
 
 
-def fit(features, X):
-    return FeatureSet(features).fit(Table.read(X), 0)
+def fit(features, X, seed=0):
+    return fit_features(features, Table.read(X), np.random.RandomState(seed))[0]
+
+
+def output_names(features, X):
+    return fit_features(features, Table.read(X), np.random.RandomState(0))[1]
+
+
+def short_names(feature_set):
+    return [output.name for output in feature_set.outputs]
+
+
+def extend(rows, chunk, detached=False):
+    table = Table.read(chunk)
+    return rows.extended(rows.features.encode(table), slice(0, len(table)), detached)
 
 
 def load(feature_set, *chunks):
-    rows = feature_set.new_rows()
+    rows = Rows(feature_set)
     for chunk in chunks:
-        table = Table.read(chunk)
-        feature_set.append(rows, feature_set.encode(table), 0, len(table))
+        rows = extend(rows, chunk)
     return rows
 
 
-def all_pairs(feature_set, rows):
+def all_pairs(rows):
     """Return the features of (1, 0), (2, 0), (2, 1), (3, 0) and so on, a row for each pair."""
-    return feature_set.compute(rows, *np.tril_indices(len(rows), -1)).T
+    return rows.compare(*np.tril_indices(rows.end, -1)).T
 
 
 def values(feature, X, train=None):
-    feature_set = fit([feature], X if train is None else train)
-    return all_pairs(feature_set, load(feature_set, X))
+    return all_pairs(load(fit([feature], X if train is None else train), X))
 
 
 def reference(function, n_rows):

@@ -6,11 +6,11 @@ from numpy.testing import assert_array_equal
 
 from sklearn_sglove.pairs import Auto
 
-from .common import all_pairs, column, fit, load, values
+from .common import all_pairs, column, fit, load, output_names, values
 
 
 def chosen(X):
-    return [type(feature).__name__ for feature in fit("auto", X).features[0][1].features_]
+    return [type(feature).__name__ for feature in fit("auto", X).features[0].features_]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_comparison_follows_the_type(X, expected):
 
 
 def test_embedding_has_few_outputs():
-    assert fit("auto", np.eye(100)).n_outputs == 4
+    assert len(output_names("auto", np.eye(100))) == 4
 
 
 @pytest.mark.parametrize("width", [3, 30])
@@ -50,7 +50,7 @@ def test_narrow_sparse_equals_dense(width):
 def test_nothing_is_about_position():
     X = pd.DataFrame({"name": ["ann lee", "bob"] * 4, "age": [30, 41] * 4})
     features = fit("auto", X)
-    found = features.compute(load(features, X), np.array([1, 7, 7, 2]), np.array([0, 0, 6, 1]))
+    found = load(features, X).compare(np.array([1, 7, 7, 2]), np.array([0, 0, 6, 1]))
     assert (found == found[:, :1]).all()
 
 
@@ -64,10 +64,10 @@ def test_constant_and_empty_columns(n_rows):
 def test_columns_may_come_in_any_order():
     X = pd.DataFrame({"a": ["ann", "bob", "anne"], "b": ["x st", "y st", "x"], "n": [1, 5, 2]})
     features = fit("auto", X)
-    assert len(set(features.names)) == features.n_outputs
+    assert len({output.name for output in features.outputs}) == len(features.outputs)
     assert_array_equal(
-        all_pairs(features, load(features, X[["n", "b", "a"]])),
-        all_pairs(features, load(features, X)),
+        all_pairs(load(features, X[["n", "b", "a"]])),
+        all_pairs(load(features, X)),
     )
     with pytest.raises(ValueError, match="no column 'b'"):
         load(features, X[["n", "a"]])
@@ -75,7 +75,7 @@ def test_columns_may_come_in_any_order():
 
 def test_swapped_fields_are_found():
     X = [{"a": "maria", "b": "lopez"}, {"a": "john", "b": "smith"}, {"a": "lopez", "b": "maria"}]
-    output = fit("auto", X).names.index("auto__spelling__cosine(a,b)")
+    output = output_names("auto", X).index("auto__spelling__cosine(a,b)")
     unrelated, swapped, _ = values(Auto(), X)[:, output]
     assert unrelated == 0
     assert swapped > 0.7

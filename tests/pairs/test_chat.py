@@ -6,10 +6,9 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove._frames import Table
-from sklearn_sglove.linking._linker import Linker
-from sklearn_sglove.pairs._chat_history import MEMORY
-from sklearn_sglove.pairs._union import FeatureSet
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.pairs._chat._history import MEMORY
+from tests.pairs.common import fit, load, short_names
 
 WORDS = ["thanks", "wifi", "disk", "why?", "hello", "the", "you", "http://a.b", "café"]
 
@@ -31,20 +30,18 @@ def chat(n_rows, seed=0, n_users=12):
 
 
 def fitted(rows, **columns):
-    return FeatureSet(pairs.chat_features(**columns)).fit(Table.read(rows), 0)
+    return fit(pairs.chat_features(**columns), rows)
 
 
 def compute(features, rows, items, antecedents):
-    store = features.new_rows()
-    features.append(store, features.encode(Table.read(rows)), 0, len(rows))
-    return features.compute(store, np.asarray(items), np.asarray(antecedents))
+    return load(features, rows).compare(np.asarray(items), np.asarray(antecedents))
 
 
 def last_pair(rows, antecedent=0, **columns):
     """Return the outputs that are not zero, for the last row and an earlier one."""
     features = fitted(rows, **columns)
     values = compute(features, rows, [len(rows) - 1], [antecedent])[:, 0]
-    names = [name.removeprefix("chat__") for name in features.names]
+    names = short_names(features)
     return {name: value for name, value in zip(names, values, strict=True) if value}
 
 
@@ -73,11 +70,13 @@ def test_relations_equal_a_plain_reference():
     }
     couples = [(i, j) for i in range(len(rows)) for j in range(i) if who[i] and who[j]]
     features = fitted(rows)
-    found = dict(zip(features.names, compute(features, rows, *np.array(couples).T), strict=True))
+    found = dict(
+        zip(short_names(features), compute(features, rows, *np.array(couples).T), strict=True)
+    )
     for name, holds in reference.items():
         expected = [holds(i, j) for i, j in couples]
         assert any(expected)
-        values = found[f"chat__open*{name}"] + found[f"chat__directed*{name}"]
+        values = found[f"open*{name}"] + found[f"directed*{name}"]
         np.testing.assert_array_equal(values, expected, err_msg=name)
 
 
@@ -166,7 +165,7 @@ def test_a_stream_does_not_depend_on_how_it_is_fed(model, largest, monkeypatch):
         if rng.random() < 0.03 * largest:
             stream.peek(rows[:3])
             with monkeypatch.context() as patch:
-                patch.setattr(Linker, "label", None)
+                patch.setattr(Engine, "place", None)
                 with pytest.raises(TypeError):
                     stream.add(rows[:3])
             stream = pickle.loads(pickle.dumps(stream))
@@ -194,7 +193,7 @@ def test_memory_is_bounded(model):
 
 def test_transformer_adds_a_similarity():
     found = last_pair(said(("ann", "wifi"), ("bob", "wifi")), transformer=TfidfVectorizer())
-    assert found["similarity__cosine(text)"] == pytest.approx(1)
+    assert found["cosine(text)"] == pytest.approx(1)
 
 
 def test_bad_columns():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from sklearn_sglove._frames import MISSING
-from sklearn_sglove.pairs import _chat_history as history
-from sklearn_sglove.pairs import _chat_outputs as outputs
-from sklearn_sglove.pairs._chat_history import MEMORY, N_FIELDS, N_READ, is_sound, recall
+from sklearn_sglove.pairs._chat import _history as history
+from sklearn_sglove.pairs._chat import _outputs as outputs
+from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, N_READ, is_sound, recall
 
 
 def append(rows, n_rows, detached=False):

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 
 from sklearn_sglove.pairs import Cross, Function, Latest, Recency
 
-from .common import column, fit, reference, values
+from .common import column, output_names, reference, values
 
 
 def test_cross():
@@ -13,7 +13,7 @@ def test_cross():
     expected = [np.outer(left, right).ravel() for left, right in zip(f, g, strict=True)]
     cross = Cross(Latest("a"), Recency())
     assert_array_equal(values(cross, X), expected)
-    assert fit([cross], X).names[1] == "cross__latest(a)*distance<=1"
+    assert output_names([cross], X)[1] == "cross__latest(a)*distance<=1"
 
 
 def test_function_of_named_columns():
@@ -23,8 +23,8 @@ def test_function_of_named_columns():
         return np.column_stack([items["n"] - antecedents["n"], items["id"] == antecedents["id"]])
 
     assert values(Function(f), X).tolist() == [[3, 0], [0, 1], [0, 0]]
-    assert fit([Function(f)], X).names == ["function__f[0]", "function__f[1]"]
-    assert fit([Function(f, names=["d", "s"])], X).names == ["function__d", "function__s"]
+    assert output_names([Function(f)], X) == ["function__f[0]", "function__f[1]"]
+    assert output_names([Function(f, names=["d", "s"])], X) == ["function__d", "function__s"]
 
 
 @pytest.mark.parametrize("X", [np.array([[0, 1], [2, 3], [1, 5]]), [[0, "b"], [1, "a"], [2, "c"]]])

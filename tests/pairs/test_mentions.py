@@ -5,10 +5,10 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove._frames import MISSING, Table
-from sklearn_sglove.pairs import _mentions_english as english
-from sklearn_sglove.pairs._mentions import _compare_words
-from sklearn_sglove.pairs._union import FeatureSet
+from sklearn_sglove._frames import MISSING
+from sklearn_sglove.pairs._mentions import _english as english
+from sklearn_sglove.pairs._mentions._features import _compare_words
+from tests.pairs.common import extend, fit, load, short_names
 
 ROLES = "sentence", "start", "end", "entity_type", "kind", "quote", "before", "after"
 COLUMNS = {role: role for role in ROLES}
@@ -36,14 +36,7 @@ def mentions(n_rows, seed):
 
 
 def fitted(rows, *text, **columns):
-    return FeatureSet(pairs.mention_features(*text, **columns)).fit(Table.read(rows), 0)
-
-
-def stored(features, *chunks):
-    store = features.new_rows()
-    for chunk in chunks:
-        features.append(store, features.encode(Table.read(chunk)), 0, len(chunk))
-    return store
+    return fit(pairs.mention_features(*text, **columns), rows)
 
 
 @pytest.mark.parametrize(
@@ -70,13 +63,13 @@ def test_values_under_the_users_column_names():
     spans = [("Mr. Gray", 0, 2), ("his wife", 3, 5), ("his", 3, 4), ("Mrs. Gray", 6, 8)]
     rows = [dict(zip("wab", span, strict=True)) for span in spans]
     features = fitted(rows, "w", start="a", end="b")
-    values = features.compute(stored(features, rows), np.array([2, 2, 3]), np.array([0, 1, 0]))
-    found = dict(zip(features.names, values.tolist(), strict=True))
-    assert found["mention__same_gender"] == [1, 0, 0]
-    assert found["mention__inside_antecedent"] == [0, 1, 0]
-    assert found["mention__item(nested)"] == [1, 1, 0]
-    assert found["mention__same_name_head"] == found["mention__other_title"] == [0, 0, 1]
-    assert found["mention__mentions_between"] == pytest.approx(0.4 * np.log([2, 1, 3]))
+    values = load(features, rows).compare(np.array([2, 2, 3]), np.array([0, 1, 0]))
+    found = dict(zip(short_names(features), values.tolist(), strict=True))
+    assert found["same_gender"] == [1, 0, 0]
+    assert found["inside_antecedent"] == [0, 1, 0]
+    assert found["item(nested)"] == [1, 1, 0]
+    assert found["same_name_head"] == found["other_title"] == [0, 0, 1]
+    assert found["mentions_between"] == pytest.approx(0.4 * np.log([2, 1, 3]))
 
 
 def test_compare_words_against_sets():
@@ -96,21 +89,21 @@ def test_compare_words_against_sets():
 def test_features_use_only_the_past_however_rows_arrive(seed):
     rows, future = mentions(30, seed)[0], mentions(10, seed + 10)[0]
     features, links = fitted(rows, **COLUMNS), np.tril_indices(30, -1)
-    expected = features.compute(stored(features, rows), *links)
+    expected = load(features, rows).compare(*links)
     assert np.isfinite(expected).all()
     for chunks in [rows + future], [rows[:7], rows[7:], future], [[row] for row in rows]:
-        assert np.array_equal(features.compute(stored(features, *chunks), *links), expected)
+        assert np.array_equal(load(features, *chunks).compare(*links), expected)
 
 
 def test_a_predicted_row_is_seen_as_the_very_next():
     rows, _ = mentions(30, 0)
     features, earlier = fitted(rows, **COLUMNS), np.arange(20)
-    store = stored(features, rows[:20])
-    features.append(store, features.encode(Table.read(rows)), 20, 30, detached=True)
+    store = load(features, rows[:20])
+    store = extend(store, rows[20:], detached=True)
     for item in range(20, 30):
-        alone = stored(features, rows[:20], [rows[item]])
-        expected = features.compute(alone, np.full(20, 20), earlier)
-        assert np.array_equal(features.compute(store, np.full(20, item), earlier), expected)
+        alone = load(features, rows[:20], [rows[item]])
+        expected = alone.compare(np.full(20, 20), earlier)
+        assert np.array_equal(store.compare(np.full(20, item), earlier), expected)
 
 
 def test_a_pickled_stream_of_dicts_equals_cluster():

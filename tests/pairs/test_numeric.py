@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove.pairs import Antecedent, Difference, Gap, Item, Recency
 
-from .common import column, fit, reference, values
+from .common import column, fit, output_names, reference, values
 
 
 def test_gap():
@@ -105,8 +105,8 @@ def test_item_and_antecedent():
     assert_array_equal(values(Item(), X, train), rows[[1, 2, 2]])
     assert_array_equal(values(Antecedent(), X, train), rows[[0, 0, 1]])
     names = ["n", "flag", "c=y", "c=x", "missing(c)", "missing(n)"]
-    assert fit([Item()], train).names == [f"item__item({name})" for name in names]
+    assert output_names([Item()], train) == [f"item__item({name})" for name in names]
 
 
 def test_only_frequent_categories_have_outputs():
-    assert fit([Item(max_categories=1)], column("abbc")).names == ["item__item(a=b)"]
+    assert output_names([Item(max_categories=1)], column("abbc")) == ["item__item(a=b)"]

@@ -18,7 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
-from sklearn_sglove.pairs import Similarity, _spelling
+from sklearn_sglove.pairs import Similarity
+from sklearn_sglove.pairs._generic import _spelling
 
 from .common import all_pairs, column, fit, load, reference, values
 
@@ -86,15 +87,15 @@ def add_batch_size(X):
 def test_batch_size_changes_no_bit(transformer, n_train):
     X = np.random.default_rng(0).normal(size=(40, 50))
     features = fit([Similarity(transformer=transformer)], X[:n_train])
-    whole = all_pairs(features, load(features, X))
-    assert_array_equal(all_pairs(features, load(features, *np.split(X, [1, 2, 9]))), whole)
+    whole = all_pairs(load(features, X))
+    assert_array_equal(all_pairs(load(features, *np.split(X, [1, 2, 9]))), whole)
 
 
 def test_batches_are_used_where_they_are_safe_or_asked_for():
     safe = Similarity("a", TfidfVectorizer())
-    assert not fit([safe], column(TEXTS)).features[0][1].row_by_row_
+    assert not fit([safe], column(TEXTS)).features[0].row_by_row_
     asked = Similarity(0, FunctionTransformer(add_batch_size), row_by_row=False)
-    assert not fit([asked], [[1.0], [2.0]]).features[0][1].row_by_row_
+    assert not fit([asked], [[1.0], [2.0]]).features[0].row_by_row_
 
 
 @pytest.mark.parametrize(

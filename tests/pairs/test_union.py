@@ -11,10 +11,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from sklearn_sglove import pairs
-from sklearn_sglove._frames import Table
-from sklearn_sglove.pairs._union import FeatureSet, named_features
+from sklearn_sglove._frames import MISSING, Table
+from sklearn_sglove.pairs import Rows, named_features
+from sklearn_sglove.pairs._core._key_index import KeyIndex
 
-from .common import all_pairs, column, fit, load
+from .common import all_pairs, column, extend, fit, load
 
 N = 40
 
@@ -64,117 +65,121 @@ def features():
 @pytest.mark.parametrize("seed", range(3))
 def test_chunks_containers_and_pickling_change_no_bit(features, seed):
     X, rng = messages(seed), np.random.default_rng(seed)
-    whole = all_pairs(features, load(features, pd.DataFrame(X)))
+    whole = all_pairs(load(features, pd.DataFrame(X)))
     assert np.abs(whole).max() <= 10
-    rows = features.new_rows()
-    while len(rows) < N:
-        chunk = X[len(rows) : len(rows) + rng.choice([1, 1, 2, 7])]
-        table = Table.read([list, pd.DataFrame, pl.DataFrame][rng.integers(3)](chunk))
-        features.append(rows, features.encode(table), 0, len(table))
+    rows = Rows(features)
+    while rows.end < N:
+        chunk = X[rows.end : rows.end + rng.choice([1, 1, 2, 7])]
+        rows = extend(rows, [list, pd.DataFrame, pl.DataFrame][rng.integers(3)](chunk))
         if rng.random() < 0.3:
-            features, rows = pickle.loads(pickle.dumps((features, rows)))
-    assert all_pairs(features, rows).tobytes() == whole.tobytes()
+            rows = pickle.loads(pickle.dumps(rows))
+    assert all_pairs(rows).tobytes() == whole.tobytes()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_later_row_changes_an_earlier_pair(features, seed):
     past = messages(seed)[: 5 + 9 * seed]
-    alone = all_pairs(features, load(features, past))
-    followed = all_pairs(features, load(features, past + messages(seed + 10)))
+    alone = all_pairs(load(features, past))
+    followed = all_pairs(load(features, past + messages(seed + 10)))
     assert followed[: len(alone)].tobytes() == alone.tobytes()
 
 
 def test_a_pair_does_not_depend_on_its_batch_or_thread(features):
     rows = load(features, messages(0))
     items, antecedents = np.tril_indices(N, -1)
-    whole = features.compute(rows, items, antecedents)
+    whole = rows.compare(items, antecedents)
     assert whole.dtype == np.float32
     assert whole.flags.c_contiguous
     parts = np.split(np.random.default_rng(0).permutation(len(items)), [0, 1, 4, 21, 300])
     with ThreadPoolExecutor(3) as pool:
-        found = pool.map(lambda p: features.compute(rows, items[p], antecedents[p]), parts)
+        found = pool.map(lambda p: rows.compare(items[p], antecedents[p]), parts)
     assert np.hstack(list(found)).tobytes() == whole[:, np.concatenate(parts)].tobytes()
 
 
 def test_detached_rows_are_each_the_next_row(features):
     past, new = messages(0, 10), messages(1, 6)
     rows, earlier = load(features, past), np.arange(10)
-    features.append(rows, features.encode(Table.read(new)), 0, 6, detached=True)
+    rows = extend(rows, new, detached=True)
     for k, row in enumerate(new):
-        expected = features.compute(load(features, past, row), np.full(10, 10), earlier)
-        assert_array_equal(features.compute(rows, np.full(10, 10 + k), earlier), expected)
+        expected = load(features, past, row).compare(np.full(10, 10), earlier)
+        assert_array_equal(rows.compare(np.full(10, 10 + k), earlier), expected)
 
 
 @pytest.mark.parametrize("detached", [False, True])
 @pytest.mark.parametrize("kept", [0, 12])
-def test_truncate_leaves_no_trace(features, detached, kept):
+def test_a_dropped_extension_leaves_no_trace(features, detached, kept):
     X = messages(0)
-    encoded, rows = features.encode(Table.read(X)), features.new_rows()
-    features.append(rows, encoded, 0, kept)
-    features.append(rows, features.encode(Table.read(messages(1))), 3, N, detached=detached)
-    rows.truncate(kept)
-    features.append(rows, encoded, kept, N)
-    assert_array_equal(all_pairs(features, rows), all_pairs(features, load(features, X)))
+    rows = load(features, X[:kept]) if kept else Rows(features)
+    extend(rows, messages(1), detached)
+    assert_array_equal(all_pairs(extend(rows, X[kept:])), all_pairs(load(features, X)))
 
 
-def test_failed_append_leaves_no_trace():
-    X = column("xyxy")
-    features = fit([pairs.Latest("a"), pairs.Same("a")], X)
-    rows = load(features, X[:2])
-    with pytest.raises(TypeError):
-        features.append(rows, [features.encode(Table.read(column("yx")))[0], None], 0, 2)
-    features.append(rows, features.encode(Table.read(X)), 2, 4)
-    assert_array_equal(all_pairs(features, rows), all_pairs(features, load(features, X)))
+def test_an_earlier_version_stays_as_it_was(features):
+    rows = load(features, messages(0, 10))
+    before = pickle.dumps(rows)
+    extend(extend(rows, messages(1, 2)), messages(2))
+    assert pickle.dumps(rows) == before
 
 
 def test_forgetting_changes_nothing_in_the_window(features):
-    X = messages(0, 160)
-    everything, rows = load(features, X), features.new_rows()
-    encoded = features.encode(Table.read(X))
+    X = messages(0, 60)
+    everything, rows = load(features, X), Rows(features)
     for item in range(len(X)):
-        features.append(rows, encoded, item, item + 1)
+        rows = extend(rows, X[item])
         window = np.arange(max(item - 5, 0), item)
         pair = np.full(len(window), item), window
-        assert_array_equal(features.compute(rows, *pair), features.compute(everything, *pair))
-        rows.forget(item - 4)
-    assert len(rows) == 160
-    assert rows.base > 100
+        assert_array_equal(rows.compare(*pair), everything.compare(*pair))
+        rows = rows.since(max(item - 4, 0))
+    assert (rows.first, rows.end) == (55, 60)
 
 
-def test_memory_is_bounded_under_a_window():
-    X = column(range(5000))
-    features = fit([pairs.Latest("a"), pairs.Overlap("a")], X)
-    encoded, rows = features.encode(Table.read(X)), features.new_rows()
-    for start in range(0, 5000, 10):
-        features.append(rows, encoded, start, start + 10)
-        rows.forget(len(rows) - 10)
-    # The stores themselves, since pickling `rows` would trim them.
-    assert len(pickle.dumps(rows.stores)) < 15_000
-    assert len(pickle.dumps(rows)) < 2_000
-
-
-def test_copy_is_independent(features):
-    rows = load(features, messages(0))
-    before = all_pairs(features, rows)
-    copy = rows.copy()
-    assert_array_equal(all_pairs(features, copy), before)
-    copy.truncate(3)
-    features.append(copy, features.encode(Table.read(messages(1))), 0, 20)
-    assert_array_equal(all_pairs(features, rows), before)
+def test_a_copy_can_be_extended_beside_the_original(features):
+    X = messages(0)
+    rows = load(features, X[:5], X[5:10])
+    whole = extend(rows, X[10:14])
+    extend(rows.since(0), messages(1, 4))
+    assert_array_equal(all_pairs(whole), all_pairs(load(features, X[:14])))
 
 
 def test_rows_that_are_not_held_are_refused(features):
-    rows = load(features, messages(0))
-    rows.forget(5)
+    rows = load(features, messages(0)).since(5)
     for item, antecedent in (N, 6), (6, 4):
         with pytest.raises(IndexError, match="rows 5 to 39"):
-            features.compute(rows, np.array([item]), np.array([antecedent]))
+            rows.compare(np.array([item]), np.array([antecedent]))
     with pytest.raises(ValueError, match="2 items but 1"):
-        features.compute(rows, np.array([7, 8]), np.array([6]))
-    with pytest.raises(IndexError, match="Cannot go back"):
-        rows.truncate(4)
-    with pytest.raises(IndexError, match="not among 1 rows"):
-        features.append(rows, features.encode(Table.read(messages(0, 1))), 0, 2)
+        rows.compare(np.array([7, 8]), np.array([6]))
+    with pytest.raises(IndexError, match="not among those encoded"):
+        rows.extended(features.encode(Table.read(messages(0, 1))), slice(0, 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_key_index_equals_a_scan(seed):
+    rng, index, keys = np.random.default_rng(seed), KeyIndex(), np.empty(0, np.int64)
+    for size in [2000, *rng.integers(1, 150, size=12)]:
+        new = rng.choice([MISSING, *range(-200, 200)], size)
+        index = index.extended(new, len(keys) + np.arange(size))
+        keys = np.append(keys, new)
+    wanted, before = rng.choice(keys, 200), rng.integers(len(keys), size=200)
+    expected = [
+        max(np.flatnonzero((keys[:row] == key) & (key != MISSING)), default=-1)
+        for key, row in zip(wanted, before, strict=True)
+    ]
+    assert len(index.runs) > 1
+    assert_array_equal(index.latest(wanted, before), expected)
+
+
+def test_directions_agree_with_what_a_copy_of_a_row_gives(features):
+    X = [row for row in messages(0, 200) if None not in row.values()]
+    rows = load(features, [row for row in X for _ in range(2)])
+    copies = np.arange(1, 2 * len(X), 2)
+    change = rows.compare(copies[1:], copies[:-1]) - rows.compare(copies[1:], copies[1:] - 1)
+    stated = [
+        (o, c) for o, c in zip(features.outputs, change, strict=True) if abs(o.direction) == 1
+    ]
+    assert len(stated) > 80
+    for output, values in stated:
+        if np.isnan(output.closest):
+            assert (output.direction * values).max() < 1e-5, output.name
 
 
 def test_names_follow_make_union():
@@ -188,8 +193,8 @@ def test_transformers_are_seeded_unless_they_have_a_seed():
     given = [pairs.Similarity(transformer=TruncatedSVD(random_state=s)) for s in (None, 5)]
 
     def seeds(seed):
-        fitted = FeatureSet(given).fit(Table.read(np.eye(4)), seed)
-        return [feature.transformer_.random_state for _, feature in fitted.features]
+        fitted = fit(given, np.eye(4), seed)
+        return [feature.transformer_.random_state for feature in fitted.features]
 
     assert seeds(0) == seeds(0) != seeds(1)
     assert seeds(0)[1] == 5
@@ -218,10 +223,9 @@ def test_unusable_features(given, message):
 def test_a_borrowed_encoding_is_never_written_to():
     X = np.arange(70_000)[:, None]
     features = fit([pairs.Same(0)], X)
-    encoded, rows = features.encode(Table.read(X)), features.new_rows()
-    features.append(rows, encoded, 0, len(X))
+    encoded = features.encode(Table.read(X))
+    rows = Rows(features).extended(encoded, slice(0, 69_000))
     assert np.shares_memory(rows.stores[0].values, encoded[0])
-    rows.truncate(5)
-    features.append(rows, encoded, 2, 3)
+    rows = rows.extended(encoded, slice(2, 3))
     assert_array_equal(encoded[0], X[:, 0])
-    assert features.compute(rows, np.array([5, 5]), np.array([1, 2]))[0].tolist() == [0, 1]
+    assert rows.compare(np.array([69_000] * 2), np.array([1, 2]))[0].tolist() == [0, 1]

@@ -2,13 +2,20 @@
 
 import lzma
 import pickle
-import pickletools
 
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, WordVectors, _state, _storage
-from tests.stored.write import FOLDER, ROWS, TEXTS, build
+from sklearn_sglove import (
+    Cooccurrence,
+    CooccurrenceVectorizer,
+    LeftLinkClusterer,
+    SimplerGloVe,
+    WordVectors,
+    _storage,
+)
+from sklearn_sglove.linking import ClusterStream
+from tests.stored.write import FOLDER, ROWS, TEXTS
 
 COUNTS = CooccurrenceVectorizer(window=10, weighting="linear")
 
@@ -28,9 +35,22 @@ def test_saved_files(version):
     assert words.similarity("cats", "chase") > 0.9 > 0 > words.similarity("cats", "stocks")
 
 
+@pytest.mark.parametrize("version", range(2, _storage.VERSION + 1))
+def test_saved_estimators_and_streams(version):
+    X = CooccurrenceVectorizer.load(FOLDER / f"vectorizer-{version}.sglove").transform(TEXTS)
+    assert_counts(X.cooccurrence)
+    documents = SimplerGloVe.load(FOLDER / f"glove-{version}.sglove").transform(X)
+    assert documents[0] @ documents[2] > 0.9 > 0 > documents[0] @ documents[1]
+    model = LeftLinkClusterer.load(FOLDER / f"clusterer-{version}.sglove")
+    assert model.partial_fit(ROWS[12:]).labels_.tolist() == [0, 1, 0, 1]
+    stream = ClusterStream.load(FOLDER / f"stream-{version}.sglove")
+    assert stream.add(ROWS[12:]).tolist() == [70, 71, 70, 71]
+    assert stream.cluster_names == {71: "money"}
+
+
 # scikit-learn warns of every pickle from another of its own releases.
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("version", range(1, _state.STATE_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, _storage.STATE_VERSION + 1))
 def test_pickles(version):
     stored = pickle.loads(lzma.decompress((FOLDER / f"state-{version}.pickle.xz").read_bytes()))
     for name in "embedding", "transformer":
@@ -42,15 +62,3 @@ def test_pickles(version):
     assert stored["clusterer"].partial_fit(ROWS[12:]).labels_.tolist() == [0, 1, 0, 1]
     assert stored["stream"].add(ROWS[12:]).tolist() == [70, 71, 70, 71]
     assert stored["stream"].cluster_names == {71: "money"}
-
-
-def test_pickles_hold_no_compiled_object_and_refuse_a_later_version(monkeypatch):
-    objects = build()
-    for name in objects.keys() - {"documents", "links"}:
-        with monkeypatch.context() as patch:
-            patch.setattr(_state, "STATE_VERSION", 99)
-            patch.setattr("sklearn_sglove.cooccurrence._document_matrix.STATE_VERSION", 99)
-            data = pickle.dumps(objects[name])
-        assert not any("numba" in str(argument) for _, argument, _ in pickletools.genops(data))
-        with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
-            pickle.loads(data)

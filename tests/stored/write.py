@@ -11,8 +11,7 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from sklearn_sglove import CooccurrenceVectorizer, LeftLinkClusterer, SimplerGloVe, pairs
-from sklearn_sglove._state import STATE_VERSION
-from sklearn_sglove._storage import VERSION
+from sklearn_sglove._storage import KINDS, STATE_VERSION, VERSION
 
 FOLDER = Path(__file__).parent
 TEXTS = ["cats chase mice", "stocks fell today", "dogs chase cats", "stocks and bonds fell"]
@@ -73,15 +72,34 @@ def build():
     }
 
 
+def describe_kinds():
+    """Return a line for each stored kind: its version, and the fields that it declares."""
+    return [
+        " ".join([kind, str(cls._version), *(name.strip("_") for name in cls._fields)])
+        for kind, cls in sorted(KINDS.items())
+    ]
+
+
 def main():
     objects = build()
-    state = FOLDER / f"state-{STATE_VERSION}.pickle.xz"
-    with lzma.open(state, "xb") as file:
-        pickle.dump(objects, file, protocol=4)
-    saved = {"counts": objects["counts"], "vectors": objects["embedding"][-1].word_vectors_}
+    if not (path := FOLDER / f"state-{STATE_VERSION}.pickle.xz").exists():
+        path.write_bytes(lzma.compress(pickle.dumps(objects, protocol=4)))
+    vectorizer, glove = objects["embedding"]
+    clusterer = LeftLinkClusterer(pair_features=[pairs.Same("code")], window=3, random_state=0)
+    stream = clusterer.fit(ROWS[:12], ["pets", "money"] * 6).stream()
+    stream.add(ROWS[:12], labels=[70, "money"] * 6)
+    saved = {
+        "counts": objects["counts"],
+        "vectors": glove.word_vectors_,
+        "vectorizer": vectorizer,
+        "glove": glove,
+        "clusterer": clusterer,
+        "stream": stream,
+    }
     for name, value in saved.items():
         if not (path := FOLDER / f"{name}-{VERSION}.sglove").exists():
             value.save(path)
+    (FOLDER / "kinds.txt").write_text("\n".join(describe_kinds()) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,200 @@
+"""The base of every stored object: its plain state, and the files and pickles made of that."""
+
+import inspect
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from sklearn_sglove._files import PathLike, write_atomically
+from sklearn_sglove._storage import _container, _legacy
+from sklearn_sglove._storage._checks import Maybe, check_field, require
+from sklearn_sglove._storage._plain import KINDS, Decoder, Encoder, LaterRelease
+
+STATE_VERSION = 2
+"""The version of the arguments of `restore`. Each kind of object has a version of its own too."""
+
+_Class = TypeVar("_Class", bound=type["Stored"])
+
+
+def stored(kind: str, version: int = 1) -> Callable[[_Class], _Class]:
+    """Give a class the name that it is stored under for good, and its state's present version."""
+
+    def register(cls: _Class) -> _Class:
+        cls._kind, cls._version = kind, version
+        KINDS[kind] = cls
+        return cls
+
+    return register
+
+
+class Stored:
+    """An object that turns into plain state and back.
+
+    The state is an estimator's parameters, and the attributes in `_fields`, each under its name
+    without the underscores at its ends. An estimator has all of its fields, or before a fit none.
+    """
+
+    _kind: ClassVar[str]
+    _version: ClassVar[int]
+    _fields: ClassVar[dict[str, Any]] = {}
+    """What each stored attribute may hold: a type, an `Array` or a `Maybe`."""
+    _derived: ClassVar[tuple[str, ...]] = ()
+    """The attributes that are not stored, since they can be made again."""
+    _maps_arrays: ClassVar[bool] = False
+    """Whether a pickle keeps the arrays apart, so that joblib can map them into memory."""
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        """Move what belongs to the state out of `attributes`."""
+        for name in self._derived:
+            attributes.pop(name, None)
+        state = {key.strip("_"): attributes.pop(key) for key in self._fields if key in attributes}
+        if defaults := _defaults(self._kind):
+            state["params"] = {key: attributes.pop(key) for key in defaults if key in attributes}
+        return state
+
+    def _from_state(self, state: dict[str, Any]) -> None:
+        """Set the attributes of a blank object. A parameter that is new gets its default."""
+        if defaults := _defaults(self._kind):
+            params = defaults | state.pop("params")
+            require(params.keys() == defaults.keys(), f"unknown parameters among {list(params)}")
+            require(all(v is not inspect.Parameter.empty for v in params.values()), "no parameters")
+            vars(self).update(params)
+            if not state:
+                return
+        for key, expected in self._fields.items():
+            if (name := key.strip("_")) in state or not isinstance(expected, Maybe):
+                vars(self)[key] = check_field(state.pop(name), expected, name)
+        require(not state, f"unknown fields {list(state)}")
+        self._complete()
+
+    def _complete(self) -> None:
+        """Check the loaded fields against each other, and make the derived attributes."""
+
+    @classmethod
+    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Turn the state of `version` into that of the next."""
+        raise ValueError(f"a {cls._kind} has no version {version}")
+
+    def _adopt(self, state: dict[str, Any], version: int) -> None:
+        for earlier in range(version, self._version):
+            state = self._upgrade(state, earlier)
+        self._from_state(state)
+
+    def _split_state(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the state, and the attributes that a user or scikit-learn has added."""
+        attributes = dict(self.__getstate__())
+        return self._to_state(attributes), attributes
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        state, extra = self._split_state()
+        encoder, file = Encoder(foreign=[]), io.BytesIO()
+        header = {"kind": self._kind, "state": encoder.encode_object(self, state, {})}
+        _container.write_header(file, header, encoder.arrays)
+        if not self._maps_arrays:
+            _container.write_arrays(file, encoder.arrays)
+        apart = encoder.arrays if self._maps_arrays else None
+        subclass = None if type(self) is KINDS[self._kind] else type(self)
+        return restore, (STATE_VERSION, file.getvalue(), apart, encoder.foreign, subclass), extra
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        # `restore` has filled the object, unless the pickle is older than it.
+        if not vars(self):
+            with _refusing("This pickle", self._kind):
+                attributes = _legacy.version_1_attributes(self._kind, attributes)
+                self._adopt(Stored._to_state(self, attributes), 1)
+        vars(self).update(attributes)
+
+
+class Saveable(Stored):
+    """A stored object that users write to a file of its own."""
+
+    def save(self, path: PathLike) -> None:
+        """Write a versioned file without pickle. An old file is replaced only by a whole new one.
+
+        A file holds no code. So an object with a function of yours, or with a transformer from
+        another library, is refused; pickle such an object instead.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        """
+        encoder = Encoder(foreign=None)
+        header = {"kind": self._kind, "state": encoder.encode_object(self, *self._split_state())}
+        with write_atomically(path) as file:
+            _container.write_header(file, header, encoder.arrays)
+            _container.write_arrays(file, encoder.arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote, in this or any earlier release. It never unpickles.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+
+        Returns
+        -------
+        object
+            What was saved.
+        """
+        return cls._load(path, mapped=False)
+
+    @classmethod
+    def _load(cls, path: PathLike, mapped: bool) -> Self:
+        with open(path, "rb") as file:
+            header = _container.read_header(file, path)
+            if (kind := header["kind"]) != cls._kind:
+                raise ValueError(f"{path} holds a {kind}, not a {cls._kind}. Use {kind}.load.")
+            arrays = _container.read_arrays(file, header, path, mapped)
+        with _refusing(path, kind):
+            state = _legacy.version_1_file(header) if header["version"] == 1 else header["state"]
+            return Decoder(arrays, ()).decode_object(state, cls)
+
+
+def restore(version: int, *payload: Any) -> Any:
+    """Return the object that a pickle holds."""
+    if version > STATE_VERSION:
+        raise LaterRelease("pickle", version, STATE_VERSION)
+    name = "This pickle"
+    data, apart, foreign, subclass = payload
+    file = io.BytesIO(data)
+    header = _container.read_header(file, name)
+    if apart is None:
+        arrays = _container.read_arrays(file, header, name, mapped=False)
+    else:
+        arrays = dict(zip(header["arrays"], map(np.ascontiguousarray, apart), strict=True))
+        _container.check_arrays(arrays, header, name)
+    with _refusing(name, header["kind"]):
+        return Decoder(arrays, foreign).decode_object(header["state"], subclass)
+
+
+@contextmanager
+def _refusing(name: object, kind: str) -> Iterator[None]:
+    """Report whatever wrong state makes the code trip over as one kind of error."""
+    try:
+        yield
+    except LaterRelease as error:
+        raise ValueError(f"{name}: {error}") from None
+    except (
+        ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError
+    ) as error:  # fmt: skip
+        cause = error if isinstance(error, ValueError) else repr(error)
+        raise ValueError(f"{name} does not hold a valid {kind}: {cause}") from error
+
+
+@cache
+def _defaults(kind: str) -> dict[str, Any]:
+    """Return the parameters of a kind of estimator with their defaults, or nothing for others."""
+    cls = KINDS[kind]
+    if not hasattr(cls, "get_params"):
+        return {}
+    return {name: value.default for name, value in inspect.signature(cls).parameters.items()}

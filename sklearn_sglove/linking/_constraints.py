@@ -1,0 +1,104 @@
+"""`cannot_link`: which clusters a row must not join."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from sklearn_sglove.linking._candidates import pairs_per_batch
+from sklearn_sglove.linking._state._document import Document
+
+
+class _Cluster:
+    __slots__ = ("keys", "last", "rows")
+
+    def __init__(self) -> None:
+        self.last = 0
+        # What its members offer to each feature that has keys.
+        self.keys: set[tuple[int, int]] = set()
+        # One position for each kind of member that the other features can tell apart.
+        self.rows: dict[Hashable, int] = {}
+
+
+class Constraints:
+    """An index of the members of a document's clusters, which takes in rows as they get labels.
+
+    A feature with keys, such as `Same`, is checked by a look-up. Any other is computed against one
+    of each kind of member.
+
+    A cluster that falls silent for more than `horizon` rows starts anew. Its earlier rows may or
+    may not have been freed, and the labels must not depend on that.
+    """
+
+    def __init__(self, first: int, horizon: int | None) -> None:
+        self._end, self._horizon = first, horizon
+        self._clusters: dict[int, _Cluster] = {}
+
+    @classmethod
+    def take(cls, document: Document, horizon: int | None) -> "Constraints":
+        """Take the index out of a document, or make one. Put it back once it is whole again.
+
+        After an interrupt it is simply lost, and the next call makes it anew.
+        """
+        index: Constraints | None = document.members.pop() if document.members else None
+        if index is None or index._horizon != horizon:
+            index = cls(document.first, horizon)
+        return index
+
+    def advance(self, document: Document, stop: int) -> None:
+        """Take in the rows up to position `stop`."""
+        labels, first = document.clusters.labels, document.first
+        for position in range(self._end, stop):
+            label = labels.item(position - first)
+            cluster = self._clusters.get(label)
+            if cluster is None or position - cluster.last > (self._horizon or position):
+                cluster = self._clusters[label] = _Cluster()
+            _, offered, others = _describe(document, position)
+            cluster.last = position
+            cluster.keys.update(offered)
+            if others:
+                kind = tuple(store.fingerprint(position - first) for store in others)
+                cluster.rows[kind] = position
+        self._end = max(self._end, stop)
+
+    def forbidden(self, document: Document, item: int, labels: Iterable[int]) -> list[int]:
+        """Return those of some clusters that `item` must not join."""
+        wanted, _, others = _describe(document, item)
+        found, owners = [], []
+        members: list[int] = []
+        for label in labels:
+            cluster = self._clusters[label]
+            if not cluster.keys.isdisjoint(wanted):
+                found.append(label)
+            elif others:
+                members += cluster.rows.values()
+                owners += [label] * len(cluster.rows)
+        features = document.vetoes.features
+        step = pairs_per_batch(len(features.outputs))
+        for start in range(0, len(members), step):
+            some = np.array(members[start : start + step], np.int64)
+            values = document.vetoes.compare(np.full(len(some), item), some)
+            fires = values[[part.outputs.start for part in features.parts]].any(axis=0)
+            found += [owners[start + k] for k in np.flatnonzero(fires)]
+        return found
+
+
+def _describe(document: Document, position: int) -> tuple[list, list, list]:
+    """Return the keys that a row wants and offers, and the stores of the features without keys."""
+    wanted, offered, others = [], [], []
+    for number, part in enumerate(document.vetoes.features.parts):
+        stores = document.vetoes.stores[part.stores]
+        keys = part.feature._match_keys(stores, position - document.first)
+        if keys is None:
+            others += stores
+        else:
+            wanted += [(number, key) for key in keys[0]]
+            offered += [(number, key) for key in keys[1]]
+    return wanted, offered, others
+
+
+def oldest_member(labels: np.ndarray, horizon: int) -> int:
+    """Return the index of the oldest row that a later one may still be checked against."""
+    rows = np.argsort(labels, kind="stable")
+    begins = np.append(True, (np.diff(labels[rows]) != 0) | (np.diff(rows) > horizon))
+    in_reach = rows[np.append(begins[1:], True)] >= len(labels) - horizon
+    return int(rows[begins][in_reach].min())

@@ -1,0 +1,179 @@
+"""The way of a row: encoded, paired with its candidates, scored, and given a label."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sklearn_sglove._frames import Table
+from sklearn_sglove._runtime import in_waves
+from sklearn_sglove._storage import Stored, require, stored
+from sklearn_sglove.linking._candidates import Batch, Candidates, check_size, pairs_per_batch
+from sklearn_sglove.linking._constraints import Constraints, oldest_member
+from sklearn_sglove.linking._decoding import LeftToRight
+from sklearn_sglove.linking._link_model import LinkModel
+from sklearn_sglove.linking._placement import LinkRecorder
+from sklearn_sglove.linking._state._clusters import Ids
+from sklearn_sglove.linking._state._document import Document, Encoded
+from sklearn_sglove.pairs import FeatureSet, Rows
+
+
+@stored("Engine")
+@dataclass(frozen=True, eq=False)
+class Engine(Stored):
+    """A fitted model under the settings of inference. It changes no document that it is given."""
+
+    features: FeatureSet
+    model: LinkModel
+    candidates: Candidates
+    vetoes: FeatureSet
+
+    _fields: ClassVar[dict[str, Any]] = {
+        "features": FeatureSet,
+        "model": LinkModel,
+        "candidates": Candidates,
+        "vetoes": FeatureSet,
+    }
+
+    def _complete(self) -> None:
+        fits = len(self.model.weights) == len(self.features.outputs) + 1
+        require(fits, "the weights do not fit the pair features")
+
+    def __post_init__(self) -> None:
+        self._complete()
+
+    def _feature_sets(self) -> tuple[FeatureSet, FeatureSet, FeatureSet]:
+        return self.features, self.candidates.rules, self.vetoes
+
+    def check_size(self, n_rows: int) -> None:
+        """Refuse a document whose pairs are too many to finish."""
+        check_size(n_rows, self.candidates.window, bool(self.candidates.rules))
+
+    def encode(self, table: Table) -> Encoded:
+        """Do the work that depends on each row alone."""
+        return Encoded(*(features.encode(table) for features in self._feature_sets()))
+
+    def new_document(self) -> Document:
+        """Return a document without rows."""
+        return Document(*map(Rows, self._feature_sets()))  # type: ignore[arg-type]
+
+    def adopt(self, document: Document) -> Document:
+        """Return a document whose rows were encoded for these features, or for more."""
+        held = document.rows, document.keys, document.vetoes
+        rows, keys, vetoes = map(Rows.for_features, held, self._feature_sets())
+        if rows is None or keys is None or vetoes is None:
+            raise ValueError(
+                "`candidates` or `cannot_link` has gained a feature that the rows of the running "
+                "stream were not read for. Fit again, or add those rows to a new `stream()`."
+            )
+        members = document.members if vetoes is document.vetoes else []
+        return replace(document, rows=rows, keys=keys, vetoes=vetoes, members=members)
+
+    def score(self, document: Document, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
+        """Return the score of each link from an item to the antecedent beside it."""
+        step = pairs_per_batch(len(self.features.outputs))
+        parts = [slice(start, start + step) for start in range(0, max(len(items), 1), step)]
+        values = (document.rows.compare(items[part], antecedents[part]) for part in parts)
+        return np.concatenate(list(map(self.model.scores, values)))
+
+    def scored(
+        self, document: Document, items: np.ndarray, n_jobs: int | None, end: int | None = None
+    ) -> Iterator[tuple[Batch, np.ndarray]]:
+        """Yield the candidate pairs of `items` with their scores, in order. Decides nothing."""
+        reach = self.candidates.reach(document, end)
+
+        def score(run: np.ndarray) -> tuple[Batch, np.ndarray]:
+            batch = reach.batch(run)
+            return batch, self.score(document, batch.pair_items(), batch.antecedents)
+
+        return in_waves(score, list(reach.split(items)), n_jobs)
+
+    def append(
+        self, document: Document, encoded: Encoded, n_rows: int, ids: Ids | None, n_jobs: int | None
+    ) -> Document:
+        """Return the document with a user's rows added. Those without an id wait for `place`."""
+        if ids is None or (ids.codes < 0).any():
+            self.check_size(len(document) - document.first + n_rows)
+        if ids is not None and document.clusters.names.count:
+            self._check_named_labels(document, encoded, ids, n_jobs)
+        return document.extended(encoded, slice(0, n_rows), ids)
+
+    def _check_named_labels(
+        self, document: Document, encoded: Encoded, ids: Ids, n_jobs: int | None
+    ) -> None:
+        """Keep a user's integer id from landing unnoticed on the label of a name."""
+        labels = document.clusters.named_labels(ids)
+        if (labels < 0).all():
+            return
+        # A label that came from `peek` or `predict` is meant as that cluster.
+        is_meant = (labels < 0) | (labels == self.peek(document, encoded, len(labels), n_jobs))
+        row = int((labels >= 0).argmax() if is_meant.all() else is_meant.argmin())
+        name = document.clusters.names.name_of(int(labels[row]))
+        message = (
+            f"Row {row} has the id {labels[row]}, which is the label that was issued for the id "
+            f"{name!r}. To join that cluster, give {name!r}; for another one, give an unused id."
+        )
+        if not is_meant.all():
+            raise ValueError(message)
+        warnings.warn(f"{message} The row fits there, and has joined it.", stacklevel=2)
+
+    def place(
+        self, document: Document, start: int, n_jobs: int | None, links: LinkRecorder | None = None
+    ) -> Document:
+        """Return the document with labels for the waiting rows, which start at position `start`."""
+        clusters = document.clusters
+        items = start + np.flatnonzero(clusters.labels[start - document.first :] < 0)
+        decoder = self._decide(document, items, len(document), clusters.next_label, n_jobs, links)
+        return replace(
+            document,
+            clusters=replace(clusters, next_label=decoder.next_label),
+            members=[decoder.constraints] if self.vetoes else [],
+        )
+
+    def peek(
+        self,
+        document: Document,
+        encoded: Encoded,
+        n_rows: int,
+        n_jobs: int | None,
+        links: LinkRecorder | None = None,
+    ) -> np.ndarray:
+        """Return the cluster that each row would join if it came next, or -1 for a new one."""
+        end = len(document)
+        self.check_size(end - document.first)
+        draft = document.extended(encoded, slice(0, n_rows), detached=True)
+        items = np.arange(end, end + n_rows, dtype=np.int64)
+        decoder = self._decide(draft, items, end, -1, n_jobs, links)
+        if self.vetoes:
+            document.members.append(decoder.constraints)
+        return draft.clusters.labels[-n_rows:].copy()
+
+    def _decide(
+        self,
+        document: Document,
+        items: np.ndarray,
+        end: int,
+        next_label: int,
+        n_jobs: int | None,
+        links: LinkRecorder | None,
+    ) -> LeftToRight:
+        constraints = Constraints.take(document, self.candidates.horizon) if self.vetoes else None
+        decoder = LeftToRight(document, end, self.model, next_label, constraints)
+        # Scores do not depend on labels, so only this cheap last step has to run in order.
+        for batch, scores in self.scored(document, items, n_jobs, end):
+            decoder.decide(batch, scores)
+            if links is not None:
+                links.record(batch, scores, document.clusters.labels, document.first)
+        return decoder
+
+    def forget(self, document: Document) -> Document:
+        """Return the document without the rows that no later one can reach."""
+        horizon, n_held = self.candidates.horizon, len(document) - document.first
+        # Waiting until half of them may be stale keeps the cost of a row constant.
+        if horizon is None or n_held < 2 * max(horizon, document.n_kept):
+            return document
+        if self.vetoes:
+            return document.since(document.first + oldest_member(document.clusters.labels, horizon))
+        return document.since(len(document) - horizon)

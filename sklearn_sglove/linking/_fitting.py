@@ -1,0 +1,145 @@
+"""The steps of `fit` and `partial_fit`: read the rows, learn from them, and label them."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from sklearn_sglove._frames import Table
+from sklearn_sglove.linking._candidates import Candidates, check_size
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._fitted import Fitted, fit_features
+from sklearn_sglove.linking._groups import Grouping, label_documents, load_documents
+from sklearn_sglove.linking._inputs import has_column, read_groups, read_ids
+from sklearn_sglove.linking._learning._from_distances import (
+    choose_threshold,
+    distance_weights,
+)
+from sklearn_sglove.linking._learning._from_labels import Settings, learn, start_learning
+from sklearn_sglove.linking._link_model import LinkModel
+from sklearn_sglove.linking._rules import Rules
+from sklearn_sglove.linking._schema import Schema
+from sklearn_sglove.linking._state._clusters import Ids
+
+
+class Knowledge(NamedTuple):
+    """All that one fit leaves for the next, and for inference.
+
+    `threshold` is the distance below which rows link, or None where the weights were learned.
+    """
+
+    fitted: Fitted
+    weights: np.ndarray
+    threshold: float | None
+    losses: list[float]
+
+    def engine(self, params: Any) -> Engine:
+        """Return the model under an estimator's parameters of inference."""
+        fitted, bias = self.fitted, float(params.new_cluster_bias)
+        if self.threshold is None:
+            model = LinkModel(self.weights, fitted.layer, float(params.gamma), bias)
+        else:
+            # Until there are labels, the hidden layer is only its random start. And large clusters
+            # attract above gamma=0, so that a threshold would not mean what it says.
+            model = LinkModel.linear(self.weights, bias)
+        window = None if params.window is None else min(int(params.window), 2**62)
+        candidates = Candidates(window, fitted.keys.fitted, int(params.max_candidates))
+        return Engine(fitted.features, model, candidates, fitted.vetoes.fitted)
+
+    def at_threshold(self, threshold: float) -> "Knowledge":
+        """Return a model without labels, with another threshold."""
+        change = threshold - (self.threshold or 0.0)
+        weights = np.append(self.weights[:-1], self.weights[-1] + change)
+        return self._replace(weights=weights, threshold=threshold)
+
+
+def update(
+    params: Any, known: Knowledge | None, X: Any, y: Any, groups: Any, n_passes: int
+) -> tuple[Knowledge, np.ndarray]:
+    """Return what is known after these rows, and their labels. Nothing that exists is changed.
+
+    `params` is the estimator, of which only the parameters are read.
+    """
+    is_first, n_jobs = known is None, params.n_jobs
+    schema, table, ids, grouping = _read(params, known and known.fitted.schema, X, y, groups)
+    known = known or _start(params, schema, table, labelled=ids is not None)
+    engine, stream = known.engine(params), known.fitted.stream
+    if grouping is None:
+        stream = engine.new_document() if stream is None else engine.adopt(stream)
+        start = len(stream)
+        documents = [engine.append(stream, engine.encode(table), len(table), ids, n_jobs)]
+    else:
+        start, documents = 0, list(load_documents(engine, table, grouping, ids))
+
+    if ids is not None:
+        model, training, losses = learn(
+            documents,
+            start,
+            engine.candidates,
+            LinkModel(known.weights, known.fitted.layer),
+            known.fitted.training,
+            Settings(*(float(getattr(params, name)) for name in Settings._fields)),
+            n_passes=n_passes,
+            n_jobs=n_jobs,
+            verbose=params.verbose,
+        )
+        fitted = replace(known.fitted, layer=model.layer, training=training)
+        known = Knowledge(fitted, model.weights, None, [*known.losses, *losses])
+    elif is_first and isinstance(params.distance_threshold, str):
+        known = known.at_threshold(choose_threshold(engine, documents, n_jobs))
+    elif is_first:
+        known = known.at_threshold(float(params.distance_threshold))
+
+    engine = known.engine(params)
+    if grouping is not None:
+        return known, grouping.merge(label_documents(engine, documents, n_jobs))
+    stream = engine.place(documents[0], start, n_jobs)
+    fitted = replace(known.fitted, stream=engine.forget(stream))
+    return known._replace(fitted=fitted), stream.clusters.labels[-len(table) :].copy()
+
+
+def _start(params: Any, schema: Schema, table: Table, labelled: bool) -> Knowledge:
+    """Fit the features. Without labels, a link's score starts as minus a distance."""
+    random_state = check_random_state(params.random_state)
+    features, names = fit_features(params.pair_features, table, random_state)
+    vetoes = Rules.fit("cannot_link", params.cannot_link, table, random_state)
+    keys = Rules.fit("candidates", params.candidates, table, random_state)
+    model, training = start_learning(len(names), params.hidden_units, params.init, random_state)
+    fitted = Fitted(schema, features, names, keys, vetoes, model.layer, training, None)
+    if labelled:
+        return Knowledge(fitted, model.weights, None, [])
+    return Knowledge(fitted, distance_weights(features, table), 0.0, [])
+
+
+def _read(
+    params: Any, schema: Schema | None, X: Any, y: Any, groups: Any
+) -> tuple[Schema, Table, Ids | None, Grouping | None]:
+    """Return the columns, the rows sorted by group, their ids in X's order, and the groups."""
+    is_first = schema is None
+    if schema is None:
+        X = Table.read(X)
+        schema = Schema(X.n_columns, X.names, type(params).__name__)
+    column = schema.key(params.group_column)
+    table = schema.read(X, column)
+    codes = read_groups(table, groups, column)
+    if codes is None and column is not None and is_first:
+        raise ValueError(
+            f"X has no column {column!r}. Add it, pass `groups`, or set group_column=None."
+        )
+    longest = len(table) if codes is None else np.bincount(codes).max()
+    check_size(longest, params.window, bool(params.candidates))
+    ids = None if y is None else read_ids(y, len(table), "y")
+    if ids is not None and not ids.values:
+        if is_first:
+            raise ValueError(
+                "Every id in y is None or NaN. Label some rows, or leave y out to cluster "
+                "by distance."
+            )
+        ids = None
+    if column is not None and has_column(table, column):
+        table = table.reserve(column)
+    if codes is None:
+        return schema, table, ids, None
+    grouping = Grouping.from_codes(codes)
+    return schema, table.take(grouping.order), ids, grouping

@@ -1,0 +1,137 @@
+"""The cluster of each row, and which labels are still free."""
+
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_sglove._runtime import Growing
+from sklearn_sglove._storage import Array, Stored, require, stored
+from sklearn_sglove.linking._state._names import Names
+
+_LARGEST = 2**63 - 1
+# New labels count up from the largest given one, unless that would leave fewer than 2**40.
+_CEILING = _LARGEST - 2**40
+
+
+class Ids(NamedTuple):
+    """Given cluster ids: each row's index into `values`, or -1 where it has none."""
+
+    codes: np.ndarray
+    values: list[Any]
+
+
+@stored("Clusters")
+@dataclass(frozen=True, eq=False)
+class Clusters(Stored):
+    """The labels of the rows that a document holds. A change returns a new object.
+
+    Attributes
+    ----------
+    next_label, label_limit : int
+        The labels that are free to be issued: from the first up to, and not with, the second.
+    names : Names
+    """
+
+    _labels: Growing = field(default_factory=lambda: Growing(np.empty(0, np.int64)))
+    _given: Growing = field(default_factory=lambda: Growing(np.empty(0, bool)))
+    next_label: int = 0
+    label_limit: int = _LARGEST
+    names: Names = field(default_factory=Names)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The label of each row. A row that was just added has -1, until decoding fills it in."""
+        return self._labels.values
+
+    @property
+    def given(self) -> np.ndarray:
+        """Whether each row's label was given, not predicted."""
+        return self._given.values
+
+    def extended(self, n_rows: int, ids: Ids | None = None) -> "Clusters":
+        """Return the clusters with more rows, of which those without an id wait for a label."""
+        if ids is None:
+            clusters, labels = self, np.full(n_rows, -1, np.int64)
+        else:
+            clusters, distinct = self._with_ids(ids.values)
+            # The code -1 picks the last entry.
+            labels = np.array([*distinct, -1], np.int64)[ids.codes]
+        clusters._check_free(int(np.count_nonzero(labels < 0)))
+        return replace(
+            clusters,
+            _labels=self._labels.extended(labels),
+            _given=self._given.extended(labels >= 0),
+        )
+
+    def merged(self, keep: int, other: int) -> "Clusters":
+        """Return the clusters with the rows of `other` moved to `keep`."""
+        return replace(self, _labels=Growing(np.where(self.labels == other, keep, self.labels)))
+
+    def since(self, start: int) -> "Clusters":
+        """Return a copy without the rows before index `start`."""
+        return replace(self, _labels=self._labels.since(start), _given=self._given.since(start))
+
+    def named_labels(self, ids: Ids) -> np.ndarray:
+        """Return each row's id where that is a label which was issued for a name, or else -1."""
+        labels = [self._own_label(value) for value in ids.values]
+        named = [-1 if self.names.name_of(label) is None else label for label in labels]
+        return np.array([*named, -1], np.int64)[ids.codes]
+
+    def _own_label(self, value: Any) -> int:
+        """Return the label that an id is, or -1 if it needs one."""
+        # A column of integers with gaps arrives as floats.
+        whole = isinstance(value, Integral) or (
+            isinstance(value, Real) and float(value).is_integer()
+        )
+        # The streams of release 0.1 took very large integers for names.
+        is_label = whole and 0 <= int(value) <= _LARGEST and self.names.label_of(value) is None
+        return int(value) if is_label else -1
+
+    def _with_ids(self, values: list[Any]) -> tuple["Clusters", list[int | None]]:
+        """Return the clusters with these ids known, and the label of each."""
+        own = [self._own_label(value) for value in values]
+        next_label = max([self.next_label, *(label + 1 for label in own if label < _CEILING)])
+        limit = min([self.label_limit, *(label for label in own if label >= next_label)])
+        named = [value for value, label in zip(values, own, strict=True) if label < 0]
+        new = [value for value in named if self.names.label_of(value) is None]
+        names = self.names.extended(new, range(next_label, next_label + len(new)))
+        clusters = replace(self, next_label=next_label + len(new), label_limit=limit, names=names)
+        clusters._check_free(0)
+        return clusters, [
+            label if label >= 0 else names.label_of(value)
+            for value, label in zip(values, own, strict=True)
+        ]
+
+    def _check_free(self, n_labels: int) -> None:
+        if self.next_label + n_labels > self.label_limit:
+            raise ValueError(
+                f"No label is left between the given ids and {self.label_limit}. Give ids this "
+                "large as strings."
+            )
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        named_labels, names = attributes.pop("names").entries()
+        return {
+            "labels": attributes.pop("_labels").values,
+            "given": attributes.pop("_given").values,
+            "next_label": attributes.pop("next_label"),
+            "label_limit": attributes.pop("label_limit"),
+            "named_labels": np.array(named_labels, np.int64),
+            "names": names,
+        }
+
+    def _from_state(self, state: dict[str, Any]) -> None:
+        labels = Array(np.int64, None).check(state["labels"], "labels")
+        given = Array(bool, len(labels)).check(state["given"], "given")
+        names, next_label, limit = state["names"], state["next_label"], state["label_limit"]
+        named = Array(np.int64, len(set(names))).check(state["named_labels"], "named_labels")
+        require(type(next_label) is type(limit) is int, "the free labels are not integers")
+        require(0 <= next_label <= limit <= _LARGEST, "the free labels are impossible")
+        used = np.concatenate([labels, named])
+        is_free = (used >= next_label) & (used < limit)
+        require(not (is_free | (used < 0)).any(), "a label is negative, or could be issued again")
+        require((np.diff(named) > 0).all(), "the labels of names do not rise")
+        known = Names().extended(names, named.tolist())
+        vars(self).update(vars(Clusters(Growing(labels), Growing(given), next_label, limit, known)))

@@ -1,0 +1,1 @@
+"""Features that tell apart the conversations of a chat channel."""

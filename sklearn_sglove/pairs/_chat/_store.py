@@ -1,0 +1,39 @@
+"""Keep each chat message's fields, with the earlier messages that are its history."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from sklearn_sglove._runtime import Growing
+from sklearn_sglove._storage import Array, require
+from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, is_sound, recall
+from sklearn_sglove.pairs._core._stores import Store
+
+
+class HistoryStore(Store):
+    """Keeps the held rows after the `lead` freed rows that are still someone's history."""
+
+    def __init__(self) -> None:
+        self._rows, self.lead = Growing(np.empty((0, N_FIELDS), np.int64)), 0
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._rows.values
+
+    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+        grown = self._rows.extended(np.empty((part.stop - part.start, N_FIELDS), np.int64))
+        offsets = rows.offsets[part.start : part.stop + 1]
+        recall(offsets, rows.values, grown.values, len(self.rows), detached)
+        return self._with(_rows=grown)
+
+    def since(self, start: int) -> Self:
+        lead = min(self.lead + start, MEMORY)
+        return self._with(_rows=self._rows.since(self.lead + start - lead), lead=lead)
+
+    def to_state(self) -> dict[str, Any]:
+        return {"rows": self.rows}
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        rows = Array(np.int64, None, N_FIELDS).check(state["rows"], "a chat's history")
+        require(is_sound(rows, len(rows) - n_rows), "a chat's history is impossible")
+        return self._with(_rows=Growing(rows), lead=len(rows) - n_rows)

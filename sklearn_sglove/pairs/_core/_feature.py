@@ -1,0 +1,85 @@
+"""The contract of a pair feature."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import nan
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from sklearn_sglove._frames import Table
+from sklearn_sglove._storage import Stored
+from sklearn_sglove.pairs._core._stores import Encoding, Store
+
+ALIKE, UNLIKE, NEITHER = 1.0, -1.0, 0.0
+FITTED: dict[str, Any] = {"output_names_": list}
+"""The stored fields of every feature."""
+
+
+class Output(NamedTuple):
+    """One number that a feature gives for a pair."""
+
+    name: str
+    direction: float = nan
+    """What a higher value means: `ALIKE`, `UNLIKE` or `NEITHER`. NaN if only data can tell."""
+    closest: float = nan
+    """The value for the closest possible pair. NaN if that is a row and its own copy."""
+
+
+class PairFeature(Stored, BaseEstimator, ABC):
+    """A function of an item and an earlier item.
+
+    The work on a row is done once, by `_encode`, and kept in stores. `_compute` then only
+    compares what is stored.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    _needs_rows: ClassVar[bool] = True
+    """Whether fitting reads rows, and not just the names of the columns."""
+
+    output_names_: list[str]
+    """The outputs when the feature was fitted. A later release may compute more."""
+
+    def _fitted(self, table: Table) -> Self:
+        """Fit in place."""
+        self._validate_params()
+        self._fit(table)
+        self.output_names_ = [output.name for output in self._outputs()]
+        return self
+
+    @abstractmethod
+    def _fit(self, table: Table) -> None:
+        """Learn what encoding needs."""
+
+    @abstractmethod
+    def _outputs(self) -> list[Output]:
+        """Describe each row of what `_compute` writes."""
+
+    @abstractmethod
+    def _encode(self, table: Table) -> list[Encoding]:
+        """Return encodings in which each row depends on that row of the table alone."""
+
+    @abstractmethod
+    def _new_stores(self) -> list[Store]:
+        """Return an empty store for each encoding."""
+
+    @abstractmethod
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Fill `out`, of shape (n_outputs, n_pairs), for pairs of indices into the stores."""
+
+    def _as_candidate_rule(self) -> "PairFeature":
+        """Return a feature whose first store can list the matches of a row."""
+        raise TypeError(
+            f"candidates holds {self!r}, but only Same can be indexed. Add a column with the "
+            "key to match on, such as a name's first letters, and pass Same(that column)."
+        )
+
+    def _match_keys(self, stores: Sequence[Any], index: int) -> tuple[list[int], list[int]] | None:
+        """Return the keys that a row wants as an item, and those that it offers to later rows.
+
+        The first output must be non-zero just where such keys meet. None means there are none.
+        """
+        return None

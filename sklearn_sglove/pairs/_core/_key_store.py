@@ -1,0 +1,86 @@
+"""A store that chains together the rows which share a key."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from sklearn_sglove._runtime import Growing, kernel
+from sklearn_sglove._storage import Array
+from sklearn_sglove.pairs._core._key_index import KeyIndex
+from sklearn_sglove.pairs._core._stores import Store
+
+
+class KeyStore(Store):
+    """Keeps for each row the key that it wants and the key that it offers.
+
+    Every row points to the latest earlier row that offers what it wants, and to the latest that
+    offers the same. A row's matches are then a walk down one chain, whatever the number of rows.
+    """
+
+    def __init__(self) -> None:
+        self._keys = Growing(np.empty((0, 2), np.int64))
+        self._found, self._previous = (Growing(np.empty(0, np.int64)) for _ in range(2))
+        self._index = KeyIndex()
+
+    @property
+    def keys(self) -> np.ndarray:
+        """The wanted and the offered key of each row."""
+        return self._keys.values
+
+    @property
+    def found(self) -> np.ndarray:
+        """The index of each row's latest match, or -1."""
+        return self._found.values
+
+    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+        wanted, offered = rows[part].T
+        here = np.arange(len(self.keys), len(self.keys) + len(wanted), dtype=np.int64)
+        index = self._index if detached else self._index.extended(offered, here)
+        found = index.latest(wanted, here)
+        previous = found if (wanted == offered).all() else index.latest(offered, here)
+        return self._with(
+            _keys=self._keys.extended(rows[part]),
+            _found=self._found.extended(found),
+            _previous=self._previous.extended(previous),
+            _index=index,
+        )
+
+    def since(self, start: int) -> Self:
+        return type(self)().extended(self.keys[start:].copy(), slice(None), 0, False)
+
+    def to_state(self) -> dict[str, Any]:
+        return {"keys": self.keys}
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        keys = Array(np.int64, n_rows, 2).check(state["keys"], "keys")
+        return self.extended(keys, slice(None), 0, False)
+
+    def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
+        """Return how many earlier rows match each item, up to `cap`."""
+        return self._walk(items, cap, np.empty(0, np.int64))
+
+    def matches(self, items: np.ndarray, cap: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return `n_matches`, and the indices of those matches, item after item."""
+        found = np.empty(self.n_matches(items, cap).sum(), np.int64)
+        return self._walk(items, cap, found), found
+
+    def _walk(self, items: np.ndarray, cap: int, found: np.ndarray) -> np.ndarray:
+        counts = np.empty(len(items), np.int64)
+        _walk(self.found[items], self._previous.values, cap, counts, found)
+        return counts
+
+
+@kernel
+def _walk(
+    heads: np.ndarray, previous: np.ndarray, cap: int, counts: np.ndarray, found: np.ndarray
+) -> None:
+    """Count at most `cap` rows down from each head, and list them if there is room in `found`."""
+    n = 0
+    for k in range(len(heads)):
+        position, counts[k] = heads[k], 0
+        while position >= 0 and counts[k] < cap:
+            if n < len(found):
+                found[n] = position
+            n += 1
+            counts[k] += 1
+            position = previous[position]

@@ -1,0 +1,165 @@
+"""Keep one encoding of each row of a document or stream.
+
+A store never changes what it holds. Adding rows gives a new store, which shares memory with the
+old one, so a change can be prepared aside and then kept or dropped as a whole.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from sklearn_sglove._frames import key_of
+from sklearn_sglove._runtime import Growing
+from sklearn_sglove._storage import Array, check_offsets
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Rows of any length: row ``i`` is ``values[offsets[i]:offsets[i + 1]]``.
+
+    `weights` is empty, or holds a weight for each value.
+    """
+
+    offsets: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+
+Encoding = np.ndarray | Ragged
+NO_WEIGHTS = np.empty(0, dtype=np.float32)
+
+
+class Store(ABC):
+    """One encoding of each row. Indices start at the oldest row that is held."""
+
+    @abstractmethod
+    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+        """Return the store with ``rows[part]`` added, the first at `position` in its stream.
+
+        If `detached`, each is seen as the very next row, and none sees another.
+        """
+
+    @abstractmethod
+    def since(self, start: int) -> Self:
+        """Return a copy of the rows from index `start` on."""
+
+    @abstractmethod
+    def to_state(self) -> dict[str, Any]:
+        """Return the arrays from which `from_state` makes the store again."""
+
+    @abstractmethod
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        """Return a store of `n_rows` loaded rows, if they are laid out as this empty one says."""
+
+    def fingerprint(self, index: int) -> Hashable:
+        """Return a value that two rows share only if no feature can tell them apart."""
+        return index
+
+    def _with(self, **attributes: Any) -> Self:
+        store = object.__new__(type(self))
+        store.__dict__ = self.__dict__ | attributes
+        return store
+
+
+class ArrayStore(Store):
+    """Keeps an encoding of a fixed width."""
+
+    def __init__(self, dtype: Any, *width: int) -> None:
+        self._values = Growing(np.empty((0, *width), dtype))
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._values.values
+
+    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+        return self._with(_values=self._values.extended(rows[part]))
+
+    def since(self, start: int) -> Self:
+        return self._with(_values=self._values.since(start))
+
+    def to_state(self) -> dict[str, Any]:
+        return {"values": self.values}
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        layout = Array(self.values.dtype, n_rows, *self.values.shape[1:])
+        return self._with(_values=Growing(layout.check(state["values"], "a store")))
+
+    def fingerprint(self, index: int) -> Hashable:
+        row = self.values[index : index + 1]
+        if row.dtype == object:
+            return tuple((type(cell).__name__, key_of(cell)) for cell in row.flat)
+        return row.tobytes()
+
+
+class PositionStore(ArrayStore):
+    """Keeps each row's position. Detached rows share that of the next row."""
+
+    def __init__(self) -> None:
+        super().__init__(np.float64)
+
+    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+        steps = np.arange(part.stop - part.start, dtype=np.float64)
+        return self._with(_values=self._values.extended(position + steps * (not detached)))
+
+
+class RaggedStore(Store):
+    """Keeps a `Ragged` encoding."""
+
+    def __init__(self, dtype: Any, *, weighted: bool = False) -> None:
+        self._offsets = Growing(np.zeros(1, dtype=np.int64))
+        self._values, self._weights = Growing(np.empty(0, dtype)), Growing(NO_WEIGHTS)
+        self._weighted = weighted
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self._offsets.values
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._values.values
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._weights.values
+
+    def row(self, index: int) -> np.ndarray:
+        """Return the values of one row."""
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+        first, last = rows.offsets[part.start], rows.offsets[part.stop]
+        ends = rows.offsets[part.start + 1 : part.stop + 1] + (len(self.values) - first)
+        return self._with(
+            _offsets=self._offsets.extended(ends),
+            _values=self._values.extended(rows.values[first:last]),
+            _weights=self._weights.extended(rows.weights[first:last]),
+        )
+
+    def since(self, start: int) -> Self:
+        first = self.offsets[start]
+        return self._with(
+            _offsets=Growing(self.offsets[start:] - first),
+            _values=self._values.since(first),
+            _weights=self._weights.since(first),
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        return {"offsets": self.offsets, "values": self.values, "weights": self.weights}
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        values = Array(self.values.dtype, None).check(state["values"], "a store")
+        weights = Array(np.float32, len(values) * self._weighted).check(state["weights"], "weights")
+        offsets = check_offsets(state["offsets"], n_rows, len(values))
+        return self._with(
+            _offsets=Growing(offsets), _values=Growing(values), _weights=Growing(weights)
+        )
+
+    def fingerprint(self, index: int) -> Hashable:
+        own = slice(self.offsets[index], self.offsets[index + 1])
+        return self.values[own].tobytes(), self.weights[own].tobytes()

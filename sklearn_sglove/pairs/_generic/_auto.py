@@ -1,0 +1,158 @@
+"""Choose comparisons from what the columns hold."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sklearn_sglove._frames import Key, Table, cells, kind_of, numbers, sample, text_of
+from sklearn_sglove._storage import stored
+from sklearn_sglove.pairs._core._columns import (
+    COLUMNS,
+    find_columns,
+)
+from sklearn_sglove.pairs._core._feature import FITTED, Output, PairFeature
+from sklearn_sglove.pairs._core._feature_set import FeatureSet
+from sklearn_sglove.pairs._core._stores import (
+    Encoding,
+    Store,
+)
+from sklearn_sglove.pairs._generic._matching import Overlap, Same
+from sklearn_sglove.pairs._generic._numeric import Difference, Gap
+from sklearn_sglove.pairs._generic._similarity import Similarity
+from sklearn_sglove.pairs._generic._spelling import Spelling
+
+# Up to this many numeric columns are fields of a record, and may be identifiers.
+_MAX_FIELDS = 16
+# Beyond this many they are one vector, whose single coordinates say little.
+_MAX_COORDINATES = 64
+
+
+@stored("Auto")
+class Auto(PairFeature):
+    """Comparisons chosen by what each column holds; ``pair_features="auto"`` means this.
+
+    ================================== ==========================================================
+    columns                            compared by
+    ================================== ==========================================================
+    strings and categories             `Same`, and `Similarity` of their spelling, for each column
+                                       and for all of them as one text
+    times                              `Gap`
+    lists, sets and tuples             `Overlap`
+    vectors in cells                   `Similarity`
+    up to 16 of numbers                `Difference`; beside other kinds of column, `Gap`; for
+                                       integers, `Same`, and from four digits on their spelling
+    more of numbers                    `Difference` (beyond 64, only overall) and `Similarity`
+    a sparse matrix of more than 64    `Similarity`
+    anything else                      `Same`
+    ================================== ==========================================================
+
+    Nothing is about position, which would memorise a table that is sorted by label. Add `Recency`
+    where order matters.
+
+    Parameters
+    ----------
+    columns : str, int or list of these, default=None
+        None means all.
+
+    Attributes
+    ----------
+    features_ : list
+        The chosen features, fitted.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import pairs
+    >>> features = [pairs.Auto(), pairs.Recency()]
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"columns": COLUMNS}
+    _fields: ClassVar = {**FITTED, "features_": list}
+    _derived = ("_parts",)
+
+    def __init__(self, columns: Any = None) -> None:
+        self.columns = columns
+
+    def _fit(self, table: Table) -> None:
+        chosen = _choose(sample(table, 10_000), find_columns(table, self.columns))
+        self.features_ = [feature._fitted(table) for feature in chosen]
+        self._complete()
+
+    def _complete(self) -> None:
+        self._parts = FeatureSet(self.features_)
+
+    def _outputs(self) -> list[Output]:
+        # The name of the part keeps apart outputs that several parts have, such as `missing`.
+        return [
+            output._replace(name=f"{type(part.feature).__name__.lower()}__{output.name}")
+            for part in self._parts.parts
+            for output in self._parts.outputs[part.outputs]
+        ]
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        return self._parts.encode(table)
+
+    def _new_stores(self) -> list[Store]:
+        return self._parts.new_stores()
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        self._parts.compute(stores, items, antecedents, out)
+
+
+def _choose(table: Table, columns: Sequence[Key]) -> list[PairFeature]:
+    if table.is_numeric_matrix:
+        # Leaving all columns unlisted spares a wide matrix a look-up for each.
+        listed = None if columns == table.keys() else columns
+        if table.is_sparse and len(columns) > _MAX_COORDINATES:
+            return [Similarity(listed)]
+        if len(columns) > _MAX_FIELDS:
+            return _for_vectors(listed, len(columns))
+
+    kinds = {key: kind_of(table.column(key)) for key in columns}
+    numeric = [key for key in columns if kinds[key] == "number"]
+    features: list[PairFeature] = []
+    if len(numeric) > _MAX_FIELDS:
+        features += _for_vectors(numeric, len(numeric))
+    elif numeric:
+        features.append(Difference(numeric))
+        is_record = not set(kinds.values()) <= {"number", "empty"}
+        for key in numeric:
+            features += _for_field(table, key, is_record)
+
+    spelled = []
+    for key, kind in kinds.items():
+        if kind == "time":
+            features.append(Gap(key))
+        elif kind == "list":
+            features.append(Overlap(key))
+        elif kind == "vector":
+            features.append(Similarity(key))
+        elif kind != "number":
+            features.append(Same(key))
+            if any(len(text_of(cell)) > 2 for cell in cells(table.column(key))):
+                features.append(Spelling([key]))
+                spelled.append(key)
+    if len(spelled) > 1:
+        # This finds a value that was entered in the wrong field.
+        features.append(Spelling(spelled))
+    return features
+
+
+def _for_vectors(columns: Any, width: int) -> list[PairFeature]:
+    return [Difference(columns, per_column=width <= _MAX_COORDINATES), Similarity(columns)]
+
+
+def _for_field(table: Table, key: Key, is_record: bool) -> list[PairFeature]:
+    values = numbers(table, key)
+    values = values[~np.isnan(values)]
+    features: list[PairFeature] = []
+    if is_record and len(np.unique(values)) > 2:
+        features.append(Gap(key, bins=6))
+    if (values == np.floor(values)).all():
+        features.append(Same(key))
+        # A typo in a phone number or a postcode leaves most digits as they were.
+        if np.median(np.abs(values)) >= 1000:
+            features.append(Spelling([key]))
+    return features

@@ -1,0 +1,98 @@
+"""Compare strings by the character n-grams that they share."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sklearn_sglove._frames import Key, Table, cells, sample, text_of
+from sklearn_sglove._storage import Array, stored
+from sklearn_sglove.pairs._core._columns import (
+    label,
+)
+from sklearn_sglove.pairs._core._feature import ALIKE, FITTED, UNLIKE, Output, PairFeature
+from sklearn_sglove.pairs._core._stores import (
+    NO_WEIGHTS,
+    Encoding,
+    Ragged,
+    RaggedStore,
+    Store,
+)
+from sklearn_sglove.pairs._generic import _kernels
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_CHUNK = 20_000
+
+
+@stored("Spelling")
+class Spelling(PairFeature):
+    """The cosine of two rows' sets of n-grams, weighted by inverse document frequency.
+
+    The columns are read as one text, without regard to case, accents or ASCII punctuation. Grams
+    are hashed to two bytes, so that a million records fit in memory and unseen ones still match.
+    """
+
+    _fields: ClassVar = {**FITTED, "size_": int, "weights_": Array(np.uint8, _kernels.N_BUCKETS)}
+
+    def __init__(self, columns: Sequence[Key]) -> None:
+        self.columns = columns
+
+    def _fit(self, table: Table) -> None:
+        table = sample(table, 50_000)
+        texts = [text for text in self._texts(table) if text.strip()]
+        length = sum(map(len, texts)) / max(len(texts), 1)
+        n_words = sum(text.count(" ") + 1 for text in texts) / max(len(texts), 1)
+        # One typo spoils most trigrams of a short name, and long texts share most of theirs.
+        self.size_ = 2 if length <= 8 else 0 if n_words > 40 * len(self.columns) else 3
+        counts = np.bincount(self._grams(table).values, minlength=_kernels.N_BUCKETS)
+        idf = 1 + np.log((1 + len(texts)) / (1 + counts))
+        self.weights_ = np.ceil(255 * (idf / idf.max()) ** 2).astype(np.uint8)
+
+    def _outputs(self) -> list[Output]:
+        name = label(*self.columns)
+        likenesses = "cosine", "cosine_squared", "containment"
+        return [
+            *(Output(f"{each}({name})", ALIKE) for each in likenesses),
+            Output(f"missing({name})", UNLIKE),
+        ]
+
+    def _texts(self, table: Table) -> list[str]:
+        columns = [
+            [cell if type(cell) is str else text_of(cell) for cell in cells(table.column(key))]
+            for key in self.columns
+        ]
+        return [" ".join(row) for row in zip(*columns, strict=True)]
+
+    def _grams(self, table: Table) -> Ragged:
+        all_offsets, all_grams = [np.zeros(1, dtype=np.int64)], [np.empty(0, dtype=np.uint16)]
+        for start in range(0, len(table), _CHUNK):
+            chunk = table if len(table) <= _CHUNK else table.take(slice(start, start + _CHUNK))
+            texts = [f" {_fold(text)} " for text in self._texts(chunk)]
+            joined = "".join(texts).encode("utf-32-le", "surrogatepass")
+            characters = np.frombuffer(joined, dtype="<i4").astype(np.int64)
+            ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
+            offsets, grams = np.empty(len(texts) + 1, np.int64), np.empty(ends[-1], np.uint16)
+            _kernels.hash_grams(characters, ends, self.size_, offsets, grams)
+            all_offsets.append(offsets[1:] + all_offsets[-1][-1])
+            all_grams.append(grams[: offsets[-1]])
+        return Ragged(np.concatenate(all_offsets), np.concatenate(all_grams), NO_WEIGHTS)
+
+    def _encode(self, table: Table) -> list[Encoding]:
+        return [self._grams(table)]
+
+    def _new_stores(self) -> list[Store]:
+        return [RaggedStore(np.uint16)]
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        rows = stores[0]
+        _kernels.compare_grams(rows.offsets, rows.values, self.weights_, items, antecedents, out)
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()

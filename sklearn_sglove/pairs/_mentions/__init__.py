@@ -1,0 +1,1 @@
+"""Features for coreference between English mentions."""
