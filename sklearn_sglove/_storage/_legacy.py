@@ -243,14 +243,14 @@ def _feature_sets(union: Any) -> list[Any]:
 
 def _document(old: Any, sets: list[Any]) -> Any:
     features, keys, vetoes = sets
-    stores, rows = iter(old.rows.stores), {}
     first, end = int(old.first), int(old.rows._end)
-    for name, own in ("rows", features), ("vetoes", vetoes), ("keys", keys):
-        states = [
-            _store(next(stores), first) if end > first else empty.to_state()
-            for empty in own.new_stores()
-        ]
-        rows[name] = _make("Rows", features=own, first=first, end=end, stores=states)
+    # The old stores are in this order.
+    joined = features.joined(vetoes, keys)
+    stores = [
+        _store(store, first) if end > first else empty.to_state()
+        for store, empty in zip(old.rows.stores, joined.new_stores(), strict=True)
+    ]
+    rows = _make("Rows", features=joined, first=first, end=end, stores=stores)
     clusters = _make(
         "Clusters",
         labels=np.array(old._labels),
@@ -260,7 +260,7 @@ def _document(old: Any, sets: list[Any]) -> Any:
         names=list(old.named),
         named_labels=np.array(list(old.named.values()), np.int64),
     )
-    return _make("Document", **rows, clusters=clusters, n_kept=int(old._n_kept))
+    return _make("Document", rows=rows, clusters=clusters, n_kept=int(old._n_kept))
 
 
 def _store(old: Any, first: int) -> _Attributes:

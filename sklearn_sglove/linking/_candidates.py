@@ -60,15 +60,15 @@ class Candidates(Stored):
         """How far back a row can reach, if there is a bound. A rule's match may be of any age."""
         return None if self.rules else self.window
 
-    def reach(self, document: Document, end: int | None = None) -> "Reach":
+    def reach(self, document: Document, n_outputs: int, end: int | None) -> "Reach":
         """Return what the rows of a document are compared with; see `Reach` for `end`."""
         return Reach(
             self.window,
             document.first,
             len(document) if end is None else end,
-            [document.keys.stores[part.stores][0] for part in self.rules.parts],
+            [document.rows.stores_of(rule)[0] for rule in self.rules.features],
             self.cap,
-            pairs_per_batch(len(document.rows.features.outputs)),
+            pairs_per_batch(n_outputs),
         )
 
 

@@ -437,6 +437,8 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         if schema.names is None:
             del attributes["feature_names_in_"]
         self.__dict__ = attributes
+        if fitted.stream is not None:
+            fitted.stream.clusters.names.prepare()
         return self
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:

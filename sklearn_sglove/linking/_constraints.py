@@ -6,6 +6,7 @@ import numpy as np
 
 from sklearn_sglove.linking._candidates import pairs_per_batch
 from sklearn_sglove.linking._state._document import Document
+from sklearn_sglove.pairs import FeatureSet
 
 
 class _Cluster:
@@ -29,19 +30,19 @@ class Constraints:
     may not have been freed, and the labels must not depend on that.
     """
 
-    def __init__(self, first: int, horizon: int | None) -> None:
-        self._end, self._horizon = first, horizon
+    def __init__(self, vetoes: FeatureSet, first: int, horizon: int | None) -> None:
+        self._vetoes, self._end, self._horizon = vetoes, first, horizon
         self._clusters: dict[int, _Cluster] = {}
 
     @classmethod
-    def take(cls, document: Document, horizon: int | None) -> "Constraints":
+    def take(cls, document: Document, vetoes: FeatureSet, horizon: int | None) -> "Constraints":
         """Take the index out of a document, or make one. Put it back once it is whole again.
 
         After an interrupt it is simply lost, and the next call makes it anew.
         """
         index: Constraints | None = document.members.pop() if document.members else None
-        if index is None or index._horizon != horizon:
-            index = cls(document.first, horizon)
+        if index is None or (index._vetoes.features, index._horizon) != (vetoes.features, horizon):
+            index = cls(vetoes, document.first, horizon)
         return index
 
     def advance(self, document: Document, stop: int) -> None:
@@ -52,7 +53,7 @@ class Constraints:
             cluster = self._clusters.get(label)
             if cluster is None or position - cluster.last > (self._horizon or position):
                 cluster = self._clusters[label] = _Cluster()
-            _, offered, others = _describe(document, position)
+            _, offered, others = _describe(document, self._vetoes, position)
             cluster.last = position
             cluster.keys.update(offered)
             if others:
@@ -62,7 +63,7 @@ class Constraints:
 
     def forbidden(self, document: Document, item: int, labels: Iterable[int]) -> list[int]:
         """Return those of some clusters that `item` must not join."""
-        wanted, _, others = _describe(document, item)
+        wanted, _, others = _describe(document, self._vetoes, item)
         found, owners = [], []
         members: list[int] = []
         for label in labels:
@@ -72,22 +73,22 @@ class Constraints:
             elif others:
                 members += cluster.rows.values()
                 owners += [label] * len(cluster.rows)
-        features = document.vetoes.features
+        features = self._vetoes
         step = pairs_per_batch(len(features.outputs))
         for start in range(0, len(members), step):
             some = np.array(members[start : start + step], np.int64)
-            values = document.vetoes.compare(np.full(len(some), item), some)
+            values = document.rows.compare(np.full(len(some), item), some, features)
             fires = values[[part.outputs.start for part in features.parts]].any(axis=0)
             found += [owners[start + k] for k in np.flatnonzero(fires)]
         return found
 
 
-def _describe(document: Document, position: int) -> tuple[list, list, list]:
+def _describe(document: Document, vetoes: FeatureSet, position: int) -> tuple[list, list, list]:
     """Return the keys that a row wants and offers, and the stores of the features without keys."""
     wanted, offered, others = [], [], []
-    for number, part in enumerate(document.vetoes.features.parts):
-        stores = document.vetoes.stores[part.stores]
-        keys = part.feature._match_keys(stores, position - document.first)
+    for number, feature in enumerate(vetoes.features):
+        stores = document.rows.stores_of(feature)
+        keys = feature._match_keys(stores, position - document.first)
         if keys is None:
             others += stores
         else:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,14 +10,14 @@ import numpy as np
 from sklearn_sglove._frames import Table
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Stored, require, stored
-from sklearn_sglove.linking._candidates import Batch, Candidates, check_size, pairs_per_batch
+from sklearn_sglove.linking._candidates import Batch, Candidates, Reach, check_size, pairs_per_batch
 from sklearn_sglove.linking._constraints import Constraints, oldest_member
 from sklearn_sglove.linking._decoding import LeftToRight
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._placement import LinkRecorder
 from sklearn_sglove.linking._state._clusters import Ids
-from sklearn_sglove.linking._state._document import Document, Encoded
-from sklearn_sglove.pairs import FeatureSet, Rows
+from sklearn_sglove.linking._state._document import Document
+from sklearn_sglove.pairs import FeatureSet, Rows, Sight
 
 
 @stored("Engine")
@@ -36,53 +36,57 @@ class Engine(Stored):
         "candidates": Candidates,
         "vetoes": FeatureSet,
     }
+    _derived = ("_all",)
+    _all: FeatureSet = field(init=False)
 
     def _complete(self) -> None:
         fits = len(self.model.weights) == len(self.features.outputs) + 1
         require(fits, "the weights do not fit the pair features")
+        vars(self)["_all"] = self.features.joined(self.candidates.rules, self.vetoes)
 
     def __post_init__(self) -> None:
         self._complete()
-
-    def _feature_sets(self) -> tuple[FeatureSet, FeatureSet, FeatureSet]:
-        return self.features, self.candidates.rules, self.vetoes
 
     def check_size(self, n_rows: int) -> None:
         """Refuse a document whose pairs are too many to finish."""
         check_size(n_rows, self.candidates.window, bool(self.candidates.rules))
 
-    def encode(self, table: Table) -> Encoded:
+    def encode(self, table: Table) -> list[Any]:
         """Do the work that depends on each row alone."""
-        return Encoded(*(features.encode(table) for features in self._feature_sets()))
+        return self._all.encode(table)
 
     def new_document(self) -> Document:
         """Return a document without rows."""
-        return Document(*map(Rows, self._feature_sets()))  # type: ignore[arg-type]
+        return Document(Rows(self._all))
 
     def adopt(self, document: Document) -> Document:
         """Return a document whose rows were encoded for these features, or for more."""
-        held = document.rows, document.keys, document.vetoes
-        rows, keys, vetoes = map(Rows.for_features, held, self._feature_sets())
-        if rows is None or keys is None or vetoes is None:
+        rows = document.rows.for_features(self._all)
+        if rows is None:
             raise ValueError(
                 "`candidates` or `cannot_link` has gained a feature that the rows of the running "
                 "stream were not read for. Fit again, or add those rows to a new `stream()`."
             )
-        members = document.members if vetoes is document.vetoes else []
-        return replace(document, rows=rows, keys=keys, vetoes=vetoes, members=members)
+        return replace(document, rows=rows)
 
     def score(self, document: Document, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
         """Return the score of each link from an item to the antecedent beside it."""
         step = pairs_per_batch(len(self.features.outputs))
         parts = [slice(start, start + step) for start in range(0, max(len(items), 1), step)]
-        values = (document.rows.compare(items[part], antecedents[part]) for part in parts)
+        values = (
+            document.rows.compare(items[part], antecedents[part], self.features) for part in parts
+        )
         return np.concatenate(list(map(self.model.scores, values)))
+
+    def reach(self, document: Document, end: int | None = None) -> Reach:
+        """Return what the rows of a document are compared with."""
+        return self.candidates.reach(document, len(self.features.outputs), end)
 
     def scored(
         self, document: Document, items: np.ndarray, n_jobs: int | None, end: int | None = None
     ) -> Iterator[tuple[Batch, np.ndarray]]:
         """Yield the candidate pairs of `items` with their scores, in order. Decides nothing."""
-        reach = self.candidates.reach(document, end)
+        reach = self.reach(document, end)
 
         def score(run: np.ndarray) -> tuple[Batch, np.ndarray]:
             batch = reach.batch(run)
@@ -91,17 +95,22 @@ class Engine(Stored):
         return in_waves(score, list(reach.split(items)), n_jobs)
 
     def append(
-        self, document: Document, encoded: Encoded, n_rows: int, ids: Ids | None, n_jobs: int | None
+        self,
+        document: Document,
+        encoded: list[Any],
+        n_rows: int,
+        ids: Ids | None,
+        n_jobs: int | None,
     ) -> Document:
         """Return the document with a user's rows added. Those without an id wait for `place`."""
         if ids is None or (ids.codes < 0).any():
             self.check_size(len(document) - document.first + n_rows)
         if ids is not None and document.clusters.names.count:
             self._check_named_labels(document, encoded, ids, n_jobs)
-        return document.extended(encoded, slice(0, n_rows), ids)
+        return document.extended(encoded, slice(0, n_rows), ids, Sight(n_jobs=n_jobs))
 
     def _check_named_labels(
-        self, document: Document, encoded: Encoded, ids: Ids, n_jobs: int | None
+        self, document: Document, encoded: list[Any], ids: Ids, n_jobs: int | None
     ) -> None:
         """Keep a user's integer id from landing unnoticed on the label of a name."""
         labels = document.clusters.named_labels(ids)
@@ -135,7 +144,7 @@ class Engine(Stored):
     def peek(
         self,
         document: Document,
-        encoded: Encoded,
+        encoded: list[Any],
         n_rows: int,
         n_jobs: int | None,
         links: LinkRecorder | None = None,
@@ -143,7 +152,9 @@ class Engine(Stored):
         """Return the cluster that each row would join if it came next, or -1 for a new one."""
         end = len(document)
         self.check_size(end - document.first)
-        draft = document.extended(encoded, slice(0, n_rows), detached=True)
+        draft = document.extended(
+            encoded, slice(0, n_rows), sight=Sight(detached=True, n_jobs=n_jobs)
+        )
         items = np.arange(end, end + n_rows, dtype=np.int64)
         decoder = self._decide(draft, items, end, -1, n_jobs, links)
         if self.vetoes:
@@ -159,7 +170,11 @@ class Engine(Stored):
         n_jobs: int | None,
         links: LinkRecorder | None,
     ) -> LeftToRight:
-        constraints = Constraints.take(document, self.candidates.horizon) if self.vetoes else None
+        constraints = (
+            Constraints.take(document, self.vetoes, self.candidates.horizon)
+            if self.vetoes
+            else None
+        )
         decoder = LeftToRight(document, end, self.model, next_label, constraints)
         # Scores do not depend on labels, so only this cheap last step has to run in order.
         for batch, scores in self.scored(document, items, n_jobs, end):
@@ -172,7 +187,11 @@ class Engine(Stored):
         """Return the document without the rows that no later one can reach."""
         horizon, n_held = self.candidates.horizon, len(document) - document.first
         # Waiting until half of them may be stale keeps the cost of a row constant.
-        if horizon is None or n_held < 2 * max(horizon, document.n_kept):
+        if (
+            horizon is None
+            or not document.rows.can_forget
+            or n_held < 2 * max(horizon, document.n_kept)
+        ):
             return document
         if self.vetoes:
             return document.since(document.first + oldest_member(document.clusters.labels, horizon))

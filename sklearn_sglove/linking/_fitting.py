@@ -76,7 +76,7 @@ def update(
         model, training, losses = learn(
             documents,
             start,
-            engine.candidates,
+            engine,
             LinkModel(known.weights, known.fitted.layer),
             known.fitted.training,
             Settings(*(float(getattr(params, name)) for name in Settings._fields)),

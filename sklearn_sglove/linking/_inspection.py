@@ -95,11 +95,11 @@ class InspectionMixin(ABC):
         limit = MAX_VALUES // (len(engine.features.outputs) + 4)
         pairs, values = [], []
         for document, places in _each_document(engine, table, codes, limit):
-            reach = engine.candidates.reach(document)
+            reach = engine.reach(document)
             for batch in map(reach.batch, reach.split(np.arange(len(document), dtype=np.int64))):
                 sides = batch.pair_items(), batch.antecedents
                 pairs.append(places[np.column_stack(sides)])
-                values.append(document.rows.compare(*sides).T)
+                values.append(document.rows.compare(*sides, engine.features).T)
         return np.concatenate(pairs, dtype=np.int64), np.concatenate(values)
 
     def explain(self, X: Any, item: int, antecedent: int, groups: Any = None) -> dict[str, float]:
@@ -133,7 +133,9 @@ class InspectionMixin(ABC):
         rows = np.flatnonzero(codes[: item + 1] == codes[item])
         encoded = engine.encode(table.take(rows))
         document = engine.new_document().extended(encoded, slice(0, len(rows)))
-        values = document.rows.compare(*rows.searchsorted([[item], [antecedent]]))[:, 0]
+        values = document.rows.compare(*rows.searchsorted([[item], [antecedent]]), engine.features)[
+            :, 0
+        ]
         parts = dict.fromkeys(self._fitted.names, 0.0)
         for name, part in zip(self._fitted.names, engine.model.parts(values).tolist(), strict=True):
             parts[name] += part
@@ -153,7 +155,7 @@ def _each_document(
     engine.check_size(grouping.longest)
     documents = list(load_documents(engine, table.take(grouping.order), grouping))
     n_pairs = sum(
-        int(engine.candidates.reach(each).n_pairs(np.arange(len(each), dtype=np.int64)).sum())
+        int(engine.reach(each).n_pairs(np.arange(len(each), dtype=np.int64)).sum())
         for each in documents
     )
     if n_pairs > limit:

@@ -119,6 +119,7 @@ class ClusterStream(Saveable):
             draft = engine.place(draft, start, self._n_jobs, links)
             result = _with_links(draft.clusters.labels[-n_rows:].copy(), links)
             self._document = engine.forget(draft)
+            self._document.clusters.names.prepare()
             return result
 
         return self._turns.change(change)

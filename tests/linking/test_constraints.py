@@ -177,9 +177,9 @@ def test_every_kind_of_veto_equals_a_check_of_each_member(vetoes, window):
 def test_the_work_for_a_row_does_not_grow_with_its_cluster(veto, monkeypatch):
     model, n_compared, compare = fitted(cannot_link=[veto], window=3), [], Rows.compare
 
-    def counting(rows, items, antecedents):
+    def counting(rows, items, *rest):
         n_compared.append(len(items))
-        return compare(rows, items, antecedents)
+        return compare(rows, items, *rest)
 
     monkeypatch.setattr(Rows, "compare", counting)
     X = pd.DataFrame({"value": 1.0, "code": 1.0, "refers": 1, "source": range(300)})

@@ -2,7 +2,7 @@ import numpy as np
 
 from sklearn_sglove._frames import Table
 from sklearn_sglove.linking._fitted import fit_features
-from sklearn_sglove.pairs import Rows
+from sklearn_sglove.pairs import Rows, Sight
 
 
 def fit(features, X, seed=0):
@@ -19,7 +19,7 @@ def short_names(feature_set):
 
 def extend(rows, chunk, detached=False):
     table = Table.read(chunk)
-    return rows.extended(rows.features.encode(table), slice(0, len(table)), detached)
+    return rows.extended(rows.features.encode(table), slice(0, len(table)), Sight(detached))
 
 
 def load(feature_set, *chunks):

@@ -9,7 +9,8 @@ from tqdm.auto import tqdm
 
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Array, Stored, require, stored
-from sklearn_sglove.linking._candidates import Candidates, Reach
+from sklearn_sglove.linking._candidates import Reach
+from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._learning._steps import adagrad_steps
 from sklearn_sglove.linking._link_model import UNIT_BLOCK, LinkModel
 from sklearn_sglove.linking._state._document import Document
@@ -83,7 +84,7 @@ class _Examples(NamedTuple):
 def learn(
     documents: Sequence[Document],
     start: int,
-    candidates: Candidates,
+    engine: Engine,
     model: LinkModel,
     training: Training,
     settings: Settings,
@@ -101,14 +102,14 @@ def learn(
     before = model.weights, training.squares, model.layer, training.layer_squares
     weights, squares, layer, layer_squares = map(np.array, before)
     arrays = weights, squares, layer, layer_squares
-    tasks = _plan(documents, start, candidates, rng)
+    tasks = _plan(documents, start, engine, rng)
     n_items = sum(len(task.items) for task in tasks)
     cache: dict[int, _Examples] = {}
     room = CACHE_BYTES if n_passes > 1 else 0
     losses = []
 
     def fetch(index: int) -> _Examples:
-        return cache[index] if index in cache else _make_examples(tasks[index])
+        return cache[index] if index in cache else _make_examples(tasks[index], engine)
 
     with tqdm(total=n_passes * n_items, unit="row", disable=not verbose) as bar:
         for _ in range(n_passes):
@@ -135,7 +136,7 @@ def learn(
 
 
 def _plan(
-    documents: Sequence[Document], start: int, candidates: Candidates, rng: np.random.Generator
+    documents: Sequence[Document], start: int, engine: Engine, rng: np.random.Generator
 ) -> list[_Task]:
     """Deal each document's labelled rows into batches at random."""
     labelled = [
@@ -147,17 +148,19 @@ def _plan(
     tasks = []
     for document, items in labelled:
         # The weight makes every document count the same, and is 1 on average.
-        reach, weight = candidates.reach(document), float(mean_length / len(items))
+        reach, weight = engine.reach(document), float(mean_length / len(items))
         runs = reach.split(rng.permutation(items))
         tasks += [_Task(document, reach, np.sort(run), weight) for run in runs]
     return tasks
 
 
-def _make_examples(task: _Task) -> _Examples:
+def _make_examples(task: _Task, engine: Engine) -> _Examples:
     batch, clusters, first = task.reach.batch(task.items), task.document.clusters, task.reach.first
     given = clusters.given[batch.antecedents - first]
     if not given.all():
         batch = batch.keep(given)
     items = batch.pair_items()
     gold = clusters.labels[items - first] == clusters.labels[batch.antecedents - first]
-    return _Examples(task.document.rows.compare(items, batch.antecedents), gold, batch.offsets)
+    return _Examples(
+        task.document.rows.compare(items, batch.antecedents, engine.features), gold, batch.offsets
+    )

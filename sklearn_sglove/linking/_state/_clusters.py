@@ -134,4 +134,5 @@ class Clusters(Stored):
         require(not (is_free | (used < 0)).any(), "a label is negative, or could be issued again")
         require((np.diff(named) > 0).all(), "the labels of names do not rise")
         known = Names().extended(names, named.tolist())
+        known.prepare()
         vars(self).update(vars(Clusters(Growing(labels), Growing(given), next_label, limit, known)))

@@ -1,19 +1,11 @@
 """Everything that one document or stream holds, as a value that never changes."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove.linking._state._clusters import Clusters, Ids
-from sklearn_sglove.pairs import Rows
-
-
-class Encoded(NamedTuple):
-    """A table's encodings for the features that score, that find candidates and that forbid."""
-
-    rows: list[Any]
-    keys: list[Any]
-    vetoes: list[Any]
+from sklearn_sglove.pairs import LOOKING_BACK, Rows, Sight
 
 
 @stored("Document")
@@ -27,8 +19,8 @@ class Document(Stored):
 
     Attributes
     ----------
-    rows, keys, vetoes : Rows
-        The same rows for the three lists of features in `Encoded`.
+    rows : Rows
+        Encoded once for each feature, whether it scores, finds candidates or forbids.
     clusters : Clusters
     n_kept : int
         How many rows were kept when older ones were last freed.
@@ -37,14 +29,12 @@ class Document(Stored):
     """
 
     rows: Rows
-    keys: Rows
-    vetoes: Rows
     clusters: Clusters = field(default_factory=Clusters)
     n_kept: int = 0
     members: list[Any] = field(default_factory=list)
 
     _fields: ClassVar = {
-        **dict.fromkeys(Encoded._fields, Rows),
+        "rows": Rows,
         "clusters": Clusters,
         "n_kept": int,
     }
@@ -59,13 +49,11 @@ class Document(Stored):
         return self.rows.first
 
     def extended(
-        self, encoded: Encoded, part: slice, ids: Ids | None = None, detached: bool = False
+        self, encoded: list[Any], part: slice, ids: Ids | None = None, sight: Sight = LOOKING_BACK
     ) -> "Document":
         """Return the document with more rows. Those without an id wait for a label."""
         return Document(
-            self.rows.extended(encoded.rows, part, detached),
-            self.keys.extended(encoded.keys, part, detached),
-            self.vetoes.extended(encoded.vetoes, part, detached),
+            self.rows.extended(encoded, part, sight),
             self.clusters.extended(part.stop - part.start, ids),
             self.n_kept,
             self.members,
@@ -73,16 +61,14 @@ class Document(Stored):
 
     def since(self, first: int) -> "Document":
         """Return a copy without the rows before position `first`."""
-        rows, keys, vetoes = (each.since(first) for each in (self.rows, self.keys, self.vetoes))
         clusters = self.clusters.since(first - self.first)
-        return Document(rows, keys, vetoes, clusters, len(self) - first)
+        return Document(self.rows.since(first), clusters, len(self) - first)
 
     def copy(self) -> "Document":
         """Return a copy that can be extended while a change to this document is under way."""
         return self.since(self.first)
 
     def _complete(self) -> None:
-        spans = {(each.first, each.end) for each in (self.rows, self.keys, self.vetoes)}
-        spans.add((len(self) - len(self.clusters.labels), len(self)))
-        require(len(spans) == 1, "the parts of a document hold different rows")
+        fits = len(self.clusters.labels) == len(self) - self.first
+        require(fits, "the rows and their labels differ in number")
         vars(self)["members"] = []

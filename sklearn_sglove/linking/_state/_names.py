@@ -40,6 +40,11 @@ class Names:
         """Return the labels and their ids."""
         return self._shared.labels[start : self.count], self._shared.ids[start : self.count]
 
+    def prepare(self) -> None:
+        """Spare the next `as_dict` its work. Call it only on names that have been committed."""
+        if len(self._shared.view) < self.count:
+            self.as_dict()
+
     def as_dict(self) -> dict[int, Hashable]:
         """Return the id behind each label, in a dict that later changes leave as it is.
 

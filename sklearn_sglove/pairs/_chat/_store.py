@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, require
 from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, is_sound, recall
-from sklearn_sglove.pairs._core._stores import Store
+from sklearn_sglove.pairs._core._stores import Sight, Store
 
 
 class HistoryStore(Store):
@@ -20,10 +20,10 @@ class HistoryStore(Store):
     def rows(self) -> np.ndarray:
         return self._rows.values
 
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         grown = self._rows.extended(np.empty((part.stop - part.start, N_FIELDS), np.int64))
         offsets = rows.offsets[part.start : part.stop + 1]
-        recall(offsets, rows.values, grown.values, len(self.rows), detached)
+        recall(offsets, rows.values, grown.values, len(self.rows), sight.detached)
         return self._with(_rows=grown)
 
     def since(self, start: int) -> Self:

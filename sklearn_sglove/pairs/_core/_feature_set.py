@@ -34,7 +34,7 @@ class FeatureSet(Stored):
     """
 
     _fields: ClassVar = {"features": list}
-    _derived = ("parts", "outputs")
+    _derived = ("parts", "outputs", "places")
 
     def __init__(self, features: Iterable[PairFeature]) -> None:
         self.features = list(features)
@@ -69,6 +69,12 @@ class FeatureSet(Stored):
                 Part(feature, stores, outputs, len(computed), None if is_all else kept)
             )
             n_stores = stores.stop
+        self.places = {part.feature: part.stores for part in self.parts}
+
+    def joined(self, *others: "FeatureSet") -> "FeatureSet":
+        """Return the features of this set and the others, each once."""
+        features = dict.fromkeys(each for own in (self, *others) for each in own.features)
+        return self if len(features) == len(self) else FeatureSet(features)
 
     def __len__(self) -> int:
         return len(self.features)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_sglove._runtime import Growing, kernel
 from sklearn_sglove._storage import Array
 from sklearn_sglove.pairs._core._key_index import KeyIndex
-from sklearn_sglove.pairs._core._stores import Store
+from sklearn_sglove.pairs._core._stores import LOOKING_BACK, Sight, Store
 
 
 class KeyStore(Store):
@@ -32,10 +32,10 @@ class KeyStore(Store):
         """The index of each row's latest match, or -1."""
         return self._found.values
 
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         wanted, offered = rows[part].T
         here = np.arange(len(self.keys), len(self.keys) + len(wanted), dtype=np.int64)
-        index = self._index if detached else self._index.extended(offered, here)
+        index = self._index if sight.detached else self._index.extended(offered, here)
         found = index.latest(wanted, here)
         previous = found if (wanted == offered).all() else index.latest(offered, here)
         return self._with(
@@ -46,14 +46,14 @@ class KeyStore(Store):
         )
 
     def since(self, start: int) -> Self:
-        return type(self)().extended(self.keys[start:].copy(), slice(None), 0, False)
+        return type(self)().extended(self.keys[start:].copy(), slice(None), 0, LOOKING_BACK)
 
     def to_state(self) -> dict[str, Any]:
         return {"keys": self.keys}
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         keys = Array(np.int64, n_rows, 2).check(state["keys"], "keys")
-        return self.extended(keys, slice(None), 0, False)
+        return self.extended(keys, slice(None), 0, LOOKING_BACK)
 
     def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
         """Return how many earlier rows match each item, up to `cap`."""

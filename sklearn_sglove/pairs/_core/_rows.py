@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from sklearn_sglove._storage import Stored, require, stored
+from sklearn_sglove.pairs._core._feature import PairFeature
 from sklearn_sglove.pairs._core._feature_set import FeatureSet
-from sklearn_sglove.pairs._core._stores import Encoding
+from sklearn_sglove.pairs._core._stores import LOOKING_BACK, Encoding, Sight
 
 
 @stored("Rows")
@@ -23,15 +24,14 @@ class Rows(Stored):
         self.features, self.first, self.end = features, first, end
         self.stores: list[Any] = features.new_stores() if stores is None else stores
 
-    def extended(self, encoded: Sequence[Encoding], part: slice, detached: bool = False) -> "Rows":
-        """Return these rows followed by a part of those that `features.encode` gave.
-
-        If `detached`, each is seen as the very next row, and none sees another.
-        """
+    def extended(
+        self, encoded: Sequence[Encoding], part: slice, sight: Sight = LOOKING_BACK
+    ) -> "Rows":
+        """Return these rows followed by a part of those that `features.encode` gave."""
         if any(not 0 <= part.start <= part.stop <= len(rows) for rows in encoded):
             raise IndexError(f"Rows {part.start} to {part.stop} are not among those encoded.")
         stores = [
-            store.extended(rows, part, self.end, detached)
+            store.extended(rows, part, self.end, sight)
             for store, rows in zip(self.stores, encoded, strict=True)
         ]
         return Rows(self.features, stores, self.first, self.end + part.stop - part.start)
@@ -41,28 +41,44 @@ class Rows(Stored):
         stores = [store.since(first - self.first) for store in self.stores]
         return Rows(self.features, stores, first, self.end)
 
+    @property
+    def can_forget(self) -> bool:
+        """Whether old rows can be freed without changing the features of later ones."""
+        return all(store.can_forget for store in self.stores)
+
+    def stores_of(self, feature: PairFeature) -> list[Any]:
+        """Return the stores of one of the features."""
+        return self.stores[self.features.places[feature]]
+
+    def _stores_for(self, features: FeatureSet) -> list[Any]:
+        if features is self.features:
+            return self.stores
+        return [store for feature in features.features for store in self.stores_of(feature)]
+
     def for_features(self, features: FeatureSet) -> "Rows | None":
         """Return the rows for some of their features, or None if one of those is new."""
-        if features is self.features:
-            return self
-        held = {id(part.feature): self.stores[part.stores] for part in self.features.parts}
-        if any(id(feature) not in held for feature in features.features):
+        if features.places.keys() - self.features.places.keys():
             return None
-        stores = [store for feature in features.features for store in held[id(feature)]]
-        return Rows(features, stores, self.first, self.end)
+        return Rows(features, self._stores_for(features), self.first, self.end)
 
-    def compare(self, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
-        """Return float32 features of shape (n_outputs, n_pairs), for aligned positions."""
+    def compare(
+        self, items: np.ndarray, antecedents: np.ndarray, features: FeatureSet | None = None
+    ) -> np.ndarray:
+        """Return float32 values of shape (n_outputs, n_pairs), for aligned positions.
+
+        They are those of all features, or of the given ones among them.
+        """
+        features = self.features if features is None else features
         if len(items) != len(antecedents):
             raise ValueError(f"There are {len(items)} items but {len(antecedents)} antecedents.")
-        out = np.empty((len(self.features.outputs), len(items)), dtype=np.float32)
+        out = np.empty((len(features.outputs), len(items)), dtype=np.float32)
         if len(items):
             pairs = np.array([items, antecedents], dtype=np.int64)
             # Kernels check no bounds.
             if pairs.min() < self.first or pairs.max() >= self.end:
                 raise IndexError(f"Only rows {self.first} to {self.end - 1} are held.")
             pairs -= self.first
-            self.features.compute(self.stores, pairs[0], pairs[1], out)
+            features.compute(self._stores_for(features), pairs[0], pairs[1], out)
         return out
 
     def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:

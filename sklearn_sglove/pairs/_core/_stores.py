@@ -7,7 +7,7 @@ old one, so a change can be prepared aside and then kept or dropped as a whole.
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -35,15 +35,28 @@ Encoding = np.ndarray | Ragged
 NO_WEIGHTS = np.empty(0, dtype=np.float32)
 
 
+class Sight(NamedTuple):
+    """What rows that are being added can see. By default, each sees those before it."""
+
+    detached: bool = False
+    """Each is seen as the very next row, and none sees another."""
+    whole: bool = False
+    """They are a complete table, and a store may let each see all the others."""
+    n_jobs: int | None = 1
+
+
+LOOKING_BACK = Sight()
+
+
 class Store(ABC):
     """One encoding of each row. Indices start at the oldest row that is held."""
 
-    @abstractmethod
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
-        """Return the store with ``rows[part]`` added, the first at `position` in its stream.
+    can_forget: ClassVar[bool] = True
+    """If not, `since` is only ever asked for all rows."""
 
-        If `detached`, each is seen as the very next row, and none sees another.
-        """
+    @abstractmethod
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
+        """Return the store with ``rows[part]`` added, the first at `position` in its stream."""
 
     @abstractmethod
     def since(self, start: int) -> Self:
@@ -77,7 +90,7 @@ class ArrayStore(Store):
     def values(self) -> np.ndarray:
         return self._values.values
 
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         return self._with(_values=self._values.extended(rows[part]))
 
     def since(self, start: int) -> Self:
@@ -103,9 +116,9 @@ class PositionStore(ArrayStore):
     def __init__(self) -> None:
         super().__init__(np.float64)
 
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         steps = np.arange(part.stop - part.start, dtype=np.float64)
-        return self._with(_values=self._values.extended(position + steps * (not detached)))
+        return self._with(_values=self._values.extended(position + steps * (not sight.detached)))
 
 
 class RaggedStore(Store):
@@ -132,7 +145,7 @@ class RaggedStore(Store):
         """Return the values of one row."""
         return self.values[self.offsets[index] : self.offsets[index + 1]]
 
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         first, last = rows.offsets[part.start], rows.offsets[part.stop]
         ends = rows.offsets[part.start + 1 : part.stop + 1] + (len(self.values) - first)
         return self._with(

@@ -6,7 +6,7 @@ import numpy as np
 
 from sklearn_sglove._frames import MISSING, Key, KeyCache, Table, cells, keys, numbers, text_of
 from sklearn_sglove._storage import Array
-from sklearn_sglove.pairs._core._stores import ArrayStore
+from sklearn_sglove.pairs._core._stores import ArrayStore, Sight
 from sklearn_sglove.pairs._mentions import _english as english
 
 MAX_WORDS = 6
@@ -70,23 +70,23 @@ class MentionStore(ArrayStore):
     def __init__(self) -> None:
         super().__init__(RECORD)
 
-    def extended(self, rows: Any, part: slice, position: int, detached: bool) -> Self:
+    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         new, at = rows[part].copy(), len(self.values)
         last = self.values[at - 1] if at else np.zeros(1, RECORD)[0]
         reach, quote = (last["reach"], last["last_quote"]) if at else (np.nan, np.nan)
 
         def total(steps: np.ndarray) -> np.ndarray:
-            return steps if detached else steps.cumsum(axis=0)
+            return steps if sight.detached else steps.cumsum(axis=0)
 
         new["position"] = position - 1 + total(np.ones(len(new), np.int64))
         for name, counts in ("form", "forms"), ("gender", "genders"):
             new[counts] = last[counts] + total(new[name][:, None] == np.arange(len(last[counts])))
         reaches = np.fmax.accumulate(np.append(reach, new["end"]))
-        new["nested"] = new["end"] <= (reach if detached else reaches[:-1])
+        new["nested"] = new["end"] <= (reach if sight.detached else reaches[:-1])
         new["reach"] = reaches[1:]
         quotes, quoted = np.append(quote, new["quote"]), ~np.isnan(new["quote"])
         quotes = quotes[np.maximum.accumulate(np.append(0, quoted) * np.arange(len(quotes)))]
-        opens = quoted & (new["quote"] != (quote if detached else quotes[:-1]))
+        opens = quoted & (new["quote"] != (quote if sight.detached else quotes[:-1]))
         new["turn"], new["last_quote"] = last["turn"] + total(opens), quotes[1:]
         return self._with(_values=self._values.extended(new))
 
