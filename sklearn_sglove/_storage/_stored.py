@@ -61,15 +61,20 @@ class Stored:
         if defaults := _defaults(self._kind):
             params = defaults | state.pop("params")
             require(params.keys() == defaults.keys(), f"unknown parameters among {list(params)}")
-            require(all(v is not inspect.Parameter.empty for v in params.values()), "no parameters")
-            vars(self).update(params)
-            if not state:
-                return
+            # A subclass may have other parameters, and lack one that has no default.
+            given = {key: v for key, v in params.items() if v is not inspect.Parameter.empty}
+            require(
+                len(given) == len(params) or type(self) is not KINDS[self._kind], "no parameters"
+            )
+            vars(self).update(given)
+        needed = [key for key, expected in self._fields.items() if not isinstance(expected, Maybe)]
+        is_fitted = not defaults or any(key.strip("_") in state for key in needed)
         for key, expected in self._fields.items():
-            if (name := key.strip("_")) in state or not isinstance(expected, Maybe):
+            if (name := key.strip("_")) in state or (is_fitted and key in needed):
                 vars(self)[key] = check_field(state.pop(name), expected, name)
         require(not state, f"unknown fields {list(state)}")
-        self._complete()
+        if is_fitted:
+            self._complete()
 
     def _complete(self) -> None:
         """Check the loaded fields against each other, and make the derived attributes."""

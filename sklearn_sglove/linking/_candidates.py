@@ -27,10 +27,6 @@ class Batch(NamedTuple):
         """Return the item of each pair."""
         return np.repeat(self.items, self.offsets[1:] - self.offsets[:-1])
 
-    def owners(self) -> np.ndarray:
-        """Return the index into `items` of each pair."""
-        return np.repeat(np.arange(len(self.items), dtype=np.int64), np.diff(self.offsets))
-
     def keep(self, mask: np.ndarray) -> "Batch":
         """Return the same items with only the pairs that `mask` selects."""
         kept_before = np.concatenate([[0], np.cumsum(mask, dtype=np.int64)])

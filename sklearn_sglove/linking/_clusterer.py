@@ -38,7 +38,7 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
     a group belong to the estimator's one running stream.
 
     `gamma`, `window`, `candidates`, `max_candidates`, `cannot_link`, `new_cluster_bias`,
-    `distance_threshold` and `group_column` can be set after a fit, and apply from the next call
+    `group_column` and a number for `distance_threshold` can be set after a fit, and apply from the next call
     on. One that would need rows which the model no longer has raises an error that says so, except
     that a wider `window` simply reaches the rows that the running stream has kept.
 
@@ -112,7 +112,7 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
     cluster_names_ : dict
         The id behind each label of the stream, for the other ids.
     distance_threshold_ : float or None
-        The threshold in use, or None where the weights were learned.
+        The threshold of the last `fit` or `partial_fit`, or None where the weights were learned.
     loss_curve_ : list of float
         For each pass, the mean of the penalised loss that each row had before its step.
     n_iter_ : int
@@ -239,7 +239,7 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         -------
         self : LeftLinkClusterer
         """
-        return self._commit(*update(self, None, X, y, groups, self.max_iter), Turns())
+        return self._update(X, y, groups, resume=False)
 
     @fit_context(prefer_skip_nested_validation=False)
     def partial_fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
@@ -259,15 +259,7 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         -------
         self : LeftLinkClusterer
         """
-        # Threads that make the first call together must agree on one lock.
-        turns = self.__dict__.setdefault("_turns", Turns())
-
-        def change() -> None:
-            known = self._knowledge() if hasattr(self, "_fitted") else None
-            self._commit(*update(self, known, X, y, groups, 1), turns)
-
-        turns.change(change)
-        return self
+        return self._update(X, y, groups, resume=True)
 
     def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
         """Fit, and return `labels_`.
@@ -418,12 +410,20 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
     def _engine(self) -> Engine:
         return self._knowledge().engine(self)
 
-    def _commit(self, known: Knowledge, labels: np.ndarray, turns: Turns) -> Self:
+    def _update(self, X: Any, y: Any, groups: Any, resume: bool) -> Self:
+        def change() -> None:
+            known = self._knowledge() if resume and hasattr(self, "_fitted") else None
+            self._commit(*update(self, known, X, y, groups, 1 if resume else self.max_iter))
+
+        # Threads that make the first call together must agree on one lock.
+        self.__dict__.setdefault("_turns", Turns()).change(change)
+        return self
+
+    def _commit(self, known: Knowledge, labels: np.ndarray) -> None:
         """Take over the result of a fit, in a single assignment."""
         fitted, schema = known.fitted, known.fitted.schema
         attributes = vars(self) | {
             "_fitted": fitted,
-            "_turns": turns,
             "coef_": known.weights[:-1].copy(),
             "intercept_": float(known.weights[-1]),
             "pair_feature_names_": np.array(fitted.names, dtype=object),
@@ -439,7 +439,6 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         self.__dict__ = attributes
         if fitted.stream is not None:
             fitted.stream.clusters.names.prepare()
-        return self
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         column = self._fitted.schema.key(self.group_column)

@@ -95,11 +95,3 @@ def _describe(document: Document, vetoes: FeatureSet, position: int) -> tuple[li
             wanted += [(number, key) for key in keys[0]]
             offered += [(number, key) for key in keys[1]]
     return wanted, offered, others
-
-
-def oldest_member(labels: np.ndarray, horizon: int) -> int:
-    """Return the index of the oldest row that a later one may still be checked against."""
-    rows = np.argsort(labels, kind="stable")
-    begins = np.append(True, (np.diff(labels[rows]) != 0) | (np.diff(rows) > horizon))
-    in_reach = rows[np.append(begins[1:], True)] >= len(labels) - horizon
-    return int(rows[begins][in_reach].min())

@@ -1,6 +1,5 @@
 """The way of a row: encoded, paired with its candidates, scored, and given a label."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -11,11 +10,10 @@ from sklearn_sglove._frames import Table
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove.linking._candidates import Batch, Candidates, Reach, check_size, pairs_per_batch
-from sklearn_sglove.linking._constraints import Constraints, oldest_member
+from sklearn_sglove.linking._constraints import Constraints
 from sklearn_sglove.linking._decoding import LeftToRight
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._placement import LinkRecorder
-from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.pairs import FeatureSet, Rows, Sight
 
@@ -94,40 +92,6 @@ class Engine(Stored):
 
         return in_waves(score, list(reach.split(items)), n_jobs)
 
-    def append(
-        self,
-        document: Document,
-        encoded: list[Any],
-        n_rows: int,
-        ids: Ids | None,
-        n_jobs: int | None,
-    ) -> Document:
-        """Return the document with a user's rows added. Those without an id wait for `place`."""
-        if ids is None or (ids.codes < 0).any():
-            self.check_size(len(document) - document.first + n_rows)
-        if ids is not None and document.clusters.names.count:
-            self._check_named_labels(document, encoded, ids, n_jobs)
-        return document.extended(encoded, slice(0, n_rows), ids, Sight(n_jobs=n_jobs))
-
-    def _check_named_labels(
-        self, document: Document, encoded: list[Any], ids: Ids, n_jobs: int | None
-    ) -> None:
-        """Keep a user's integer id from landing unnoticed on the label of a name."""
-        labels = document.clusters.named_labels(ids)
-        if (labels < 0).all():
-            return
-        # A label that came from `peek` or `predict` is meant as that cluster.
-        is_meant = (labels < 0) | (labels == self.peek(document, encoded, len(labels), n_jobs))
-        row = int((labels >= 0).argmax() if is_meant.all() else is_meant.argmin())
-        name = document.clusters.names.name_of(int(labels[row]))
-        message = (
-            f"Row {row} has the id {labels[row]}, which is the label that was issued for the id "
-            f"{name!r}. To join that cluster, give {name!r}; for another one, give an unused id."
-        )
-        if not is_meant.all():
-            raise ValueError(message)
-        warnings.warn(f"{message} The row fits there, and has joined it.", stacklevel=2)
-
     def place(
         self, document: Document, start: int, n_jobs: int | None, links: LinkRecorder | None = None
     ) -> Document:
@@ -182,17 +146,3 @@ class Engine(Stored):
             if links is not None:
                 links.record(batch, scores, document.clusters.labels, document.first)
         return decoder
-
-    def forget(self, document: Document) -> Document:
-        """Return the document without the rows that no later one can reach."""
-        horizon, n_held = self.candidates.horizon, len(document) - document.first
-        # Waiting until half of them may be stale keeps the cost of a row constant.
-        if (
-            horizon is None
-            or not document.rows.can_forget
-            or n_held < 2 * max(horizon, document.n_kept)
-        ):
-            return document
-        if self.vetoes:
-            return document.since(document.first + oldest_member(document.clusters.labels, horizon))
-        return document.since(len(document) - horizon)

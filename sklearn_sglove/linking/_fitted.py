@@ -5,13 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._storage import Array, Maybe, Stored, require, stored
 from sklearn_sglove.linking._learning._from_labels import Training
 from sklearn_sglove.linking._rules import Rules
 from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._document import Document
-from sklearn_sglove.pairs import FeatureSet, named_features
+from sklearn_sglove.pairs import FeatureSet
 
 
 @stored("Fitted")
@@ -63,15 +62,3 @@ class Fitted(Stored):
                 f"intercept_ one. They have the shapes {coef.shape} and {intercept.shape}."
             )
         return weights
-
-
-def fit_features(
-    pair_features: Any, table: Table, random_state: np.random.RandomState
-) -> tuple[FeatureSet, list[str]]:
-    """Return a user's pair features, fitted, and the full names of their outputs."""
-    named = dict(named_features(pair_features))
-    if not named:
-        raise ValueError('The list of pair features is empty. Give at least one, or "auto".')
-    features = FeatureSet.fit(named.values(), table, random_state)
-    fitted = zip(named, features.features, strict=True)
-    return features, [f"{name}__{out}" for name, feature in fitted for out in feature.output_names_]

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sklearn_sglove._frames import Table
+from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._candidates import Candidates, check_size
 from sklearn_sglove.linking._engine import Engine
-from sklearn_sglove.linking._fitted import Fitted, fit_features
+from sklearn_sglove.linking._fitted import Fitted
+from sklearn_sglove.linking._forgetting import forget
 from sklearn_sglove.linking._groups import Grouping, label_documents, load_documents
 from sklearn_sglove.linking._inputs import has_column, read_groups, read_ids
 from sklearn_sglove.linking._learning._from_distances import (
@@ -21,6 +23,7 @@ from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._rules import Rules
 from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._clusters import Ids
+from sklearn_sglove.pairs import FeatureSet, named_features
 
 
 class Knowledge(NamedTuple):
@@ -68,7 +71,7 @@ def update(
     if grouping is None:
         stream = engine.new_document() if stream is None else engine.adopt(stream)
         start = len(stream)
-        documents = [engine.append(stream, engine.encode(table), len(table), ids, n_jobs)]
+        documents = [append(engine, stream, engine.encode(table), len(table), ids, n_jobs)]
     else:
         start, documents = 0, list(load_documents(engine, table, grouping, ids))
 
@@ -95,7 +98,7 @@ def update(
     if grouping is not None:
         return known, grouping.merge(label_documents(engine, documents, n_jobs))
     stream = engine.place(documents[0], start, n_jobs)
-    fitted = replace(known.fitted, stream=engine.forget(stream))
+    fitted = replace(known.fitted, stream=forget(engine, stream))
     return known._replace(fitted=fitted), stream.clusters.labels[-len(table) :].copy()
 
 
@@ -110,6 +113,18 @@ def _start(params: Any, schema: Schema, table: Table, labelled: bool) -> Knowled
     if labelled:
         return Knowledge(fitted, model.weights, None, [])
     return Knowledge(fitted, distance_weights(features, table), 0.0, [])
+
+
+def fit_features(
+    pair_features: Any, table: Table, random_state: np.random.RandomState
+) -> tuple[FeatureSet, list[str]]:
+    """Return a user's pair features, fitted, and the full names of their outputs."""
+    named = dict(named_features(pair_features))
+    if not named:
+        raise ValueError('The list of pair features is empty. Give at least one, or "auto".')
+    features = FeatureSet.fit(named.values(), table, random_state)
+    fitted = zip(named, features.features, strict=True)
+    return features, [f"{name}__{out}" for name, feature in fitted for out in feature.output_names_]
 
 
 def _read(

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, ClassVar
 
 from sklearn_sglove._frames import Key, Table
@@ -55,10 +56,12 @@ class Schema(Stored):
         absent = [name for name in known if name not in present and name != group_column]
         if not absent:
             return table
-        if unknown := [name for name in present if name not in known]:
-            message = f"The rows lack the keys {absent[:10]}, and have the new keys {unknown[:10]}."
-            if len(unknown) == len(present):
-                raise ValueError(f"{message} Use the keys that the model was fitted on.")
+        unknown = [name for name in present if name not in known]
+        message = f"The rows lack the keys {absent[:10]}, and have the new keys {unknown[:10]}."
+        if len(unknown) == len(present):
+            raise ValueError(f"{message} Use the keys that the model was fitted on.")
+        lacking = [name.casefold() for name in absent]
+        if any(get_close_matches(name.casefold(), lacking, 1, 0.7) for name in unknown):
             warnings.warn(
                 f"{message} Check their spelling, or give None for a missing value.", stacklevel=4
             )

@@ -9,7 +9,9 @@ import numpy as np
 
 from sklearn_sglove._runtime import Turns
 from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._forgetting import forget
 from sklearn_sglove.linking._inputs import read_ids
 from sklearn_sglove.linking._placement import LinkRecorder, Placement
 from sklearn_sglove.linking._schema import Schema
@@ -21,7 +23,7 @@ class ClusterStream(Saveable):
     """Rows that are clustered as they arrive. Get one from `LeftLinkClusterer.stream`.
 
     A label is final once it is given, and is never reused for another cluster. The labels do not
-    depend on how the rows are cut into calls, with one exception that `add` states. A stream keeps
+    depend on how the rows are cut into calls, unless a call mixes given ids with rows to place. A stream keeps
     the weights that it began with, and may be shared between threads.
 
     A call takes effect whole or not at all. So a stream can be saved or pickled at any point, also
@@ -75,7 +77,9 @@ class ClusterStream(Saveable):
         return self._document.clusters.names.as_dict()
 
     def add(self, X: Any, labels: Any = None, *, return_links: bool = False) -> Any:
-        """Append rows and return their labels. A call that fails changes nothing.
+        """Append rows and return their labels. A call that is refused changes nothing.
+
+        After an interrupt, `n_rows` tells whether the rows were added.
 
         Parameters
         ----------
@@ -115,10 +119,10 @@ class ClusterStream(Saveable):
         def change() -> np.ndarray | Placement:
             start = len(self._document)
             links = LinkRecorder(start, n_rows, engine.model) if return_links else None
-            draft = engine.append(self._document, encoded, n_rows, ids, self._n_jobs)
+            draft = append(engine, self._document, encoded, n_rows, ids, self._n_jobs)
             draft = engine.place(draft, start, self._n_jobs, links)
             result = _with_links(draft.clusters.labels[-n_rows:].copy(), links)
-            self._document = engine.forget(draft)
+            self._document = forget(engine, draft)
             self._document.clusters.names.prepare()
             return result
 

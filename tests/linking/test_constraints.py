@@ -185,3 +185,22 @@ def test_the_work_for_a_row_does_not_grow_with_its_cluster(veto, monkeypatch):
     X = pd.DataFrame({"value": 1.0, "code": 1.0, "refers": 1, "source": range(300)})
     assert_array_equal(model.cluster(X), 0)
     assert sum(n_compared) <= 4 * len(X)
+
+
+class Masked:
+    def __init__(self, value):
+        self.value = value
+
+    def __repr__(self):
+        return "***"
+
+
+def test_members_that_print_alike_are_each_checked():
+    def far(items, antecedents):
+        return [
+            abs(a.value - b.value) > 1 for a, b in zip(items["v"], antecedents["v"], strict=True)
+        ]
+
+    X = [{"key": 1, "v": Masked(k)} for k in range(3)]
+    rules = {"pair_features": [pairs.Same("key")], "cannot_link": [pairs.Function(far)]}
+    assert_array_equal(LeftLinkClusterer(**rules).fit_predict(X), [0, 0, 1])

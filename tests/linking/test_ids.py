@@ -62,7 +62,9 @@ def test_the_names_are_a_dict_that_later_changes_leave_alone(model):
     before = stream.cluster_names
     stream.add(keys("b"), labels=["y"])
     assert (before, stream.cluster_names) == ({0: "x"}, {0: "x", 1: "y"})
+    held = stream.cluster_names
     stream.cluster_names[0] = "edited"
+    assert held[0] == "x"
     assert json.dumps(stream.cluster_names) == '{"0": "x", "1": "y"}'
     assert type(pickle.loads(pickle.dumps(stream.cluster_names))) is dict
 

@@ -217,3 +217,17 @@ def test_an_earlier_version_is_upgraded_step_by_step(monkeypatch):
     monkeypatch.setattr(pairs.Same, "_version", 3)
     monkeypatch.setattr(pairs.Same, "_upgrade", staticmethod(upgrade))
     assert pickle.loads(data).get_params() == {"a": "a12", "b": None}
+
+
+class CodeGap(pairs.Function):
+    f, names = staticmethod(gap_in_code), None
+
+    def __init__(self, columns="code"):
+        self.columns = columns
+
+
+def test_a_subclass_with_other_parameters_and_an_unfitted_model_with_labels_are_pickled():
+    assert pickle.loads(pickle.dumps(CodeGap("n"))).get_params() == {"columns": "n"}
+    model = LeftLinkClusterer()
+    model.labels_ = [1]
+    assert pickle.loads(pickle.dumps(model)).labels_ == [1]

@@ -56,7 +56,7 @@ class Names:
         view = shared.view
         if view.is_edited or len(view) > self.count:
             view = _View()
-        elif is_held and len(view) < self.count:
+        elif is_held:
             view = _View(view)
         dict.update(view, zip(*self.entries(len(view)), strict=True))
         shared.view = view

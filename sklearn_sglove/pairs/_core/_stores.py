@@ -11,7 +11,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._frames import key_of
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, check_offsets
 
@@ -105,9 +104,11 @@ class ArrayStore(Store):
 
     def fingerprint(self, index: int) -> Hashable:
         row = self.values[index : index + 1]
-        if row.dtype == object:
-            return tuple((type(cell).__name__, key_of(cell)) for cell in row.flat)
-        return row.tobytes()
+        if row.dtype != object:
+            return row.tobytes()
+        # Two objects of another type may be equal, or print alike, and still differ.
+        is_plain = set(map(type, row.flat)) <= {str, bytes, int, float, bool, type(None)}
+        return repr(row.tolist()) if is_plain else index
 
 
 class PositionStore(ArrayStore):

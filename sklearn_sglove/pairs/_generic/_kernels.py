@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import fast_kernel, kernel
 
-_MISSING = np.iinfo(np.int64).min
 N_BUCKETS = 2**16
 """How many distinct hashes a character n-gram can have."""
 MAX_DIFFERENCE = 10.0
@@ -25,7 +25,7 @@ def equal(
     """Write whether two keys are equal, and whether one of them is missing."""
     for pair in range(len(items)):
         a, b = left[items[pair]], right[antecedents[pair]]
-        missing = (a == _MISSING) | (b == _MISSING)
+        missing = (a == MISSING) | (b == MISSING)
         out[0, pair] = (a == b) & (not missing)
         out[1, pair] = missing
 

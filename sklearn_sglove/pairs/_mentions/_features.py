@@ -20,7 +20,8 @@ from sklearn_sglove.pairs._core._stores import (
 from sklearn_sglove.pairs._generic._sides import Item
 from sklearn_sglove.pairs._generic._similarity import Similarity
 from sklearn_sglove.pairs._mentions._english import AFTER, BEFORE, CASES, FORMS, GENDERS, PRONOUNS
-from sklearn_sglove.pairs._mentions._records import RECORD, MentionStore, encode_mentions
+from sklearn_sglove.pairs._mentions._records import RECORD, encode_mentions
+from sklearn_sglove.pairs._mentions._store import MentionStore
 
 _OPTIONAL = "sentence", "start", "end", "entity_type", "kind", "quote", "before", "after"
 _I, _YOU, _WE, _NAME = (FORMS.index(form) for form in ("I", "you", "we", "name"))

@@ -1,0 +1,45 @@
+"""Check a user's rows and ids against a stream, and add them to it."""
+
+import warnings
+from typing import Any
+
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._state._clusters import Ids
+from sklearn_sglove.linking._state._document import Document
+from sklearn_sglove.pairs import Sight
+
+
+def append(
+    engine: Engine,
+    document: Document,
+    encoded: list[Any],
+    n_rows: int,
+    ids: Ids | None,
+    n_jobs: int | None,
+) -> Document:
+    """Return the document with a user's rows added. Those without an id wait for a label."""
+    if ids is None or (ids.codes < 0).any():
+        engine.check_size(len(document) - document.first + n_rows)
+    if ids is not None and document.clusters.names.count:
+        _check_named_labels(engine, document, encoded, ids, n_jobs)
+    return document.extended(encoded, slice(0, n_rows), ids, Sight(n_jobs=n_jobs))
+
+
+def _check_named_labels(
+    engine: Engine, document: Document, encoded: list[Any], ids: Ids, n_jobs: int | None
+) -> None:
+    """Keep a user's integer id from landing unnoticed on the label of a name."""
+    labels = document.clusters.named_labels(ids)
+    if (labels < 0).all():
+        return
+    # A label that came from `peek` or `predict` is meant as that cluster.
+    is_meant = (labels < 0) | (labels == engine.peek(document, encoded, len(labels), n_jobs))
+    row = int((labels >= 0).argmax() if is_meant.all() else is_meant.argmin())
+    name = document.clusters.names.name_of(int(labels[row]))
+    message = (
+        f"Row {row} has the id {labels[row]}, which is the label that was issued for the id "
+        f"{name!r}. To join that cluster, give {name!r}; for another one, give an unused id."
+    )
+    if not is_meant.all():
+        raise ValueError(message)
+    warnings.warn(f"{message} The row fits there, and has joined it.", stacklevel=2)
