@@ -14,6 +14,7 @@ from sklearn_sglove._frames._numbers import number_matrix, numbers
 from sklearn_sglove._frames._optional import import_pandas
 from sklearn_sglove._frames._scaling import center_and_scale, sample, standardize
 from sklearn_sglove._frames._sparse import check_sparse
+from sklearn_sglove._frames._spellings import is_day_first, is_placeholder, one_spelling
 from sklearn_sglove._frames._table import Key, Table
 from sklearn_sglove._frames._text import text_of
 from sklearn_sglove._frames._values import COLLECTIONS, cells, is_blank, kind_of
@@ -36,7 +37,9 @@ __all__ = [
     "frame_values",
     "import_pandas",
     "is_blank",
+    "is_day_first",
     "is_missing",
+    "is_placeholder",
     "key_of",
     "keys",
     "kind_of",
@@ -44,6 +47,7 @@ __all__ = [
     "number_matrix",
     "numbers",
     "objects",
+    "one_spelling",
     "row_labels",
     "sample",
     "standardize",

@@ -20,7 +20,7 @@ class _Turn:
     def run(self, work: Callable[[bool], _Result]) -> _Result:
         if self.call is not None and self.call.gi_running:
             return work(True)
-        outcome = []
+        outcome: list[_Result] = []
 
         # A generator knows whether it is running. A flag would stay set if an interrupt fell on
         # the line that clears it.

@@ -38,9 +38,9 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
     a group belong to the estimator's one running stream.
 
     `gamma`, `window`, `candidates`, `max_candidates`, `cannot_link`, `new_cluster_bias`,
-    `group_column` and a number for `distance_threshold` can be set after a fit, and apply from the next call
-    on. One that would need rows which the model no longer has raises an error that says so, except
-    that a wider `window` simply reaches the rows that the running stream has kept.
+    `group_column` and a number for `distance_threshold` can be set after a fit, and apply from
+    the next call on. One that would need rows which the model no longer has raises an error that
+    says so, except that a wider `window` simply reaches the rows that the running stream has kept.
 
     Parameters
     ----------

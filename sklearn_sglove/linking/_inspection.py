@@ -133,9 +133,8 @@ class InspectionMixin(ABC):
         rows = np.flatnonzero(codes[: item + 1] == codes[item])
         encoded = engine.encode(table.take(rows))
         document = engine.new_document().extended(encoded, slice(0, len(rows)))
-        values = document.rows.compare(*rows.searchsorted([[item], [antecedent]]), engine.features)[
-            :, 0
-        ]
+        later, earlier = rows.searchsorted([[item], [antecedent]])
+        values = document.rows.compare(later, earlier, engine.features)[:, 0]
         parts = dict.fromkeys(self._fitted.names, 0.0)
         for name, part in zip(self._fitted.names, engine.model.parts(values).tolist(), strict=True):
             parts[name] += part

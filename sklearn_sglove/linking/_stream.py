@@ -23,8 +23,8 @@ class ClusterStream(Saveable):
     """Rows that are clustered as they arrive. Get one from `LeftLinkClusterer.stream`.
 
     A label is final once it is given, and is never reused for another cluster. The labels do not
-    depend on how the rows are cut into calls, unless a call mixes given ids with rows to place. A stream keeps
-    the weights that it began with, and may be shared between threads.
+    depend on how the rows are cut into calls, unless a call mixes given ids with rows to place. A
+    stream keeps the weights that it began with, and may be shared between threads.
 
     A call takes effect whole or not at all. So a stream can be saved or pickled at any point, also
     from a signal handler or in a forked child, and goes on after an interrupt.
