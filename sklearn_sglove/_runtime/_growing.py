@@ -27,8 +27,8 @@ class Growing:
         if not len(new):
             return self
         n, room = len(self.values), self._room
-        same_layout = new.dtype == room.dtype and new.shape[1:] == room.shape[1:]
-        if not n and new.size >= _MIN_BORROWED and new.flags.c_contiguous and same_layout:
+        may_borrow = not n and new.size >= _MIN_BORROWED and new.flags.c_contiguous
+        if may_borrow and (new.dtype, new.shape[1:]) == (room.dtype, room.shape[1:]):
             return Growing(new)
         end = n + len(new)
         if end > len(room):

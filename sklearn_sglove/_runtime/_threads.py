@@ -95,16 +95,15 @@ def in_waves(
 ) -> Iterator[_Result]:
     """Yield each task's result in order, holding only a few for each thread at a time.
 
-    No thread runs while the caller has a result in hand, so the caller may stop at any point.
+    No task runs while the caller has a result in hand, so the caller may stop at any point.
     """
     if len(tasks) == 1:
         yield function(tasks[0])
         return
-    step = 4 * thread_count(n_jobs)
-    for start in range(0, len(tasks), step):
-        with Threads(n_jobs) as threads:
-            results = threads.map(function, tasks[start : start + step])
-        yield from results
+    with Threads(n_jobs) as threads:
+        step = 4 * threads.count
+        for start in range(0, len(tasks), step):
+            yield from threads.map(function, tasks[start : start + step])
 
 
 def _enlist(workers: list[threading.Thread], closed: threading.Event) -> None:

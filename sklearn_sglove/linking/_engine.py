@@ -69,12 +69,12 @@ class Engine(Stored):
 
     def score(self, document: Document, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
         """Return the score of each link from an item to the antecedent beside it."""
-        step = pairs_per_batch(len(self.features.outputs))
-        parts = [slice(start, start + step) for start in range(0, max(len(items), 1), step)]
-        values = (
-            document.rows.compare(items[part], antecedents[part], self.features) for part in parts
-        )
-        return np.concatenate(list(map(self.model.scores, values)))
+        # Half a batch at a time is memory that the allocator keeps, and does not map anew.
+        step = max(pairs_per_batch(len(self.features.outputs)) // 2, 1)
+        if len(items) <= step:
+            return self.model.scores(document.rows.compare(items, antecedents, self.features))
+        parts = [slice(start, start + step) for start in range(0, len(items), step)]
+        return np.concatenate([self.score(document, items[at], antecedents[at]) for at in parts])
 
     def reach(self, document: Document, end: int | None = None) -> Reach:
         """Return what the rows of a document are compared with."""
@@ -99,11 +99,10 @@ class Engine(Stored):
         clusters = document.clusters
         items = start + np.flatnonzero(clusters.labels[start - document.first :] < 0)
         decoder = self._decide(document, items, len(document), clusters.next_label, n_jobs, links)
-        return replace(
-            document,
-            clusters=replace(clusters, next_label=decoder.next_label),
-            members=[decoder.constraints] if self.vetoes else [],
-        )
+        if decoder.next_label != clusters.next_label:
+            clusters = replace(clusters, next_label=decoder.next_label)
+        members = [decoder.constraints] if self.vetoes else []
+        return Document(document.rows, clusters, document.n_kept, members)
 
     def peek(
         self,

@@ -58,12 +58,10 @@ class Clusters(Stored):
             clusters, distinct = self._with_ids(ids.values)
             # The code -1 picks the last entry.
             labels = np.array([*distinct, -1], np.int64)[ids.codes]
-        clusters._check_free(int(np.count_nonzero(labels < 0)))
-        return replace(
-            clusters,
-            _labels=self._labels.extended(labels),
-            _given=self._given.extended(labels >= 0),
-        )
+        given = labels >= 0
+        clusters._check_free(n_rows - int(np.count_nonzero(given)))
+        grown = self._labels.extended(labels), self._given.extended(given)
+        return Clusters(*grown, clusters.next_label, clusters.label_limit, clusters.names)
 
     def merged(self, keep: int, other: int) -> "Clusters":
         """Return the clusters with the rows of `other` moved to `keep`."""

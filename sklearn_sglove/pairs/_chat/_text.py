@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -42,6 +43,9 @@ COMMAND, BOT, CALLS, _QUESTION, _LINK, _ONE_WORD, _SHORT, _LONG, _VERY_LONG = (
     1 << bit for bit in range(9)
 )
 _LENGTHS = [_ONE_WORD] * 2 + [_SHORT] * 4 + [0] * 8 + [_LONG] * 12 + [_VERY_LONG]
+
+# A channel's own words and names, which training never saw, come up again and again.
+_key_of = lru_cache(2**12)(key_of)
 
 
 def _bits_by_word(cues: dict[str, str]) -> dict[str, int]:
@@ -102,8 +106,8 @@ class Reader(Stored):
         """Return a word's key, its weight, its cues, and its key as a name if it may be one."""
         stem, is_filler = _stem(word), word in ENGLISH_STOP_WORDS
         rarity = math.log1p(self._n_texts / (1 + self._stems.get(stem, 0)))
-        name = MISSING if word in self._ordinary else key_of(word.strip("_"))
-        return key_of(stem), rarity * (0.3 if is_filler else 1), _ANYWHERE_BITS.get(word, 0), name
+        name = MISSING if word in self._ordinary else _key_of(word.strip("_"))
+        return _key_of(stem), rarity * (0.3 if is_filler else 1), _ANYWHERE_BITS.get(word, 0), name
 
     def read(
         self,
@@ -130,7 +134,7 @@ class Reader(Stored):
                 first = words[0].strip("_")
                 is_ordinary = first in self._ordinary
                 may_be_short = not is_ordinary and len(first) >= (3 if is_call else 4)
-                call = key_of(first), *(_prefix(first) if may_be_short else (0, 0))
+                call = _key_of(first), *(_prefix(first) if may_be_short else (0, 0))
                 if is_call and not is_ordinary:
                     cues |= CALLS
                     del words[0]
@@ -162,6 +166,7 @@ class Reader(Stored):
         ]
 
 
+@lru_cache(2**12)
 def _user(name: str) -> tuple[int, int, int, int]:
     """Return the keys of a name and of its alias, the alias's prefix, and the name's cues."""
     alias = _alias(name)
