@@ -152,7 +152,7 @@ def test_spelling_ignores_case_accents_and_punctuation(texts):
 
 def test_spelling_does_not_depend_on_its_chunks(monkeypatch):
     whole = values(Similarity("a"), column(TEXTS))
-    monkeypatch.setattr(_spelling, "_CHUNK", 2)
+    monkeypatch.setattr(_spelling, "_CHUNK_ROWS", 2)
     assert_array_equal(values(Similarity("a"), column(TEXTS)), whole)
 
 

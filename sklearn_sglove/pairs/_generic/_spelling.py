@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,7 +23,8 @@ from sklearn_sglove.pairs._core._stores import (
 from sklearn_sglove.pairs._generic import _kernels
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_CHUNK = 20_000
+# The rows and the characters that are worked on at one time.
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 20_000, 2**20
 
 
 @stored("Spelling")
@@ -41,13 +42,18 @@ class Spelling(PairFeature):
 
     def _fit(self, table: Table) -> None:
         table = sample(table, 50_000)
-        texts = [text for text in self._texts(table) if text.strip()]
-        length = sum(map(len, texts)) / max(len(texts), 1)
-        n_words = sum(text.count(" ") + 1 for text in texts) / max(len(texts), 1)
+        n_texts = n_characters = n_spaces = 0
+        for text in filter(str.strip, self._texts(table)):
+            n_texts += 1
+            n_characters += len(text)
+            n_spaces += text.count(" ")
+        length, n_words = n_characters / max(n_texts, 1), (n_spaces + n_texts) / max(n_texts, 1)
         # One typo spoils most trigrams of a short name, and long texts share most of theirs.
         self.size_ = 2 if length <= 8 else 0 if n_words > 40 * len(self.columns) else 3
-        counts = np.bincount(self._grams(table).values, minlength=_kernels.N_BUCKETS)
-        idf = 1 + np.log((1 + len(texts)) / (1 + counts))
+        counts = np.zeros(_kernels.N_BUCKETS, np.int64)
+        for texts in self._chunks(table):
+            counts += np.bincount(self._hashed(texts)[1], minlength=len(counts))
+        idf = 1 + np.log((1 + n_texts) / (1 + counts))
         self.weights_ = np.ceil(255 * (idf / idf.max()) ** 2).astype(np.uint8)
 
     def _outputs(self) -> list[Output]:
@@ -58,29 +64,40 @@ class Spelling(PairFeature):
             Output(f"missing({name})", UNLIKE),
         ]
 
-    def _texts(self, table: Table) -> list[str]:
-        columns = [
-            [cell if type(cell) is str else text_of(cell) for cell in cells(table.column(key))]
-            for key in self.columns
-        ]
-        return [" ".join(row) for row in zip(*columns, strict=True)]
+    def _texts(self, table: Table) -> Iterator[str]:
+        for start in range(0, len(table), _CHUNK_ROWS):
+            parts = (cells(table.column(key)[start : start + _CHUNK_ROWS]) for key in self.columns)
+            columns = [(c if type(c) is str else text_of(c) for c in part) for part in parts]
+            yield from map(" ".join, zip(*columns, strict=True))
 
-    def _grams(self, table: Table) -> Ragged:
-        all_offsets, all_grams = [np.zeros(1, dtype=np.int64)], [np.empty(0, dtype=np.uint16)]
-        for start in range(0, len(table), _CHUNK):
-            chunk = table if len(table) <= _CHUNK else table.take(slice(start, start + _CHUNK))
-            texts = [f" {_fold(text)} " for text in self._texts(chunk)]
-            joined = "".join(texts).encode("utf-32-le", "surrogatepass")
-            characters = np.frombuffer(joined, dtype="<i4").astype(np.int64)
-            ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
-            offsets, grams = np.empty(len(texts) + 1, np.int64), np.empty(ends[-1], np.uint16)
-            _kernels.hash_grams(characters, ends, self.size_, offsets, grams)
-            all_offsets.append(offsets[1:] + all_offsets[-1][-1])
-            all_grams.append(grams[: offsets[-1]])
-        return Ragged(np.concatenate(all_offsets), np.concatenate(all_grams), NO_WEIGHTS)
+    def _chunks(self, table: Table) -> Iterator[list[str]]:
+        """Yield the folded texts in lists of a bounded length in all, or one long text alone."""
+        chunk: list[str] = []
+        size = 0
+        for text in self._texts(table):
+            if chunk and size + len(text) > _CHUNK_CHARACTERS:
+                yield chunk
+                chunk, size = [], 0
+            chunk.append(f" {_fold(text)} ")
+            size += len(chunk[-1])
+        if chunk:
+            yield chunk
+
+    def _hashed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return where the grams of each text end, and the grams."""
+        joined = "".join(texts).encode("utf-32-le", "surrogatepass")
+        characters = np.frombuffer(joined, dtype="<i4").astype(np.int64)
+        ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
+        offsets, grams = np.empty(len(texts) + 1, np.int64), np.empty(ends[-1], np.uint16)
+        _kernels.hash_grams(characters, ends, self.size_, offsets, grams)
+        return offsets[1:], grams[: offsets[-1]].copy()
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return [self._grams(table)]
+        offsets, all_grams = [np.zeros(1, dtype=np.int64)], [np.empty(0, dtype=np.uint16)]
+        for ends, grams in map(self._hashed, self._chunks(table)):
+            offsets.append(ends + offsets[-1][-1])
+            all_grams.append(grams)
+        return [Ragged(np.concatenate(offsets), np.concatenate(all_grams), NO_WEIGHTS)]
 
     def _new_stores(self) -> list[Store]:
         return [RaggedStore(np.uint16)]
