@@ -1,7 +1,7 @@
 """Tables, cells and ids from any frame library."""
 
 from sklearn_sglove._frames._columns import column_values, first_cell, frame_values, objects
-from sklearn_sglove._frames._keys import MISSING, KeyCache, key_of, keys
+from sklearn_sglove._frames._keys import MISSING, KeyCache, joint_keys, key_of, keys
 from sklearn_sglove._frames._labels import factorize, is_missing
 from sklearn_sglove._frames._libraries import (
     LIBRARIES,
@@ -12,6 +12,7 @@ from sklearn_sglove._frames._libraries import (
 )
 from sklearn_sglove._frames._numbers import number_matrix, numbers
 from sklearn_sglove._frames._optional import import_pandas
+from sklearn_sglove._frames._placeholders import without_placeholders
 from sklearn_sglove._frames._scaling import center_and_scale, sample, standardize
 from sklearn_sglove._frames._sparse import check_sparse
 from sklearn_sglove._frames._spellings import is_day_first, is_placeholder, one_spelling
@@ -40,6 +41,7 @@ __all__ = [
     "is_day_first",
     "is_missing",
     "is_placeholder",
+    "joint_keys",
     "key_of",
     "keys",
     "kind_of",
@@ -52,4 +54,5 @@ __all__ = [
     "sample",
     "standardize",
     "text_of",
+    "without_placeholders",
 ]

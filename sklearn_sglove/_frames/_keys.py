@@ -1,7 +1,7 @@
 """Read a column as 64-bit keys that equal values share."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -68,6 +68,20 @@ def _keys(table: Table, key: Key) -> np.ndarray:
         result[huge] = [key_of(value) for value in values[huge].tolist()]
         return result
     return np.array(KeyCache().keys_of(cells(column)), dtype=np.int64)
+
+
+def joint_keys(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Return one key for each row's keys in several columns. It is missing if any of them is."""
+    if len(parts) == 1:
+        return parts[0]
+    mixed = np.full(len(parts[0]), _FRACTION_SALT, np.uint64)
+    for part in parts:
+        # SplitMix64's finaliser: small integers are their own keys, and must not cancel.
+        mixed += part.view(np.uint64)
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        mixed ^= mixed >> np.uint64(31)
+    return np.where(np.any([part == MISSING for part in parts], 0), MISSING, mixed.view(np.int64))
 
 
 class KeyCache(dict[Any, int]):

@@ -180,6 +180,17 @@ class Table:
         position = self.position(key)
         return Table(self._data, self._n_rows, self.names, self.library, position, self.from_dicts)
 
+    def with_columns(self, changed: Mapping[Key, np.ndarray]) -> "Table":
+        """Return the table with other values in some columns, or itself if there are none."""
+        if not changed:
+            return self
+        columns = [self.column(position) for position in range(self.n_columns)]
+        for key, column in changed.items():
+            columns[self.position(key)] = column
+        return Table(
+            columns, self._n_rows, self.names, self.library, self.reserved, self.from_dicts
+        )
+
     def with_blank_columns(self, names: Iterable[str]) -> "Table":
         """Return the table with a column of None after the others, for each of `names`."""
         names = [str(name) for name in names]

@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn_sglove._frames import Table
 from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._candidates import Candidates, check_size
+from sklearn_sglove.linking._crossed_keys import warn_of_crossed_keys
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._forgetting import forget
@@ -108,6 +109,7 @@ def _start(params: Any, schema: Schema, table: Table, labelled: bool) -> Knowled
     features, names = fit_features(params.pair_features, table, random_state)
     vetoes = Rules.fit("cannot_link", params.cannot_link, table, random_state)
     keys = Rules.fit("candidates", params.candidates, table, random_state)
+    warn_of_crossed_keys(keys.fitted, table)
     model, training = start_learning(len(names), params.hidden_units, params.init, random_state)
     fitted = Fitted(schema, features, names, keys, vetoes, model.layer, training, None)
     if labelled:

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,3 +81,31 @@ def test_swapped_fields_are_found():
     unrelated, swapped, _ = values(Auto(), X)[:, output]
     assert unrelated == 0
     assert swapped > 0.7
+
+
+@pytest.mark.parametrize("placeholder", ["000-000-0000", "N/A", "NULL", "nan", " - "])
+def test_a_placeholder_is_a_missing_value_in_the_fit_and_after(placeholder):
+    def rows(phone):
+        phones = [phone, "617-555-0100", phone, "617-555-0100", "212-555-0199"]
+        return [{"name": f"name {k}", "phone": each} for k, each in enumerate(phones)]
+
+    assert_array_equal(values(Auto(), rows(placeholder)), values(Auto(), rows(None)))
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float64, object])
+def test_nines_are_missing_among_long_numbers_only(dtype):
+    def same(train):
+        X = np.array([[99999], [99999]], dtype)
+        return values(Auto(), X, train)[
+            0, output_names("auto", train).index("auto__same__same(x0)")
+        ]
+
+    assert (same([[10001], [94110]]), same([[1], [2]])) == (0, 1)
+
+
+def test_a_model_that_was_stored_without_placeholders_still_compares_them():
+    X = column(["N/A", "N/A"])
+    features = fit("auto", X)
+    assert all_pairs(load(pickle.loads(pickle.dumps(features)), X))[0, 0] == 0
+    del features.features[0]._texts, features.features[0]._codes
+    assert all_pairs(load(pickle.loads(pickle.dumps(features)), X))[0, 0] == 1

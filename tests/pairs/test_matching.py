@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_sglove._frames import Table, key_of, keys
+from sklearn_sglove._frames import Table, joint_keys, key_of, keys
 from sklearn_sglove.pairs import Latest, Overlap, Same
 
-from .common import column, reference, values
+from .common import column, fit, reference, short_names, values
 
 
 def random_sides(n_rows=30):
@@ -108,3 +108,31 @@ def test_keys_are_the_same_in_another_process():
     environment = {**os.environ, "PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
     assert int(printed) == key_of(("a", {"b", "c", "d"}))
+
+
+@pytest.mark.parametrize("b", [None, ["b", "a"], ("c", "a")])
+def test_compound_keys(b):
+    rng = np.random.default_rng(0)
+    rows = rng.choice(np.array([0, 1, 2, "x", "xx", None], object), (80, 3)).tolist()
+    X = [dict(zip("abc", row, strict=True)) for row in rows]
+    left, right = ([[row[key] for key in side] for row in X] for side in ("ab", b or "ab"))
+
+    def same(i, j):
+        missing = None in left[i] + right[j]
+        return left[i] == right[j] and not missing, missing
+
+    def latest(i, j):
+        return same(i, j)[0] and left[i] not in right[j + 1 : i], same(i, j)[1]
+
+    assert_array_equal(values(Same(["a", "b"], b), X), reference(same, len(X)))
+    assert_array_equal(values(Latest(["a", "b"], b), X), reference(latest, len(X)))
+
+
+def test_compound_keys_of_small_integers_are_distinct():
+    assert len(set(joint_keys(np.indices((60, 60, 60)).reshape(3, -1) - 30))) == 60**3
+
+
+def test_names_of_compound_keys():
+    features = [Same(["a", "b"]), Same(["a", "b"], [1, 0]), Same(["a"])]
+    names = short_names(fit(features, [{"a": 1, "b": 2}]))
+    assert names[::2] == ["same(a+b)", "same(a+b,b+a)", "same(a)"]

@@ -47,6 +47,8 @@ def features():
     every = [
         pairs.Same("to", "by"),
         pairs.Latest("to", "by"),
+        pairs.Same(["to", "by"], ["by", "to"]),
+        pairs.Latest(["by", "n"]),
         pairs.Overlap("tags"),
         pairs.Gap("time"),
         pairs.Recency(),

@@ -5,8 +5,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, kind_of, numbers, sample, text_of
-from sklearn_sglove._storage import stored
+from sklearn_sglove._frames import (
+    Key,
+    Table,
+    cells,
+    kind_of,
+    numbers,
+    sample,
+    text_of,
+    without_placeholders,
+)
+from sklearn_sglove._storage import Maybe, stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
     find_columns,
@@ -47,6 +56,8 @@ class Auto(PairFeature):
     anything else                      `Same`
     ================================== ==========================================================
 
+    A placeholder, such as "N/A", "NULL" or "000-000-0000", counts as a missing value.
+
     Nothing is about position, which would memorise a table that is sorted by label. Add `Recency`
     where order matters.
 
@@ -67,14 +78,25 @@ class Auto(PairFeature):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {"columns": COLUMNS}
-    _fields: ClassVar = {**FITTED, "features_": list}
+    _fields: ClassVar = {**FITTED, "features_": list, "_texts": Maybe(list), "_codes": Maybe(list)}
     _derived = ("_parts",)
+    # The columns whose placeholders are left out: strings, and numbers that are spelled. A model
+    # of release 0.1 has neither.
+    _texts: list[Key] | None = None
+    _codes: list[Key] | None = None
 
     def __init__(self, columns: Any = None) -> None:
         self.columns = columns
 
     def _fit(self, table: Table) -> None:
-        chosen = _choose(sample(table, 10_000), find_columns(table, self.columns))
+        some = sample(table, 10_000)
+        chosen = _choose(some, find_columns(table, self.columns))
+        matched = [feature.a for feature in chosen if isinstance(feature, Same)]
+        spelled = {key for each in chosen if isinstance(each, Spelling) for key in each.columns}
+        numeric = {key for key in matched if kind_of(some.column(key)) == "number"}
+        self._texts = [key for key in matched if key not in numeric]
+        self._codes = [key for key in matched if key in numeric and key in spelled]
+        table = without_placeholders(table, self._texts, self._codes)
         self.features_ = [feature._fitted(table) for feature in chosen]
         self._complete()
 
@@ -90,7 +112,7 @@ class Auto(PairFeature):
         ]
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return self._parts.encode(table)
+        return self._parts.encode(without_placeholders(table, self._texts or (), self._codes or ()))
 
     def _new_stores(self) -> list[Store]:
         return self._parts.new_stores()

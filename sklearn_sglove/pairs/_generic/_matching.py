@@ -5,11 +5,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import COLLECTIONS, MISSING, Key, KeyCache, Table, cells, is_blank, keys
+from sklearn_sglove._frames import (
+    COLLECTIONS,
+    MISSING,
+    Key,
+    KeyCache,
+    Table,
+    cells,
+    is_blank,
+    joint_keys,
+    keys,
+    without_placeholders,
+)
 from sklearn_sglove._storage import stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMN,
     find_column,
+    is_one_column,
     label,
 )
 from sklearn_sglove.pairs._core._feature import ALIKE, FITTED, UNLIKE, Output, PairFeature
@@ -34,17 +46,17 @@ class _Matching(PairFeature):
     _matches: ClassVar[dict[str, float]]
     """The outputs before ``missing``, and their values for a single match."""
 
-    def __init__(self, a: Key, b: Key | None = None) -> None:
+    def __init__(self, a: Any, b: Any = None) -> None:
         self.a = a
         self.b = b
 
     def _fit(self, table: Table) -> None:
         both = self.a, self.a if self.b is None else self.b
         # A column that serves both sides is listed, encoded and stored once.
-        self.columns_ = list(dict.fromkeys(find_column(table, key) for key in both))
+        self.columns_ = list(dict.fromkeys(_find_side(table, side) for side in both))
 
     def _outputs(self) -> list[Output]:
-        name = label(*self.columns_)
+        name = label(*("+".join(map(label, _parts(side))) for side in self.columns_))
         outputs = [
             *(Output(f"{key}({name})", ALIKE, value) for key, value in self._matches.items()),
             Output(f"missing({name})", UNLIKE, 0.0),
@@ -53,30 +65,65 @@ class _Matching(PairFeature):
         return outputs if len(self.columns_) > 1 else [Output(*each[:2]) for each in outputs]
 
 
+def _parts(side: Any) -> list[Key]:
+    return [side] if is_one_column(side) else list(side)
+
+
+def _find_side(table: Table, side: Any) -> Any:
+    """Return one column, or the tuple of those in a compound key."""
+    found = tuple(find_column(table, key) for key in _parts(side))
+    return found if len(found) > 1 else found[0]
+
+
+class _Equality(_Matching):
+    """Compares keys, each made of one column or of several."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "a": [*COLUMN, "array-like"],
+        "b": [*COLUMN, "array-like", None],
+    }
+
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        a, b = _parts(self.a), _parts(self.a if self.b is None else self.b)
+        if not a or len(a) != len(b) or not all(map(is_one_column, a + b)):
+            raise ValueError(
+                f"{type(self).__name__} needs the name or position of a column, or a list of "
+                f"these, with as many on both sides. It has a={self.a!r} and b={self.b!r}."
+            )
+
+    def _keys(self, table: Table) -> list[np.ndarray]:
+        """Return the keys of each side."""
+        return [joint_keys([keys(table, key) for key in _parts(side)]) for side in self.columns_]
+
+
 @stored("Same")
-class Same(_Matching):
+class Same(_Equality):
     """Whether the item's `a` equals the earlier item's `b`.
 
     Values of any type are compared as Python compares them, so 3 equals 3.0 but not ``"3"``. The
-    outputs are ``same`` and ``missing``.
+    outputs are ``same`` and ``missing``. In `candidates`, a placeholder such as "N/A" or
+    "000-000-0000" matches nothing.
 
     Parameters
     ----------
-    a : str or int
-        The item's column.
-    b : str or int, default=None
-        The earlier item's column. None means `a`.
+    a : str, int or list of these
+        The item's column. A list is a compound key: all its columns must be equal, and it is
+        missing if any of them is.
+    b : str, int or list of these, default=None
+        The earlier item's column, or as many as `a` has. None means `a`.
 
     Examples
     --------
     >>> from sklearn_sglove import pairs
     >>> speaks_to_its_author = pairs.Same("addressee", "speaker")
+    >>> same_full_name = pairs.Same(["first", "last"])
     """
 
     _matches: ClassVar = {"same": 1.0}
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return [keys(table, key) for key in self.columns_]
+        return [*self._keys(table)]
 
     def _new_stores(self) -> list[Store]:
         return [ArrayStore(np.int64) for _ in self.columns_]
@@ -88,7 +135,7 @@ class Same(_Matching):
 
     def _as_candidate_rule(self) -> PairFeature:
         self._validate_params()
-        return Latest(self.a, self.b)
+        return CandidateKey(self.a, self.b)
 
     def _match_keys(self, stores: Sequence[Any], index: int) -> tuple[list[int], list[int]]:
         wanted, offered = stores[0].values.item(index), stores[-1].values.item(index)
@@ -96,17 +143,18 @@ class Same(_Matching):
 
 
 @stored("Latest")
-class Latest(_Matching):
+class Latest(_Equality):
     """Whether the earlier item is the most recent one whose `b` equals the item's `a`.
 
     The outputs are ``latest`` and ``missing``.
 
     Parameters
     ----------
-    a : str or int
-        The item's column.
-    b : str or int, default=None
-        The earlier item's column. None means `a`.
+    a : str, int or list of these
+        The item's column. A list is a compound key: all its columns must be equal, and it is
+        missing if any of them is.
+    b : str, int or list of these, default=None
+        The earlier item's column, or as many as `a` has. None means `a`.
 
     Examples
     --------
@@ -117,7 +165,7 @@ class Latest(_Matching):
     _matches: ClassVar = {"latest": 1.0}
 
     def _encode(self, table: Table) -> list[Encoding]:
-        sides = [keys(table, key) for key in self.columns_]
+        sides = self._keys(table)
         return [np.column_stack([sides[0], sides[-1]])]
 
     def _new_stores(self) -> list[Store]:
@@ -132,6 +180,15 @@ class Latest(_Matching):
 
     def _match_keys(self, stores: Sequence[Any], index: int) -> tuple[list[int], list[int]]:
         return [stores[0].found.item(index)], [index]
+
+
+@stored("CandidateKey")
+class CandidateKey(Latest):
+    """`Same` as one of `candidates`: indexed, and with placeholders left out."""
+
+    def _keys(self, table: Table) -> list[np.ndarray]:
+        columns = [key for side in self.columns_ for key in _parts(side)]
+        return super()._keys(without_placeholders(table, columns))
 
 
 @stored("Overlap")
