@@ -3,6 +3,8 @@
 import warnings
 from typing import Any
 
+import numpy as np
+
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.linking._state._document import Document
@@ -16,13 +18,22 @@ def append(
     n_rows: int,
     ids: Ids | None,
     n_jobs: int | None,
+    learning: bool = False,
 ) -> Document:
-    """Return the document with a user's rows added. Those without an id wait for a label."""
+    """Return the document with a user's rows added. Those without an id wait for a label.
+
+    Those with an id are compared with other rows only where the caller is `learning`.
+    """
     if ids is None or (ids.codes < 0).any():
         engine.check_size(len(document) - document.first + n_rows)
     if ids is not None and document.clusters.names.count:
         _check_named_labels(engine, document, encoded, ids, n_jobs)
-    return document.extended(encoded, slice(0, n_rows), ids, Sight(n_jobs=n_jobs))
+    draft = document.extended(encoded, slice(0, n_rows), ids, Sight(n_jobs=n_jobs))
+    if engine.candidates.rules:
+        compared = np.arange(n_rows) if ids is None or learning else np.flatnonzero(ids.codes < 0)
+        cut = engine.candidates.cut_rules(draft, len(document) + compared)
+        engine.candidates.warn_of_cuts([cut])
+    return draft
 
 
 def _check_named_labels(
@@ -33,7 +44,8 @@ def _check_named_labels(
     if (labels < 0).all():
         return
     # A label that came from `peek` or `predict` is meant as that cluster.
-    is_meant = (labels < 0) | (labels == engine.peek(document, encoded, len(labels), n_jobs))
+    peeked = engine.peek(document, encoded, len(labels), n_jobs, quiet=True)
+    is_meant = (labels < 0) | (labels == peeked)
     row = int((labels >= 0).argmax() if is_meant.all() else is_meant.argmin())
     name = document.clusters.names.name_of(int(labels[row]))
     message = (

@@ -1,6 +1,6 @@
 """Decide which pairs of rows are compared, and hand them out a bounded batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove.linking._state._document import Document
+from sklearn_sglove.linking._warning import warn
 from sklearn_sglove.pairs import FeatureSet
 
 # Feature values in one batch: 8 MB, which outweighs the cost of a call and still fits in cache.
 BATCH_VALUES = 2**21
 # All pairs among 100,000 rows, which take minutes. Ten times the rows would take most of a day.
 MAX_ROWS_COMPARED = 100_000
+# The default cap. Whoever sets a lower one wants only the latest few matches.
+_LEAST_CAP_TO_WARN = 50
 
 
 class Batch(NamedTuple):
@@ -66,6 +69,36 @@ class Candidates(Stored):
             self.cap,
             pairs_per_batch(n_outputs),
         )
+
+    def cut_rules(self, document: Document, items: np.ndarray, end: int | None = None) -> set[int]:
+        """Return the numbers of the rules whose matches of `items` are not all compared.
+
+        Only rules that match on a key count, and none does under a cap that was lowered.
+        """
+        if not self.rules or self.cap < _LEAST_CAP_TO_WARN:
+            return set()
+        floors = np.minimum(items, len(document) if end is None else end) - (self.window or 0)
+        indexes = (document.rows.stores_of(rule)[0] for rule in self.rules.features)
+        return {
+            number
+            for number, index in enumerate(indexes)
+            if hasattr(index, "is_cut")
+            and index.is_cut(items - document.first, self.cap, floors - document.first)
+        }
+
+    def warn_of_cuts(self, cuts: Iterable[set[int]]) -> None:
+        """Give one warning for all the rules in some results of `cut_rules`."""
+        rules: list[Any] = [self.rules.features[k] for k in sorted(set().union(*cuts))]
+        names = [f"Same({r.a!r}{'' if r.b is None else f', {r.b!r}'})" for r in rules]
+        if names:
+            # The text names no row, so that Python shows it once and not at each add of a stream.
+            warn(
+                f"max_candidates={self.cap} cuts the matches of {' and '.join(names)}: more rows "
+                "share one value, and only the latest are compared, so duplicates may be missed. "
+                "Raise max_candidates, or use a narrower key, such as Same(['postcode', "
+                "'surname']). If the latest rows are enough, set max_candidates below "
+                f"{_LEAST_CAP_TO_WARN}, or call warnings.filterwarnings('ignore', 'max_candidates')."
+            )
 
 
 class Reach(NamedTuple):

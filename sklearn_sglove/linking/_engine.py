@@ -111,6 +111,7 @@ class Engine(Stored):
         n_rows: int,
         n_jobs: int | None,
         links: LinkRecorder | None = None,
+        quiet: bool = False,
     ) -> np.ndarray:
         """Return the cluster that each row would join if it came next, or -1 for a new one."""
         end = len(document)
@@ -119,6 +120,8 @@ class Engine(Stored):
             encoded, slice(0, n_rows), sight=Sight(detached=True, n_jobs=n_jobs)
         )
         items = np.arange(end, end + n_rows, dtype=np.int64)
+        if not quiet:
+            self.candidates.warn_of_cuts([self.candidates.cut_rules(draft, items, end)])
         decoder = self._decide(draft, items, end, -1, n_jobs, links)
         if self.vetoes:
             document.members.append(decoder.constraints)

@@ -13,7 +13,7 @@ from sklearn_sglove.linking._crossed_keys import warn_of_crossed_keys
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._forgetting import forget
-from sklearn_sglove.linking._groups import Grouping, label_documents, load_documents
+from sklearn_sglove.linking._groups import Grouping, cut_rules, label_documents, load_documents
 from sklearn_sglove.linking._inputs import has_column, read_groups, read_ids
 from sklearn_sglove.linking._learning._from_distances import (
     choose_threshold,
@@ -72,9 +72,11 @@ def update(
     if grouping is None:
         stream = engine.new_document() if stream is None else engine.adopt(stream)
         start = len(stream)
-        documents = [append(engine, stream, engine.encode(table), len(table), ids, n_jobs)]
+        encoded = engine.encode(table)
+        documents = [append(engine, stream, encoded, len(table), ids, n_jobs, learning=True)]
     else:
         start, documents = 0, list(load_documents(engine, table, grouping, ids))
+        engine.candidates.warn_of_cuts(cut_rules(engine, each) for each in documents)
 
     if ids is not None:
         model, training, losses = learn(

@@ -73,11 +73,21 @@ def cluster_groups(
     """Return a label for each row of `table`, holding only one document per thread."""
     engine.check_size(grouping.longest)
     encoded = engine.encode(table.take(grouping.order))
+    cuts = []
 
     def cluster(span: slice, jobs: int | None) -> Document:
-        return engine.place(engine.new_document().extended(encoded, span), 0, jobs)
+        document = engine.new_document().extended(encoded, span)
+        cuts.append(cut_rules(engine, document))
+        return engine.place(document, 0, jobs)
 
-    return grouping.merge(_spread(cluster, grouping.spans(), n_jobs))
+    labels = _spread(cluster, grouping.spans(), n_jobs)
+    engine.candidates.warn_of_cuts(cuts)
+    return grouping.merge(labels)
+
+
+def cut_rules(engine: Engine, document: Document) -> set[int]:
+    """Return the numbers of the rules whose matches are cut anywhere in a complete document."""
+    return engine.candidates.cut_rules(document, np.arange(len(document)))
 
 
 def _spread(

@@ -58,3 +58,49 @@ def test_replies_to_a_few_parents_do_not_warn():
     X += [{"id": k, "parent": -1, "same": 1} for k in range(90, 150)]
     labels = linking_all(candidates=[Same("parent", "id")]).fit_predict(X)
     assert len(set(labels)) == 63
+
+
+def town(n_rows):
+    return [{"zip": "02139", "id": k, "same": 1} for k in range(n_rows)]
+
+
+@pytest.fixture
+def blocked():
+    return linking_all(candidates=[Same("id"), Same("zip")], n_jobs=2).fit(town(51))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: model.fit(town(52)),
+        lambda model: model.fit(town(52), range(52)),
+        lambda model: model.fit(town(104), groups=[0, 1] * 52),
+        lambda model: model.partial_fit(town(1)),
+        lambda model: model.cluster(town(52)),
+        lambda model: model.predict(town(3)),
+        lambda model: model.predict(town(104), groups=[0, 1] * 52),
+    ],
+)
+def test_a_cut_block_warns_once_and_names_its_key(blocked, call):
+    with pytest.warns(UserWarning, match=r"max_candidates=50 .* of Same\('zip'\):") as caught:
+        call(blocked)
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_stream_warns_of_a_cut_before_it_adds_rows_that_it_compares(blocked):
+    stream = blocked.stream()
+    stream.add(town(60), labels=range(60))
+    with pytest.raises(UserWarning, match="max_candidates"):
+        stream.add(town(1))
+    assert stream.n_rows == 60
+
+
+@pytest.mark.parametrize("options", [{"max_candidates": 70}, {"window": 70}])
+def test_only_matches_that_are_not_compared_warn(blocked, options):
+    blocked.set_params(**options).cluster(town(71))
+    with pytest.warns(UserWarning, match="max_candidates"):
+        blocked.cluster(town(72))
+
+
+def test_a_lowered_cap_does_not_warn(blocked):
+    assert_array_equal(blocked.set_params(max_candidates=49).cluster(town(99)), 0)

@@ -64,6 +64,10 @@ class KeyStore(Store):
         found = np.empty(self.n_matches(items, cap).sum(), np.int64)
         return self._walk(items, cap, found), found
 
+    def is_cut(self, items: np.ndarray, cap: int, floors: np.ndarray) -> bool:
+        """Tell whether an item has a match beyond its latest `cap`, at an index below its floor."""
+        return bool(_is_cut(self.found[items], self._previous.values, cap, floors))
+
     def _walk(self, items: np.ndarray, cap: int, found: np.ndarray) -> np.ndarray:
         counts = np.empty(len(items), np.int64)
         _walk(self.found[items], self._previous.values, cap, counts, found)
@@ -84,3 +88,14 @@ def _walk(
             n += 1
             counts[k] += 1
             position = previous[position]
+
+
+@kernel
+def _is_cut(heads: np.ndarray, previous: np.ndarray, cap: int, floors: np.ndarray) -> bool:
+    for k in range(len(heads)):
+        position, count = heads[k], 0
+        while position >= 0 and (count < cap or position >= floors[k]):
+            position, count = previous[position], count + 1
+        if position >= 0:
+            return True
+    return False
