@@ -14,7 +14,7 @@ from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._forgetting import forget
 from sklearn_sglove.linking._groups import Grouping, cut_rules, label_documents, load_documents
-from sklearn_sglove.linking._inputs import has_column, read_groups, read_ids
+from sklearn_sglove.linking._inputs import has_column, read_given_ids, read_groups
 from sklearn_sglove.linking._learning._from_distances import (
     choose_threshold,
     distance_weights,
@@ -148,7 +148,7 @@ def _read(
         )
     longest = len(table) if codes is None else np.bincount(codes).max()
     check_size(longest, params.window, bool(params.candidates))
-    ids = None if y is None else read_ids(y, len(table), "y")
+    ids = None if y is None else read_given_ids(y, len(table), "y")
     if ids is not None and not ids.values:
         if is_first:
             raise ValueError(

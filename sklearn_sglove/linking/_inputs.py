@@ -6,6 +6,9 @@ import numpy as np
 
 from sklearn_sglove._frames import Table, factorize
 from sklearn_sglove.linking._state._clusters import Ids
+from sklearn_sglove.linking._warning import warn
+
+_MARKS = frozenset({-1, "-1", ""})
 
 
 def read_ids(values: Any, n_rows: int, name: str) -> Ids:
@@ -14,6 +17,18 @@ def read_ids(values: Any, n_rows: int, name: str) -> Ids:
     if len(ids.codes) != n_rows:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(ids.codes)}."
+        )
+    return ids
+
+
+def read_given_ids(values: Any, n_rows: int, name: str) -> Ids:
+    """Do as `read_ids`, for ids that make clusters. Warn of one that may mean "not labelled"."""
+    ids = read_ids(values, n_rows, name)
+    if marks := sorted(map(repr, _MARKS.intersection(ids.values)), reverse=True):
+        warn(
+            f"{name} holds {' and '.join(marks)}, and all rows with such an id form one cluster. "
+            "If it means that a row has no label, or came from peek or predict and means a new "
+            "cluster, pass None for those rows."
         )
     return ids
 

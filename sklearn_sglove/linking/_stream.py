@@ -1,6 +1,5 @@
 """Cluster a live sequence of rows with a fitted model."""
 
-import warnings
 from collections.abc import Hashable
 from numbers import Integral
 from typing import Any, ClassVar
@@ -12,7 +11,7 @@ from sklearn_sglove._storage import Maybe, Saveable, stored
 from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._forgetting import forget
-from sklearn_sglove.linking._inputs import read_ids
+from sklearn_sglove.linking._inputs import read_given_ids
 from sklearn_sglove.linking._placement import LinkRecorder, Placement
 from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._document import Document
@@ -105,14 +104,7 @@ class ClusterStream(Saveable):
         if _is_empty(X) and (labels is None or _is_empty(labels)):
             return self._no_rows(return_links)
         table = self._schema.read(X)
-        ids = None if labels is None else read_ids(labels, len(table), "labels")
-        if ids is not None and -1 in ids.values:
-            warnings.warn(
-                "labels holds -1, and all rows with it form one cluster. If it came from peek or "
-                "predict and means a new cluster, pass None for those rows.",
-                UserWarning,
-                stacklevel=2,
-            )
+        ids = None if labels is None else read_given_ids(labels, len(table), "labels")
         engine, n_rows = self._engine, len(table)
         encoded = engine.encode(table)
 

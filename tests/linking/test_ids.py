@@ -82,3 +82,13 @@ def test_a_merge_gives_new_clusters_and_frees_no_label():
     after = before.merged(3, 5)
     assert (before.labels.tolist(), after.labels.tolist()) == ([3, 5, 4, 5], [3, 3, 4, 3])
     assert after.next_label == 6
+
+
+@pytest.mark.parametrize("mark", [-1, -1.0, "-1", ""])
+def test_an_id_that_may_mean_unlabelled_warns_wherever_it_is_given(mark):
+    X, y = [[0.0], [0.1], [5.0], [9.0]], [3, 3, mark, mark]
+    model = LeftLinkClusterer().fit(X)
+    for call in model.stream().add, model.partial_fit, model.fit, model.fit_predict:
+        with pytest.warns(UserWarning, match=f"holds {mark!r}, .* pass None") as caught:
+            call(X, y)
+        assert [each.filename for each in caught] == [__file__]
