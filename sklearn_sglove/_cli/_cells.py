@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import defaultdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ _NUMBERS = {
     mark: re.compile(_INTEGER % other + rf"(\{mark}[0-9]+)?([eE][-+]?[0-9]{{1,2}})?")
     for mark, other in (".,", ",.")
 }
+_CODE = re.compile(r"0*([0-9]+)(\.0+)?")
 _UNIT = re.compile(r" ?([$€£¥₹%]) ?")
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -77,7 +79,29 @@ def convert(columns: list[Column], decimal: str | None, order: str | None) -> li
         doubt = doubt or _stray(columns, present, read, [chosen] if chosen else forms)
     if doubt:
         warnings.warn(doubt, UserWarning, stacklevel=2)
-    return [as_text(column.cells) for column in columns]
+    spellings = _code_spellings(columns[0].name, set().union(*present))
+    return [as_text([spellings.get(cell, cell) for cell in column.cells]) for column in columns]
+
+
+def _code_spellings(name: str, cells: set[str]) -> dict[str, str]:
+    """Return one spelling for a code such as 02139, where it also occurs as 2139 or 2139.0."""
+    by_value = defaultdict(list)
+    for cell in sorted(cells):
+        if code := _CODE.fullmatch(cell):
+            by_value[code[1]].append(cell)
+    spellings, doubt = {}, None
+    for value, found in by_value.items():
+        padded = sorted({cell.partition(".")[0] for cell in found} - {value})
+        if len(padded) <= 1:
+            spellings |= dict.fromkeys(found if len(found) > 1 else (), (*padded, value)[0])
+        elif any(cell.partition(".")[0] == value for cell in found):
+            doubt = doubt or (
+                f"{value} in the column {name!r} may be {' or '.join(padded)} without its zeros, "
+                "and matches neither. Correct the cell, or name the column after --text."
+            )
+    if doubt:
+        warnings.warn(doubt, UserWarning, stacklevel=2)
+    return spellings
 
 
 def _stray(columns: list[Column], present: list[set[str]], read: Any, forms: Any) -> str | None:

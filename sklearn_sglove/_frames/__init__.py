@@ -18,12 +18,14 @@ from sklearn_sglove._frames._sparse import check_sparse
 from sklearn_sglove._frames._spellings import is_day_first, is_placeholder, one_spelling
 from sklearn_sglove._frames._table import Key, Table
 from sklearn_sglove._frames._text import text_of
-from sklearn_sglove._frames._values import COLLECTIONS, cells, is_blank, kind_of
+from sklearn_sglove._frames._values import COLLECTIONS, NUMBERS, TIMES, cells, is_blank, kind_of
 
 __all__ = [
     "COLLECTIONS",
     "LIBRARIES",
     "MISSING",
+    "NUMBERS",
+    "TIMES",
     "Key",
     "KeyCache",
     "Table",

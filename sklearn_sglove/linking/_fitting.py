@@ -138,7 +138,7 @@ def _read(
     is_first = schema is None
     if schema is None:
         X = Table.read(X)
-        schema = Schema(X.n_columns, X.names, type(params).__name__)
+        schema = Schema.with_forms(X, type(params).__name__)
     column = schema.key(params.group_column)
     table = schema.read(X, column)
     codes = read_groups(table, groups, column)

@@ -128,3 +128,14 @@ def test_dates_in_one_file_and_serial_numbers_in_the_other_are_named():
 
 def test_decomposed_accents_match_composed_ones(read):
     assert read("id,cafe\u0301\n1,the\u0301\n").cells("caf\u00e9") == ["th\u00e9"]
+
+
+def test_a_code_that_lost_its_zeros_or_became_a_float_matches_in_any_file():
+    files = ["02139", "94110", "00501"], ["2139", "2139.0", "94110.0"]
+    columns = [Column("f.csv", "zip", cells, [2, 3, 4], ",") for cells in files]
+    assert convert(columns, None, None) == [files[0], ["02139", "02139", "94110"]]
+
+
+def test_codes_that_differ_in_their_zeros_stay_apart():
+    with pytest.warns(UserWarning, match="7 in the column 'c' may be 007 or 07"):
+        assert values(["007", "07", "7"]) == ["007", "07", "7"]
