@@ -89,7 +89,8 @@ def _code_spellings(name: str, cells: set[str]) -> dict[str, str]:
     for cell in sorted(cells):
         if code := _CODE.fullmatch(cell):
             by_value[code[1]].append(cell)
-    spellings, doubt = {}, None
+    spellings: dict[str, str] = {}
+    doubt = None
     for value, found in by_value.items():
         padded = sorted({cell.partition(".")[0] for cell in found} - {value})
         if len(padded) <= 1:

@@ -97,7 +97,8 @@ class Candidates(Stored):
                 "share one value, and only the latest are compared, so duplicates may be missed. "
                 "Raise max_candidates, or use a narrower key, such as Same(['postcode', "
                 "'surname']). If the latest rows are enough, set max_candidates below "
-                f"{_LEAST_CAP_TO_WARN}, or call warnings.filterwarnings('ignore', 'max_candidates')."
+                f"{_LEAST_CAP_TO_WARN}, or call "
+                "warnings.filterwarnings('ignore', 'max_candidates')."
             )
 
 

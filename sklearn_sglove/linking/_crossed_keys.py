@@ -39,4 +39,4 @@ def _are_unlike(table: Table, a: Key, b: Key) -> bool:
     cosine = (m[i] * n[j]).sum() / np.sqrt((m * m).sum()) / np.sqrt((n * n).sum())
     both = joint_keys([keys(table, a), keys(table, b)])
     both = both[both != MISSING]
-    return bool(cosine < 0.5 and len(np.unique(both)) < 0.95 * len(both))
+    return bool(cosine < 1 / 3 and len(np.unique(both)) < 0.95 * len(both))

@@ -130,13 +130,13 @@ def _as_text(cell: Any, spec: str) -> Any:
     if isinstance(cell, dt.time | dt.timedelta | np.timedelta64):
         return cell
     if isinstance(cell, bool | np.bool_) and spec in ("True", "true", "TRUE"):
-        return {"True": str, "true": str.lower, "TRUE": str.upper}[spec](str(cell))
+        return spec if cell else {"True": "False", "true": "false", "TRUE": "FALSE"}[spec]
     is_date = isinstance(cell, TIMES)
     if is_date and (not spec or spec.startswith("%")):
         text = one_spelling(cell, True)
         return _written(_moment(text), spec) if spec else text
     # A float this large has lost its last digits.
-    is_rounded = isinstance(cell, float | np.floating) and abs(cell) >= 2**53
+    is_rounded = isinstance(cell, float | np.floating) and abs(float(cell)) >= 2**53
     if is_date or (spec and is_rounded) or spec == "?" or (spec[:1] == "%" and spec != _DIGITS):
         raise ValueError
     return _written(cell, spec)

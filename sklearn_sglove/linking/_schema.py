@@ -1,5 +1,6 @@
 """The columns that a model was fitted on, against which later rows are checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, ClassVar
@@ -63,7 +64,8 @@ class Schema(Stored):
         if self.forms is None or (table.is_numeric_matrix and set(self.forms) <= {"", "number"}):
             return table
         present, changed = set(table.names or ()), {}
-        for key, form in zip(self.names or range(self.n_columns), self.forms, strict=True):
+        columns: Sequence[Key] = self.names or range(self.n_columns)
+        for key, form in zip(columns, self.forms, strict=True):
             # Groups are only ever compared within one call.
             if key != group_column and (self.names is None or key in present):
                 column = table.column(key)

@@ -56,6 +56,7 @@ def test_a_row_without_candidates_has_no_best_link():
     assert length[2] == pytest.approx(5 * length[4], rel=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:max_candidates")
 @pytest.mark.parametrize("clusters_per_key", [1, 2])
 def test_threshold_with_candidates_cuts_only_the_wrong_links(clusters_per_key):
     X, y = make_blobs(120, centers=[[0, 0], [30, 0], [0, 30], [30, 30]], random_state=0)

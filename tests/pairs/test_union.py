@@ -211,7 +211,7 @@ def test_transformers_are_seeded_unless_they_have_a_seed():
         ([TfidfVectorizer()], "goes in Similarity"),
         ([("n", pairs.Recency()), ("n", pairs.Recency())], "distinct"),
         ([("a__b", pairs.Recency())], "without '__'"),
-        ([pairs.Same(["a"])], "'a' parameter of Same"),
+        ([pairs.Same(1.5)], "'a' parameter of Same"),
         ([pairs.Cross(pairs.Same("a"), "a")], "'g' parameter of Cross"),
         ([pairs.Item([])], "no columns"),
         ([pairs.Same("a", "typo")], "no column 'typo'"),
