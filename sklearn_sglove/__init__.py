@@ -3,7 +3,7 @@
 from sklearn_sglove import _storage, datasets, io, metrics, pairs, plot
 from sklearn_sglove.cooccurrence import Cooccurrence, CooccurrenceVectorizer, DocumentMatrix
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
-from sklearn_sglove.linking import LeftLinkClusterer
+from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker
 
 __version__ = "0.1.0"
 
@@ -12,6 +12,7 @@ __all__ = [
     "CooccurrenceVectorizer",
     "DocumentMatrix",
     "LeftLinkClusterer",
+    "RecordLinker",
     "SimplerGloVe",
     "WordVectors",
     "datasets",

@@ -1,32 +1,24 @@
 """The estimator: parameters, validation, and the meaning of each call."""
 
-from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._frames import Table
-from sklearn_sglove._runtime import Turns
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
-from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove._storage import Maybe, stored
 from sklearn_sglove.linking._engine import Engine
-from sklearn_sglove.linking._fitted import Fitted
+from sklearn_sglove.linking._estimator import LinkingEstimator
 from sklearn_sglove.linking._fitting import Knowledge, update
 from sklearn_sglove.linking._groups import Grouping, cluster_groups
-from sklearn_sglove.linking._inputs import read_groups, read_ids
-from sklearn_sglove.linking._inspection import InspectionMixin
-from sklearn_sglove.linking._params import PairFeatureEstimator
-from sklearn_sglove.linking._state._document import Document
-from sklearn_sglove.linking._stream import ClusterStream
+from sklearn_sglove.linking._inputs import read_groups
 from sklearn_sglove.metrics import conll_f1_score
 
 
 @stored("LeftLinkClusterer")
-class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstimator):
+class LeftLinkClusterer(LinkingEstimator):
     """Learn from example clusterings, then cluster documents or a stream from left to right.
 
     Each row links to one earlier row, or starts a cluster. A link's score is a weighted sum of
@@ -161,15 +153,10 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
     }
 
     _fields: ClassVar[dict[str, Any]] = {
-        "_fitted": Fitted,
-        # A user may assign these, so they are checked where they are used.
-        **dict.fromkeys(["coef_", "intercept_", "distance_threshold_"], object),
-        **dict.fromkeys(["pair_feature_names_", "labels_", "loss_curve_", "n_iter_"], Maybe()),
-        **dict.fromkeys(["n_features_in_", "feature_names_in_"], Maybe()),
+        **LinkingEstimator._fields,
+        "distance_threshold_": object,
+        **dict.fromkeys(["loss_curve_", "n_iter_"], Maybe()),
     }
-    _derived = ("_turns",)
-    _turns: Turns
-    labels_: np.ndarray
 
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__partial_fit: ClassVar = {"groups": True}
@@ -296,15 +283,7 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         table, codes = self._read(X, groups)
         if codes is not None:
             return cluster_groups(self._engine(), table, Grouping.from_codes(codes), self.n_jobs)
-
-        def look(nested: bool) -> np.ndarray:
-            known = self._knowledge()
-            engine, stream = known.engine(self), known.fitted.stream
-            assert stream is not None
-            stream = engine.adopt(stream.copy() if nested else stream)
-            return engine.peek(stream, engine.encode(table), len(table), self.n_jobs)
-
-        return self._turns.look(look)
+        return self._peek(table)
 
     def score(self, X: Any, y: Any, groups: Any = None) -> float:
         """Return the CoNLL F1 of each group's clustering, or of X as one new document.
@@ -324,12 +303,7 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         """
         engine = self._engine()
         table, codes = self._read(X, groups)
-        if y is None:
-            raise ValueError("score needs the true cluster ids, but y is None.")
-        truth = read_ids(y, len(table), "y").codes
-        known = truth >= 0
-        if not known.any():
-            raise ValueError("score needs a labelled row, but every id in y is None or NaN.")
+        truth, known = self._truth(y, len(table))
         grouping = Grouping.from_codes(np.zeros(len(table), np.int64) if codes is None else codes)
         labels = cluster_groups(engine, table, grouping, self.n_jobs)
         scored_groups = None if codes is None else codes[known]
@@ -349,21 +323,6 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         """
         return self.stream().add(X)
 
-    def stream(self) -> ClusterStream:
-        """Return a new, empty stream on the present weights.
-
-        Returns
-        -------
-        stream : ClusterStream
-        """
-        return ClusterStream(self._engine(), self._fitted.schema, self.n_jobs)
-
-    @property
-    def cluster_names_(self) -> dict[int, Hashable]:
-        """The id behind each label of the stream, for ids that are not non-negative integers."""
-        check_is_fitted(self)
-        return {} if self._stream is None else self._stream.clusters.names.as_dict()
-
     @property
     def hidden_coef_(self) -> np.ndarray:
         """The weights into the hidden units, of shape (hidden_units, n_pair_features)."""
@@ -379,20 +338,6 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
         layer = self._fitted.layer[:, : self._fitted.training.n_units]
         layer.flags.writeable = False
         return layer
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.string = True
-        tags.input_tags.allow_nan = True
-        return tags
-
-    @property
-    def _stream(self) -> Document | None:
-        return self._fitted.stream
-
-    def _complete(self) -> None:
-        self._turns = Turns()
 
     def _knowledge(self) -> Knowledge:
         """Return what was learned, with whatever has been assigned or set since."""
@@ -413,32 +358,17 @@ class LeftLinkClusterer(Saveable, ClusterMixin, InspectionMixin, PairFeatureEsti
     def _update(self, X: Any, y: Any, groups: Any, resume: bool) -> Self:
         def change() -> None:
             known = self._knowledge() if resume and hasattr(self, "_fitted") else None
-            self._commit(*update(self, known, X, y, groups, 1 if resume else self.max_iter))
+            known, labels = update(self, known, X, y, groups, 1 if resume else self.max_iter)
+            self._commit(
+                known.fitted,
+                known.weights,
+                labels,
+                distance_threshold_=known.threshold,
+                loss_curve_=known.losses,
+                n_iter_=known.fitted.training.n_passes,
+            )
 
-        # Threads that make the first call together must agree on one lock.
-        self.__dict__.setdefault("_turns", Turns()).change(change)
-        return self
-
-    def _commit(self, known: Knowledge, labels: np.ndarray) -> None:
-        """Take over the result of a fit, in a single assignment."""
-        fitted, schema = known.fitted, known.fitted.schema
-        attributes = vars(self) | {
-            "_fitted": fitted,
-            "coef_": known.weights[:-1].copy(),
-            "intercept_": float(known.weights[-1]),
-            "pair_feature_names_": np.array(fitted.names, dtype=object),
-            "labels_": labels,
-            "distance_threshold_": known.threshold,
-            "loss_curve_": known.losses,
-            "n_iter_": fitted.training.n_passes,
-            "n_features_in_": schema.n_columns,
-            "feature_names_in_": np.array(schema.names, dtype=object),
-        }
-        if schema.names is None:
-            del attributes["feature_names_in_"]
-        self.__dict__ = attributes
-        if fitted.stream is not None:
-            fitted.stream.clusters.names.prepare()
+        return self._changed(change)
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         column = self._fitted.schema.key(self.group_column)

@@ -14,6 +14,7 @@ from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._groups import Grouping, load_documents
 from sklearn_sglove.linking._state._document import Document
+from sklearn_sglove.pairs import Sight
 
 # All pairs among 20,000 rows. As links, they take 2.4 GB.
 MAX_LINKS = 200_000_000
@@ -26,6 +27,7 @@ class InspectionMixin(ABC):
 
     n_jobs: int | None
     _fitted: Fitted
+    _sees_whole_tables = False
 
     @abstractmethod
     def _engine(self) -> Engine:
@@ -130,9 +132,10 @@ class InspectionMixin(ABC):
         check_scalar(antecedent, "antecedent", Integral, min_val=0, max_val=item - 1)
         if codes[item] != codes[antecedent]:
             raise ValueError(f"Rows {item} and {antecedent} are in different groups.")
-        rows = np.flatnonzero(codes[: item + 1] == codes[item])
+        sight = Sight(whole=self._sees_whole_tables, n_jobs=self.n_jobs)
+        rows = np.flatnonzero(codes[: None if sight.whole else item + 1] == codes[item])
         encoded = engine.encode(table.take(rows))
-        document = engine.new_document().extended(encoded, slice(0, len(rows)))
+        document = engine.new_document().extended(encoded, slice(0, len(rows)), None, sight)
         later, earlier = rows.searchsorted([[item], [antecedent]])
         values = document.rows.compare(later, earlier, engine.features)[:, 0]
         parts = dict.fromkeys(self._fitted.names, 0.0)

@@ -31,10 +31,20 @@ class Rules(Stored):
         require(self.name in _PREPARE and len(self.given) == len(self.fitted), "rules do not fit")
 
     @classmethod
-    def fit(cls, name: str, parameter: Any, table: Table, random_state: Any) -> "Rules":
-        """Fit the features in a parameter's value."""
-        given = _snapshots(parameter)
-        return cls(name, given, FeatureSet.fit(map(_PREPARE[name], given), table, random_state))
+    def fit(
+        cls,
+        name: str,
+        parameter: Any,
+        table: Table,
+        random_state: Any,
+        known: FeatureSet | None = None,
+    ) -> "Rules":
+        """Fit the features in a parameter's value, except those that `known` has fitted already."""
+        given, fitted = _snapshots(parameter), []
+        for rule in map(_PREPARE[name], given):
+            twins = [each for each in (known.features if known else ()) if _alike(rule, each)]
+            fitted += twins[:1] or FeatureSet.fit([rule], table, random_state).features
+        return cls(name, given, FeatureSet(fitted))
 
     def following(self, parameter: Any, blank: Callable[[], Table]) -> "Rules":
         """Return the rules for the parameter's present value. `blank` gives the columns."""

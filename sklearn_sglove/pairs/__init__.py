@@ -5,6 +5,7 @@ missing values: they match nothing, and set the output named ``missing``.
 """
 
 from sklearn_sglove.pairs._chat._features import chat_features
+from sklearn_sglove.pairs._core._feature import Agreement as Agreement
 from sklearn_sglove.pairs._core._feature import PairFeature as PairFeature
 from sklearn_sglove.pairs._core._feature_set import FeatureSet as FeatureSet
 from sklearn_sglove.pairs._core._rows import Rows as Rows
@@ -18,6 +19,8 @@ from sklearn_sglove.pairs._generic._sides import Antecedent, Item
 from sklearn_sglove.pairs._generic._similarity import Similarity
 from sklearn_sglove.pairs._mentions._features import mention_features
 from sklearn_sglove.pairs._naming import named_features as named_features
+from sklearn_sglove.pairs._records._fields import Fields
+from sklearn_sglove.pairs._records._nearest import Nearest
 
 # The other names are for the other parts of this package.
 __all__ = [
@@ -25,10 +28,12 @@ __all__ = [
     "Auto",
     "Cross",
     "Difference",
+    "Fields",
     "Function",
     "Gap",
     "Item",
     "Latest",
+    "Nearest",
     "Overlap",
     "Recency",
     "Same",

@@ -1,6 +1,6 @@
 """Passes of stochastic steps over the labelled rows of some documents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -164,3 +164,14 @@ def _make_examples(task: _Task, engine: Engine) -> _Examples:
     return _Examples(
         task.document.rows.compare(items, batch.antecedents, engine.features), gold, batch.offsets
     )
+
+
+def labelled_pairs(
+    engine: Engine, document: Document, start: int, n_jobs: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield batches of the pairs of labelled rows from `start` on: features, and which match."""
+    items = start + np.flatnonzero(document.clusters.given[start - document.first :])
+    reach = engine.reach(document)
+    tasks = [_Task(document, reach, run, 1.0) for run in reach.split(items)]
+    for examples in in_waves(lambda task: _make_examples(task, engine), tasks, n_jobs):
+        yield examples.values, examples.gold

@@ -27,6 +27,18 @@ class Output(NamedTuple):
     """The value for the closest possible pair. NaN if that is a row and its own copy."""
 
 
+class Agreement(NamedTuple):
+    """How far some pairs agree on one column, for learning without labels."""
+
+    likeness: np.ndarray
+    """From 0 to 1, which means equal."""
+    missing: np.ndarray
+    rarity: np.ndarray | None = None
+    """Minus the logarithm of the share of rows that have the value, where it is equal; else 0."""
+    is_measure: bool = False
+    """Whether two rows of one thing are close in it, and seldom equal."""
+
+
 class PairFeature(Stored, BaseEstimator, ABC):
     """A function of an item and an earlier item.
 
@@ -83,3 +95,19 @@ class PairFeature(Stored, BaseEstimator, ABC):
         The first output must be non-zero just where such keys meet. None means there are none.
         """
         return None
+
+    def _agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
+        """Sum up some pairs' `output_names_` by column. `signs` says which way each points.
+
+        Unless a feature knows better, it is one column, and its first output says it all.
+        """
+        missing = (values[-1] > 0) & ("missing(" in self.output_names_[-1])
+        if signs[0] == NEITHER:
+            return []
+        if signs[0] == ALIKE:
+            return [Agreement(np.minimum(values[0] * np.float32(1.0001), 1), missing)]
+        return [Agreement(np.exp(-3 * np.abs(values[0])), missing, is_measure=True)]
+
+    def _clear_bests(self, values: np.ndarray) -> np.ndarray:
+        """Tell which pairs are each other's best by far, if the feature can know that."""
+        return np.zeros(values.shape[1], bool)

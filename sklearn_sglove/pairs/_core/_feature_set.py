@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from sklearn_sglove._frames import Table
 from sklearn_sglove._storage import Stored, require, stored
-from sklearn_sglove.pairs._core._feature import Output, PairFeature
+from sklearn_sglove.pairs._core._feature import Agreement, Output, PairFeature
 from sklearn_sglove.pairs._core._stores import Encoding, Store
 
 
@@ -98,6 +98,14 @@ class FeatureSet(Stored):
                 computed = np.empty((n_computed, len(items)), np.float32)
                 feature._compute(stores[own_stores], items, antecedents, computed)
                 out[outputs] = computed[kept]
+
+    def agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
+        """Sum up the outputs of some pairs by column. `signs` says which way each points."""
+        return [
+            agreement
+            for part in self.parts
+            for agreement in part.feature._agreements(values[part.outputs], signs[part.outputs])
+        ]
 
 
 def _places(names: list[str], wanted: list[str]) -> list[int]:

@@ -20,7 +20,7 @@ from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
     find_columns,
 )
-from sklearn_sglove.pairs._core._feature import FITTED, Output, PairFeature
+from sklearn_sglove.pairs._core._feature import FITTED, Agreement, Output, PairFeature
 from sklearn_sglove.pairs._core._feature_set import FeatureSet
 from sklearn_sglove.pairs._core._stores import (
     Encoding,
@@ -121,6 +121,9 @@ class Auto(PairFeature):
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
         self._parts.compute(stores, items, antecedents, out)
+
+    def _agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
+        return self._parts.agreements(values, signs)
 
 
 def _choose(table: Table, columns: Sequence[Key]) -> list[PairFeature]:

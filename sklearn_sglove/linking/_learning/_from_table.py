@@ -1,0 +1,188 @@
+"""Learn the link model from a whole table, and from whatever is known about it.
+
+A first guess is clustered, the model is fitted to those clusters, and its own clusters take their
+place, a few times over. Clusters teach more than pairs do: they hold the unlike rows that only a
+third row ties together.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_sglove.linking._learning._agreement import AgreementModel
+from sklearn_sglove.linking._learning._logistic import fit_logistic
+from sklearn_sglove.linking._link_model import LinkModel
+from sklearn_sglove.linking._merging import Pairs
+from sklearn_sglove.linking._whole_table import WholeTable
+
+N_ROUNDS = 3
+# A larger table is learned from a part with about so many pairs, or so many values if it is wide.
+_MAX_PAIRS, _MAX_VALUES = 200_000, 2**26
+_N_RANDOM = 20_000
+# The first guess is cautious, so it is clustered at a lower threshold than the fitted model.
+_FIRST_THRESHOLD, _THRESHOLD = 0.2, 0.3
+# Among unrelated rows, up to a quarter are by chance each other's clear best.
+_PAIRED_SHARE = 0.35
+_PENALTY, _INTERCEPT_PENALTY = 1.0, 1e-2
+# Of the pairs that are plainly no match, one in so many stands for all.
+_PLAIN, _THINNING = 0.01, 8
+_ANSWER_WEIGHT = 3.0
+
+
+class _Sample(NamedTuple):
+    """Some rows, all their candidate pairs, and the features of those."""
+
+    rows: np.ndarray
+    pairs: Pairs
+    values: np.ndarray
+
+
+def learn_table(
+    table: WholeTable, signs: np.ndarray, rng: np.random.Generator, step: Callable[[], object]
+) -> tuple[LinkModel, np.ndarray]:
+    """Return a model whose scores are log-odds, and how sure each weight is, as a curvature.
+
+    `signs` says which way each output points. `step` is called `N_ROUNDS` times, and once more.
+    """
+    ends = rng.integers(table.n_rows, size=(2, min(_N_RANDOM, 4 * table.n_rows**2)))
+    ends = ends[:, ends[0] != ends[1]]
+    random = table.across_sources((ends.max(axis=0), ends.min(axis=0)))
+    chance = table.values(random)
+    is_labelled = bool((table.ids >= 0).all())
+    if is_labelled:
+        sample = _sample(table, _first_rows(table, _limit(table)))
+        probabilities, labels = np.ones(len(sample.pairs[0])), table.bound
+    else:
+        pairs_per_row = (table.n_rows - 1) / 2 * (len(random[0]) + 1) / (ends.shape[1] + 1)
+        guess = AgreementModel(table.engine.features, signs, chance)
+        sample, probabilities = _first_guess(table, guess, max(pairs_per_row, 1))
+        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, None)
+    step()
+
+    answers = table.answers.later, table.answers.earlier
+    answer_values = table.values(answers)
+    stated = np.nan_to_num([*(output.direction for output in table.engine.features.outputs), 0])
+    weights, penalty = (
+        np.zeros(len(stated)),
+        np.append(np.full(len(signs), _PENALTY), _INTERCEPT_PENALTY),
+    )
+    for done in range(1, N_ROUNDS + 1):
+        same = labels[sample.pairs[0]] == labels[sample.pairs[1]]
+        is_plain = ~same & (probabilities < _PLAIN)
+        kept = np.flatnonzero(~is_plain | (np.arange(len(same)) % _THINNING == 0))
+        # Random pairs show the model what lies beyond the candidates, which decoding asks about.
+        far = np.flatnonzero(sample.rows[random[0]] | sample.rows[random[1]])[: len(kept) // 4]
+        values = np.concatenate([sample.values[:, kept], chance[:, far], answer_values], axis=1)
+        targets = [same[kept], labels[random[0][far]] == labels[random[1][far]], table.answers.same]
+        counts = [
+            np.where(is_plain[kept], _THINNING, 1),
+            np.ones(len(far)),
+            np.full(len(answers[0]), _ANSWER_WEIGHT),
+        ]
+        weights, curvature = fit_logistic(
+            np.ascontiguousarray(values),
+            np.concatenate(targets, dtype=np.float64),
+            np.concatenate(counts, dtype=np.float64),
+            weights,
+            np.zeros_like(weights),
+            penalty,
+            stated,
+            table.n_jobs,
+        )
+        model = LinkModel.linear(weights)
+        if done < N_ROUNDS:
+            probabilities = table.probabilities(
+                sample.pairs, model.scores(sample.values), sample.rows
+            )
+            if not is_labelled:
+                labels = table.cluster(sample.pairs, probabilities, _THRESHOLD, model)
+        step()
+    return model, curvature
+
+
+def _limit(table: WholeTable) -> int:
+    return min(_MAX_PAIRS, _MAX_VALUES // len(table.engine.features.outputs))
+
+
+def _first_rows(table: WholeTable, n_pairs: int) -> np.ndarray:
+    """Return rows that have about so many pairs: first those that the user knows, then any."""
+    n_candidates = len(table.pairs[0])
+    if n_candidates <= n_pairs:
+        return np.ones(table.n_rows, bool)
+    is_known = table.ids >= 0
+    is_known[table.answers.later] = is_known[table.answers.earlier] = True
+    rows = np.zeros(table.n_rows, bool)
+    rows[
+        np.argsort(~is_known, kind="stable")[: table.n_rows * n_pairs // (2 * n_candidates) + 1]
+    ] = True
+    return rows
+
+
+def _sample(table: WholeTable, rows: np.ndarray) -> _Sample:
+    later, earlier = table.pairs
+    touches = rows[later] | rows[earlier]
+    pairs = later[touches], earlier[touches]
+    return _Sample(rows, pairs, table.values(pairs))
+
+
+def _first_guess(
+    table: WholeTable, model: AgreementModel, pairs_per_row: float
+) -> tuple[_Sample, np.ndarray]:
+    """Return the part of the table to learn from, and a probability for each of its pairs."""
+    is_whole = len(table.pairs[0]) <= _limit(table)
+    sample = _sample(table, _first_rows(table, _limit(table) // (1 if is_whole else 2)))
+    shares = (1.0 * sample.rows[sample.pairs[0]] + sample.rows[sample.pairs[1]]) / 2
+    levels = model.levels(sample.values)
+    model.fit(levels, shares, int(sample.rows.sum()), pairs_per_row)
+    is_paired = _is_paired(table, sample)
+
+    def guess(sample: _Sample, scores: np.ndarray) -> np.ndarray:
+        probabilities = table.probabilities(sample.pairs, scores, sample.rows)
+        return np.maximum(probabilities, 0.99 * (is_paired & _leads(table, sample)))
+
+    probabilities = guess(sample, model.scores(levels))
+    if is_whole:
+        return sample, probabilities
+    sample = _sample(table, _with_partners(table, sample, probabilities))
+    return sample, guess(sample, model.scores(model.levels(sample.values)))
+
+
+def _leads(table: WholeTable, sample: _Sample) -> np.ndarray:
+    found = np.zeros(len(sample.pairs[0]), bool)
+    for part in table.engine.features.parts:
+        found |= part.feature._clear_bests(sample.values[part.outputs])
+    return found
+
+
+def _is_paired(table: WholeTable, sample: _Sample) -> bool:
+    """Tell whether far more rows have one clear best partner than chance would give.
+
+    Such partners are then matches, even where they agree on no whole column, as the titles of two
+    shops do not. With sources, it is enough if that holds for the rows of one of them.
+    """
+    paired = np.zeros(table.n_rows, bool)
+    for rows in sample.pairs:
+        paired[rows[_leads(table, sample)]] = True
+    sources = np.zeros(table.n_rows, np.int64) if table.sources is None else table.sources + 1
+    n_rows, n_paired = (np.bincount(sources, rows) for rows in (sample.rows, sample.rows & paired))
+    # A few rows are no evidence: of two, each is the other's best.
+    return bool((n_paired > _PAIRED_SHARE * n_rows + 1.5 * np.sqrt(n_rows) + 3).any())
+
+
+def _with_partners(table: WholeTable, sample: _Sample, probabilities: np.ndarray) -> np.ndarray:
+    """Return some of the sample's rows with their likely matches, so that clusters stay whole."""
+    likely = probabilities > _FIRST_THRESHOLD / 2
+    a, b = sample.pairs[0][likely], sample.pairs[1][likely]
+    # Each row is wanted as early as it, or a partner, comes among the sample's rows.
+    turns = np.where(sample.rows, np.arange(table.n_rows), table.n_rows)
+    turns[sample.rows & (table.ids >= 0)] = -1
+    own = turns.copy()
+    np.minimum.at(turns, a, own[b])
+    np.minimum.at(turns, b, own[a])
+    n_wanted = min(
+        table.n_rows * _limit(table) * 2 // (3 * len(table.pairs[0])), (turns < table.n_rows).sum()
+    )
+    rows = np.zeros(table.n_rows, bool)
+    rows[np.argsort(turns, kind="stable")[: max(n_wanted, 1)]] = True
+    return rows

@@ -1,0 +1,176 @@
+"""Inference that sees a whole table: merge clusters while their links are likely on average."""
+
+from collections.abc import Callable
+from itertools import pairwise, starmap
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from sklearn_sglove._runtime import kernel, split_evenly
+
+# A pair that was no candidate counts as this much of a non-match, until some have been scored.
+_UNSEEN_WEIGHT = 0.3
+_N_SAMPLED = 16
+# Merges whose means are this close to the best of their clusters are made in one round.
+_SLACK = 0.02
+
+Pairs = tuple[np.ndarray, np.ndarray]
+OfPairs = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class _Edges(NamedTuple):
+    """Pairs of clusters, the sum of the probabilities that are known between them, and their count.
+
+    The sum is minus infinity where the two must stay apart.
+    """
+
+    a: np.ndarray
+    b: np.ndarray
+    total: np.ndarray
+    known: np.ndarray
+
+    def take(self, which: np.ndarray) -> "_Edges":
+        return _Edges(*(array[which] for array in self))
+
+    def between(self, labels: np.ndarray) -> "_Edges":
+        """Return the edges after each cluster has become ``labels[cluster]``."""
+        a, b = labels[self.a], labels[self.b]
+        keys = np.maximum(a, b) << 32 | np.minimum(a, b)
+        distinct, inverse = np.unique(keys[a != b], return_inverse=True)
+        total, known = (np.bincount(inverse, x[a != b], len(distinct)) for x in self[2:])
+        return _Edges(
+            distinct >> 32, distinct & 2**32 - 1, total.astype(float), known.astype(float)
+        )
+
+
+class Members:
+    """The rows of each cluster, where a cluster is named by a row."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self.sizes = np.bincount(labels, minlength=len(labels)).astype(np.int64)
+        self._starts = np.cumsum(self.sizes) - self.sizes
+        self._rows = np.argsort(labels, kind="stable")
+
+    def across(self, a: np.ndarray, b: np.ndarray, limit: int) -> tuple[np.ndarray, Pairs]:
+        """Return up to `limit` evenly spread pairs of rows for each pair of clusters.
+
+        The first array has the index of each one's pair of clusters. The later row comes first.
+        """
+        counts = np.minimum(self.sizes[a] * self.sizes[b], limit)
+        owners = np.repeat(np.arange(len(a)), counts)
+        steps = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
+        n_a, n_b, counts = self.sizes[a][owners], self.sizes[b][owners], counts[owners]
+        # Steps of the golden ratio keep a sample from meeting the same row of `b` again and again.
+        spread = (steps * 0.618034 % 1 * n_b).astype(np.int64)
+        i = self._rows[self._starts[a][owners] + steps * n_a // counts]
+        j = self._rows[self._starts[b][owners] + np.where(counts < n_a * n_b, spread, steps % n_b)]
+        return owners, (np.maximum(i, j), np.minimum(i, j))
+
+
+def components(n_rows: int, pairs: Pairs) -> np.ndarray:
+    """Return for each row the first row that the pairs connect it to."""
+    graph = sparse.coo_matrix((np.ones(len(pairs[0]), bool), pairs), shape=(n_rows, n_rows))
+    _, first, inverse = np.unique(
+        connected_components(graph, directed=False)[1], return_index=True, return_inverse=True
+    )
+    return first[inverse].astype(np.int64)
+
+
+def merge_clusters(
+    labels: np.ndarray,
+    pairs: Pairs,
+    probabilities: np.ndarray,
+    threshold: float,
+    score: OfPairs,
+    *,
+    forbids: OfPairs | None,
+    apart: Pairs,
+    has_id: np.ndarray,
+) -> np.ndarray:
+    """Merge the clusters with the highest mean probability, for as long as it is above `threshold`.
+
+    Parameters
+    ----------
+    labels : int64 array of shape (n_rows,)
+        The clusters to start from, each named by one of its rows.
+    pairs : two int64 arrays
+        The candidate pairs, the later row first, in rising order.
+    probabilities : array of shape (n_pairs,)
+    threshold : float
+    score : callable
+        Gives the probabilities of other pairs. It is asked for a sample of those between two
+        clusters that would be merged if only the candidates counted.
+    forbids : callable or None
+        Tells which pairs of rows must not share a cluster.
+    apart : two int64 arrays
+        More such pairs.
+    has_id : bool array of shape (n_rows,)
+        Two clusters that each hold such a row stay apart too.
+
+    Returns
+    -------
+    labels : int64 array of shape (n_rows,)
+    """
+    likely = probabilities > threshold
+    # No merge crosses these regions, which leaves most pairs out of the rounds below.
+    region = components(len(labels), (labels[pairs[0][likely]], labels[pairs[1][likely]]))[labels]
+    inside = region[pairs[0]] == region[pairs[1]]
+    later, earlier = pairs[0][inside].astype(np.int64), pairs[1][inside].astype(np.int64)
+    listed = np.append(later << 32 | earlier, 2**62)
+    edges = _Edges(later, earlier, probabilities[inside].astype(np.float64), np.ones(len(later)))
+    never = _Edges(*apart, np.full(len(apart[0]), -np.inf), np.zeros(len(apart[0])))
+    edges = _Edges(*map(np.append, edges, never)).between(labels)
+
+    while True:
+        sizes, n_ids = np.bincount(labels).astype(np.float64), np.bincount(labels, has_id)
+        edges.total[n_ids[edges.a] * n_ids[edges.b] > 0] = -np.inf
+        unseen = sizes[edges.a] * sizes[edges.b] - edges.known
+        means = edges.total / (edges.known + _UNSEEN_WEIGHT * unseen)
+        ready = np.flatnonzero(means > threshold)
+        if not len(ready):
+            doubtful = np.flatnonzero((edges.total > threshold * edges.known) & (unseen > 0))
+            if not len(doubtful):
+                return labels
+            sampled = _sample(Members(labels), edges.take(doubtful), listed, score)
+            edges.total[doubtful] += sampled * unseen[doubtful]
+            edges.known[doubtful] += unseen[doubtful]
+            continue
+        if forbids is not None:
+            is_forbidden = _forbidden(Members(labels), edges.take(ready), forbids)
+            edges.total[ready[is_forbidden]], ready = -np.inf, ready[~is_forbidden]
+        ready = ready[np.argsort(-means[ready], kind="stable")]
+        merged = np.arange(len(labels), dtype=np.int64)
+        _pair_off(edges.a[ready], edges.b[ready], means[ready], merged)
+        labels, edges = merged[labels], edges.between(merged)
+
+
+def _sample(members: Members, edges: _Edges, listed: np.ndarray, score: OfPairs) -> np.ndarray:
+    """Estimate for each edge the mean probability of the pairs that are not `listed`."""
+    owners, (later, earlier) = members.across(edges.a, edges.b, _N_SAMPLED)
+    keys = later << 32 | earlier
+    new = listed[listed.searchsorted(keys)] != keys
+    sums = np.bincount(owners[new], score(later[new], earlier[new]), len(edges.a))
+    counts = np.bincount(owners[new], minlength=len(edges.a))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), edges.total / edges.known)
+
+
+def _forbidden(members: Members, edges: _Edges, forbids: OfPairs) -> np.ndarray:
+    """Tell for each edge whether some pair of rows across it is forbidden."""
+    found = np.zeros(len(edges.a), bool)
+    n_pairs = members.sizes[edges.a] * members.sizes[edges.b]
+    for part in starmap(slice, pairwise(split_evenly(n_pairs, 2**20))):
+        owners, pairs = members.across(edges.a[part], edges.b[part], 2**62)
+        found[part.start + owners[forbids(*pairs)]] = True
+    return found
+
+
+@kernel
+def _pair_off(a: np.ndarray, b: np.ndarray, means: np.ndarray, merged: np.ndarray) -> None:
+    """Merge pairs of clusters, best first, each cluster once and with nearly its best partner."""
+    best, taken = np.zeros(len(merged)), np.zeros(len(merged), np.bool_)
+    for k in range(len(a)):
+        best[a[k]], best[b[k]] = max(best[a[k]], means[k]), max(best[b[k]], means[k])
+        if not (taken[a[k]] or taken[b[k]]) and means[k] >= max(best[a[k]], best[b[k]]) - _SLACK:
+            merged[a[k]], taken[a[k]], taken[b[k]] = b[k], True, True

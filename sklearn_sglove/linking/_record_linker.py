@@ -1,0 +1,280 @@
+"""The estimator that finds the duplicates in a table: parameters, and the meaning of each call."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_sglove._frames import Key, Table
+from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._storage import stored
+from sklearn_sglove.linking import _record_setup as setup
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._estimator import LinkingEstimator
+from sklearn_sglove.linking._fitted import Fitted
+from sklearn_sglove.linking._inputs import read_groups
+from sklearn_sglove.linking._record_fitting import add_rows, cluster_table, fit_table
+from sklearn_sglove.metrics import pairwise_precision_recall_fscore
+
+
+@stored("RecordLinker")
+class RecordLinker(LinkingEstimator):
+    """Find the rows of a table that describe the same thing, with or without labels.
+
+    ``RecordLinker().fit_predict(table)`` needs no labels, blocking rules or feature set-up. Each
+    row is compared with the rows that are most like it. The table itself teaches what a match
+    looks like, and clusters are merged for as long as their rows are likely to match.
+
+    `labels_` and `cluster` see the whole table, and do not depend on the order of its rows or
+    columns. `predict`, `partial_fit` and `stream` take rows as they arrive, as
+    `LeftLinkClusterer` does, and change no earlier label.
+
+    Parameters
+    ----------
+    columns : str, int or list of these, default=None
+        The columns to compare, up to 200. None means all but the `source_column`. Leave out row
+        numbers and notes.
+    source_column : str or int, default=None
+        The column that says which table a row came from, to link tables that have no duplicates
+        of their own. A cluster then holds at most one row of each source, and rows compete for
+        their best match.
+    threshold : float, default=0.3
+        Two clusters are merged while the mean probability that their rows match is above this.
+        Higher values give more and smaller clusters. It can be changed after `fit`.
+    n_candidates : int, default=20
+        How many of the most alike rows each row is compared with. Clusters can be larger.
+    pair_features : "auto" or list, default="auto"
+        Features from `sklearn_sglove.pairs`, as in `LeftLinkClusterer`. "auto" means
+        `~sklearn_sglove.pairs.Fields` and `~sklearn_sglove.pairs.Nearest` on the `columns`.
+    candidates : "auto" or list, default="auto"
+        Rules for the rows to compare: `~sklearn_sglove.pairs.Nearest`, which "auto" means, and
+        `~sklearn_sglove.pairs.Same`, which gives up to 50 rows for a key.
+    cannot_link : list of pair features, default=None
+        Two rows between which one of these fires never share a cluster, unless `y` or
+        `known_pairs` says so. A feature fires when its first output is not 0.
+    n_jobs : int, default=None
+        The number of threads. None means all cores. The result does not depend on it.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the random pairs that show what agreement by chance looks like, and features that
+        have no seed of their own. None means 0, so that every run gives the same clusters.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int64, of shape (n_rows,)
+        The clusters of the rows of the last `fit` or `partial_fit`. Ids in `y` that are
+        non-negative integers keep their values.
+    cluster_names_ : dict
+        The id behind each label, for the other ids.
+    coef_ : ndarray of shape (n_pair_features,)
+        The weight of each pair feature in the log-odds that two rows match.
+    intercept_ : float
+        The constant in those log-odds.
+    pair_feature_names_ : ndarray of str, of shape (n_pair_features,)
+        What each weight belongs to.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, where X had any.
+
+    See Also
+    --------
+    LeftLinkClusterer : Learns any clustering from examples, for rows whose order matters.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import RecordLinker
+    >>> shops = [
+    ...     {"name": "Alder Books", "street": "12 Mill Lane", "phone": "0113 496 0182"},
+    ...     {"name": "Birch Cafe", "street": "3 Harbour Road", "phone": "0117 496 0555"},
+    ...     {"name": "ALDER BOOKS LTD", "street": "12 Mill Ln", "phone": "0113-4960182"},
+    ...     {"name": "Cedar Tools", "street": "80 Station Square", "phone": None},
+    ...     {"name": "Brich Café", "street": "3 Harbour Road", "phone": "N/A"},
+    ... ]
+    >>> RecordLinker().fit_predict(shops)
+    array([0, 1, 0, 2, 1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "columns": [str, Integral, "array-like", None],
+        "source_column": [str, Interval(Integral, 0, None, closed="left"), None],
+        "threshold": [Interval(Real, 0, 1, closed="neither")],
+        "n_candidates": [Interval(Integral, 1, 1000, closed="both")],
+        "pair_features": [StrOptions({"auto"}), list, tuple],
+        "candidates": [StrOptions({"auto"}), list, tuple],
+        "cannot_link": [list, tuple, None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+    _fields: ClassVar[dict[str, Any]] = {**LinkingEstimator._fields, "_columns": list}
+    _sees_whole_tables = True
+    _columns: list[Key]
+
+    # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
+    # knows the name.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
+
+    def __init__(
+        self,
+        *,
+        columns: Any = None,
+        source_column: str | int | None = None,
+        threshold: float = 0.3,
+        n_candidates: int = 20,
+        pair_features: Any = "auto",
+        candidates: Any = "auto",
+        cannot_link: list[Any] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.columns = columns
+        self.source_column = source_column
+        self.threshold = threshold
+        self.n_candidates = n_candidates
+        self.pair_features = pair_features
+        self.candidates = candidates
+        self.cannot_link = cannot_link
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(self, X: Any, y: Any = None, known_pairs: Any = None) -> Self:
+        """Learn from the table and whatever is known about it, and cluster it.
+
+        The table becomes the estimator's running stream, which `predict` looks rows up in.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The rows, in any order.
+        y : array-like of shape (n_rows,), default=None
+            Hashable ids for all rows or a few, with None or NaN for the others. Rows with one id
+            share a cluster, and rows with different ids do not. The others may join them.
+        known_pairs : iterable of (int, int, bool), default=None
+            The positions in X of two rows, and whether they are the same thing. Each binds the
+            result, and says nothing about other pairs.
+
+        Returns
+        -------
+        self : RecordLinker
+        """
+        return self._changed(lambda: self._fit(X, y, known_pairs))
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to the running stream, and learn from those that have an id.
+
+        The first call is a `fit`, so its rows should be many and typical. Later calls change no
+        earlier label.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), default=None
+            Both as in `fit`.
+
+        Returns
+        -------
+        self : RecordLinker
+        """
+
+        def change() -> None:
+            if not hasattr(self, "_fitted"):
+                return self._fit(X, y, None)
+            table = self._fitted.schema.read(X)
+            self._commit(*add_rows(self, self._engine(), self._following(self._fitted), table, y))
+
+        return self._changed(change)
+
+    def fit_predict(self, X: Any, y: Any = None, known_pairs: Any = None) -> np.ndarray:
+        """Fit, and return `labels_`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,), default=None
+        known_pairs : iterable of (int, int, bool), default=None
+            All as in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+        """
+        return self.fit(X, y, known_pairs).labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Look each row up among the rows that were fitted or added. Changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            The cluster that the row would join if it alone came next, or -1 for a new one.
+        """
+        return self._peek(self._read(X, None)[0])
+
+    def cluster(self, X: Any) -> np.ndarray:
+        """Cluster another table as a whole, with what was learned. Changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            Counted from 0 in order of first appearance.
+        """
+        engine, schema = self._engine(), self._fitted.schema
+        source = schema.key(self.source_column)
+        return cluster_table(self, engine, schema.read(X), self._columns, source)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return the pairwise F1 of ``cluster(X)``.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,)
+            The true ids. A row with None or NaN is clustered, but not scored.
+
+        Returns
+        -------
+        score : float
+            From 0 to 1: the harmonic mean of precision and recall, over pairs of rows.
+        """
+        truth, known = self._truth(y, len(self._read(X, None)[0]))
+        return float(pairwise_precision_recall_fscore(truth[known], self.cluster(X)[known]).fscore)
+
+    def _fit(self, X: Any, y: Any, known_pairs: Any) -> None:
+        result, columns = fit_table(self, X, y, known_pairs)
+        self._commit(*result, _columns=columns)
+
+    def _following(self, fitted: Fitted) -> Fitted:
+        source = fitted.schema.key(self.source_column)
+        return fitted.following(*setup.rules(self, self._columns, source))
+
+    def _engine(self) -> Engine:
+        check_is_fitted(self)
+        self._validate_params()
+        # A commit replaces this dict, so another thread's shows whole or not at all.
+        own = vars(self)
+        fitted = self._following(own["_fitted"])
+        return setup.engine(self, fitted, fitted.weights(own["coef_"], own["intercept_"]))
+
+    def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
+        check_is_fitted(self)
+        table = self._fitted.schema.read(X)
+        return table, read_groups(table, groups, None)
+
+    def _read(self, X: Any, groups: Any) -> tuple[Table, None]:
+        """Return the rows for `predict` or a scorer. Groups only split a search's folds."""
+        return self._read_rows(X, None)[0], None

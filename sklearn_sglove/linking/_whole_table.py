@@ -1,0 +1,132 @@
+"""The candidate pairs of a complete table, to be scored and merged in any order."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit
+
+from sklearn_sglove._runtime import in_waves
+from sklearn_sglove.linking._answers import Answers, bound_clusters
+from sklearn_sglove.linking._candidates import pairs_per_batch
+from sklearn_sglove.linking._competition import compete
+from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._link_model import LinkModel
+from sklearn_sglove.linking._merging import Pairs, merge_clusters
+from sklearn_sglove.linking._state._document import Document
+
+# Up to so many rows, comparing all pairs is as quick as a search.
+SMALL_TABLE = 150
+
+
+class WholeTable:
+    """A document whose rows all saw each other, with what the user knows about them.
+
+    Attributes
+    ----------
+    pairs : two int32 arrays
+        The candidates, the later row first, in rising order. None is within one source.
+    sources : int64 array or None
+        A code for each row's source, or -1.
+    ids : int64 array
+        Each row's given label, or -1.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        document: Document,
+        sources: np.ndarray | None,
+        answers: Answers,
+        all_if_small: bool,
+        n_jobs: int | None,
+    ) -> None:
+        self.engine, self.document, self.sources = engine, document, sources
+        self.answers, self.n_jobs, self.n_rows = answers, n_jobs, len(document)
+        self.ids = document.clusters.labels.copy()
+        self.bound = bound_clusters(self.ids, answers)
+        reach = engine.reach(document)
+        if all_if_small and self.n_rows <= SMALL_TABLE:
+            reach = reach._replace(indexes=[])
+
+        def list_pairs(items: np.ndarray) -> np.ndarray:
+            batch = reach.batch(items)
+            return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
+
+        runs = list(reach.split(np.arange(self.n_rows, dtype=np.int64)))
+        later, earlier = np.concatenate(list(in_waves(list_pairs, runs, n_jobs)), axis=1)
+        self.pairs: Pairs = later, earlier
+
+    def across_sources(self, pairs: Pairs) -> Pairs:
+        """Return those of some pairs whose rows are not of one source."""
+        if self.sources is None:
+            return pairs
+        a, b = self.sources[pairs[0]], self.sources[pairs[1]]
+        return pairs[0][(a != b) | (a < 0)], pairs[1][(a != b) | (a < 0)]
+
+    def values(self, pairs: Pairs) -> np.ndarray:
+        """Return the features of any pairs, of shape (n_outputs, n_pairs)."""
+        features = self.engine.features
+        out = np.empty((len(features.outputs), len(pairs[0])), np.float32)
+        return self._fill(out, pairs, lambda a, b: self.document.rows.compare(a, b, features))
+
+    def scores(self, pairs: Pairs, model: LinkModel) -> np.ndarray:
+        """Return the log-odds that each pair is one thing."""
+        rows, features = self.document.rows, self.engine.features
+        out = np.empty(len(pairs[0]))
+        return self._fill(out, pairs, lambda a, b: model.scores(rows.compare(a, b, features)))
+
+    def _forbids(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        """Tell where `cannot_link` fires, in either direction, since the rows have no order."""
+        rows, vetoes = self.document.rows, self.engine.vetoes
+        first = [part.outputs.start for part in vetoes.parts]
+
+        def fires(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+            return rows.compare(a, b, vetoes)[first].any(0) | rows.compare(b, a, vetoes)[first].any(
+                0
+            )
+
+        return self._fill(np.empty(len(later), bool), (later, earlier), fires)
+
+    def _fill(
+        self,
+        out: np.ndarray,
+        pairs: Pairs,
+        function: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        def fill(part: slice) -> None:
+            out[..., part] = function(pairs[0][part], pairs[1][part])
+
+        step = max(pairs_per_batch(len(self.engine.features.outputs)) // 2, 1)
+        parts = [slice(start, start + step) for start in range(0, len(pairs[0]), step)]
+        list(in_waves(fill, parts, self.n_jobs))
+        return out
+
+    def probabilities(
+        self, pairs: Pairs, scores: np.ndarray, counted: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return the probabilities of all candidates, or of all those of the `counted` rows."""
+        if self.sources is None:
+            return expit(scores)
+        counted = np.ones(self.n_rows, bool) if counted is None else counted
+        return compete(pairs, scores, self.sources, counted)
+
+    def cluster(
+        self, pairs: Pairs, probabilities: np.ndarray, threshold: float, model: LinkModel | None
+    ) -> np.ndarray:
+        """Return the clusters, each named by a row. `model` scores pairs that are not listed."""
+
+        def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+            if model is None:
+                return np.zeros(len(later))
+            return expit(self.scores((later, earlier), model))
+
+        return merge_clusters(
+            self.bound,
+            pairs,
+            probabilities,
+            threshold,
+            score,
+            forbids=self._forbids if self.engine.vetoes else None,
+            apart=self.answers.where(False),
+            has_id=self.ids >= 0,
+        )

@@ -1,0 +1,1 @@
+"""Features for records that describe one thing in different spellings."""

@@ -1,0 +1,240 @@
+"""Kernels that find the rows which are most like a row."""
+
+import numpy as np
+
+from sklearn_sglove._runtime import inlined, kernel, prefetch
+from sklearn_sglove.pairs._records._pieces import cut_grams, cut_words, longest_row, mix
+from sklearn_sglove.pairs._records._postings import MAX_RUNS, Postings, entry, find, row_of
+from sklearn_sglove.pairs._records._text import JOINER
+
+N_GRAMS = 2**16
+"""The number of weights, among which the groups of three characters are spread."""
+MAX_KEYS = 256
+
+
+@inlined
+def _gram(piece: int) -> np.uint64:
+    return np.uint64(piece >> 1 & N_GRAMS - 1)
+
+
+@inlined
+def _cut_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: np.ndarray) -> int:
+    """Write the distinct keys under which a row is found, and return their number.
+
+    They are its values, each two neighbouring ones together, its words, and half of its runs of
+    four characters. A long row keeps those with the least hashes, which another row keeps too.
+    """
+    n, last, four = cut_words(text, start, stop, out), 0, 0
+    for column in range(len(hashes)):
+        value = np.int64(hashes[column])
+        if value:
+            out[n], out[n + 1] = value, mix(value + 3 * last)
+            n, last = n + 1 + (last != 0), value
+    length = 0
+    for at in range(start, stop):
+        code = np.int64(text[np.uint64(at)])
+        if code > JOINER:
+            four, length = (four & 0xFFFFFF) << 8 ^ code * 157 & 0xFF, length + 1
+            key = mix(four + 0x51ED27)
+            out[np.uint64(n)] = key
+            n += length >= 4 and key & 2 == 0
+        elif code == 0:
+            length = 0
+    keys = out[:n]
+    keys.sort()
+    n_distinct = 0
+    for k in range(n):
+        if n_distinct < MAX_KEYS and (k == 0 or keys[k] != keys[n_distinct - 1]):
+            keys[n_distinct] = keys[k]
+            n_distinct += 1
+    return n_distinct
+
+
+@inlined
+def _room(offsets: np.ndarray, hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.empty(2 * (longest_row(offsets, rows) + hashes.shape[1]) + 2, np.int64)
+
+
+@kernel
+def list_entries(
+    offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Return the entries of some rows' keys."""
+    keys, n = _room(offsets, hashes, rows), 0
+    entries = np.empty(len(rows) * min(len(keys), MAX_KEYS), np.uint64)
+    for row in rows:
+        for k in range(_cut_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)):
+            entries[n] = entry(keys[k], row)
+            n += 1
+    return entries[:n].copy()
+
+
+@kernel
+def count_grams(
+    offsets: np.ndarray, text: np.ndarray, rows: np.ndarray, counts: np.ndarray
+) -> None:
+    """Add up how many of the rows have each gram."""
+    pieces, seen = (
+        np.empty(longest_row(offsets, rows) + 1, np.int64),
+        np.full(N_GRAMS, -1, np.int32),
+    )
+    for row in rows:
+        for k in range(cut_grams(text, offsets[row], offsets[row + 1], pieces)):
+            counts[_gram(pieces[k])] += seen[_gram(pieces[k])] != row
+            seen[_gram(pieces[k])] = row
+
+
+@inlined
+def _mark(
+    text: np.ndarray, start: int, stop: int, pieces: np.ndarray, marks: np.ndarray, own: int
+) -> None:
+    for k in range(cut_grams(text, start, stop, pieces)):
+        marks[_gram(pieces[k])] = own
+
+
+@inlined
+def _shared(
+    pieces: np.ndarray, n: int, weights: np.ndarray, marks: np.ndarray, own: int, stamp: int
+) -> int:
+    """Return the weight of the pieces whose marks are at least `own`. Each counts once."""
+    total = 0
+    for k in range(n):
+        gram = _gram(pieces[np.uint64(k)])
+        mark = marks[gram]
+        is_new = (own <= mark) & (mark < stamp)
+        total += np.int64(weights[gram]) * is_new
+        marks[gram] = stamp if is_new else mark
+    return total
+
+
+@kernel
+def measure_rows(
+    offsets: np.ndarray, text: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the length of each row's vector of weighted grams."""
+    pieces = np.empty(longest_row(offsets, np.arange(len(out))) + 1, np.int64)
+    marks = np.zeros(N_GRAMS, np.int32)
+    for row in range(len(out)):
+        n = cut_grams(text, offsets[row], offsets[row + 1], pieces)
+        out[row] = np.sqrt(max(_shared(pieces, n, weights, marks, 0, row + 1), 1))
+
+
+@kernel
+def cosines(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    weights: np.ndarray,
+    lengths: np.ndarray,
+    items: np.ndarray,
+    antecedents: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write the cosine of each pair of rows."""
+    longest = max(longest_row(offsets, items), longest_row(offsets, antecedents))
+    pieces, marks, own = np.empty(longest + 1, np.int64), np.zeros(N_GRAMS, np.int32), 0
+    for pair in range(len(items)):
+        i, j = items[pair], antecedents[pair]
+        prefetch(text, offsets[antecedents[min(pair + 4, len(items) - 1)]])
+        if pair == 0 or i != items[pair - 1]:
+            own = 2 * pair + 1
+            _mark(text, offsets[i], offsets[i + 1], pieces, marks, own)
+        n = cut_grams(text, offsets[j], offsets[j + 1], pieces)
+        shared = _shared(pieces, n, weights, marks, own, 2 * pair + 2)
+        out[pair] = shared / (np.float64(lengths[i]) * np.float64(lengths[j]))
+
+
+@kernel
+def vote(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    hashes: np.ndarray,
+    sources: np.ndarray,
+    index: Postings,
+    rows: np.ndarray,
+    limits: np.ndarray,
+    budget: int,
+    found: np.ndarray,
+) -> None:
+    """Write for each row those that share the rarest keys with it, padded with -1.
+
+    Only rows before its limit and of another source count; source 0 is none. A row's keys are
+    taken rarest first, until `budget` entries have been read, so the time for a row does not
+    depend on the number of rows. Of the key that exceeds the budget, the closest rows are read.
+    """
+    keys, size = _room(offsets, hashes, rows), 1
+    while size < 2 * budget:
+        size *= 2
+    ranges, counts = np.empty((MAX_KEYS, MAX_RUNS, 2), np.int64), np.empty(MAX_KEYS, np.int64)
+    met, votes, used = (
+        np.full(size, -1, np.int64),
+        np.zeros(size, np.int64),
+        np.empty(size, np.int64),
+    )
+    for q in range(len(rows)):
+        row, limit = rows[q], limits[q]
+        n = _cut_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)
+        counts[:n] = 0
+        for run in range(index.n_runs):
+            entries, starts = index.entries[run], index.starts[run]
+            for k in range(n):
+                low, high = find(entries, starts, keys[k], limit)
+                ranges[k, run, 0], ranges[k, run, 1] = low, high
+                counts[k] += high - low
+        for k in range(n):
+            counts[k] = counts[k] * MAX_KEYS + k
+        counts[:n].sort()
+
+        n_met, left = 0, budget
+        for rank in range(n):
+            count, k = divmod(counts[rank], MAX_KEYS)
+            weight = np.int64(256 * np.log((limit + 100) / max(count, 1)))
+            for run in range(index.n_runs - 1, -1, -1):
+                entries, (low, high) = index.entries[run], ranges[k, run]
+                if high - low > left:
+                    here = low + np.searchsorted(entries[low:high], entry(keys[k], row))
+                    high = min(max(here + left // 2, low + left), high)
+                    low = high - left
+                left -= high - low
+                for at in range(low, high):
+                    other = np.int64(row_of(entries[np.uint64(at)]))
+                    slot = np.uint64(other * 0x9E3779B1 >> 15 & size - 1)
+                    while met[slot] != other and met[slot] >= 0:
+                        slot = np.uint64(np.int64(slot) + 1 & size - 1)
+                    used[n_met] = slot
+                    n_met += met[slot] < 0
+                    met[slot] = other
+                    votes[slot] += weight
+            if left == 0:
+                break
+
+        n_kept = 0
+        for k in range(n_met):
+            slot = np.uint64(used[k])
+            other, own = met[slot], sources[row]
+            if other != row and (own == 0 or sources[other] != own):
+                used[n_kept] = votes[slot] << 32 | other
+                n_kept += 1
+            met[slot], votes[slot] = -1, 0
+        found[q] = -1
+        if n_kept > found.shape[1]:
+            _keep_largest(used, n_kept, found.shape[1])
+        for k in range(min(n_kept, found.shape[1])):
+            found[q, k] = used[k] & 2**32 - 1
+
+
+@kernel
+def _keep_largest(values: np.ndarray, n: int, k: int) -> None:
+    """Move the `k` largest of the first `n` values, which are distinct, to the front."""
+    low, high = 0, n
+    while high - low > 1:
+        middle = (low + high) >> 1
+        pivot, values[middle] = values[middle], values[high - 1]
+        split = low
+        for at in range(low, high - 1):
+            value = values[np.uint64(at)]
+            values[np.uint64(at)], values[np.uint64(split)] = values[np.uint64(split)], value
+            split += value > pivot
+        values[high - 1], values[split] = values[split], pivot
+        if split == k:
+            break
+        low, high = (split + 1, high) if split < k else (low, split)
