@@ -1,10 +1,11 @@
-"""De-duplicate 100,000 and 1,000,000 generated customer records with `candidates`.
+"""De-duplicate 100,000 and 1,000,000 generated customer records.
 
-    python examples/benchmarks/records.py
+    python examples/benchmarks/records.py [--no-labels]
 
 The records are generated: names and streets are random syllables, and duplicates have typos and
-gaps. A run learns from 20,000 labelled records, then clusters new ones as one document. Its time
-covers both, and its memory the table too. Needs pandas.
+gaps. A run of `LeftLinkClusterer` with four `candidates` learns from 20,000 labelled records, then
+clusters new ones as one document. With --no-labels, `RecordLinker().fit_predict` gets the same new
+records, and no labels or rules. Memory includes the table. Needs pandas.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from _harness import Report, isolated, stopwatch
 
-from sklearn_sglove import LeftLinkClusterer, metrics, pairs
+from sklearn_sglove import LeftLinkClusterer, RecordLinker, metrics, pairs
 
 N_LABELLED = 20_000
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -58,7 +59,7 @@ def generate(n_rows, seed):
     return pd.DataFrame(columns), y
 
 
-def run(n_rows):
+def run_labelled(n_rows):
     labelled, (X, y) = generate(N_LABELLED, 0), generate(n_rows, 1)
     keys = [pairs.Same(column) for column in ("name", "postcode", "phone", "email")]
     with stopwatch() as learning:
@@ -69,15 +70,29 @@ def run(n_rows):
     return learning.seconds, clustering.seconds, score
 
 
+def run_unlabelled(n_rows):
+    X, y = generate(n_rows, 1)
+    with stopwatch() as watch:
+        labels = RecordLinker().fit_predict(X)
+    return watch.seconds, metrics.b_cubed_precision_recall_fscore(y, labels).fscore
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sizes", nargs="*", type=int, default=[100_000, 1_000_000])
-    sizes = parser.parse_args().sizes
+    parser.add_argument("--no-labels", action="store_true", help="run RecordLinker, with no rules")
+    args = parser.parse_args()
+    if args.no_labels:
+        run, times = run_unlabelled, ["seconds"]
+    else:
+        run, times = run_labelled, ["learning, s", "clustering, s"]
     isolated(run, 1000)  # compiles the kernels
-    report = Report("records", "learning, s", "clustering, s", "B-cubed F1", "GB", width=10)
-    for n_rows in sizes:
-        figures, memory = isolated(run, n_rows)
-        report.row(f"{n_rows:,}", *figures, memory)
+    report = Report("records", *times, "B-cubed F1", "GB", "times the first", width=10)
+    totals = []
+    for n_rows in args.sizes:
+        (*seconds, score), memory = isolated(run, n_rows)
+        totals.append(sum(seconds))
+        report.row(f"{n_rows:,}", *seconds, score, memory, totals[-1] / totals[0])
 
 
 if __name__ == "__main__":
