@@ -18,7 +18,15 @@ from sklearn_sglove._frames._sparse import check_sparse
 from sklearn_sglove._frames._spellings import is_day_first, is_placeholder, one_spelling
 from sklearn_sglove._frames._table import Key, Table
 from sklearn_sglove._frames._text import text_of
-from sklearn_sglove._frames._values import COLLECTIONS, NUMBERS, TIMES, cells, is_blank, kind_of
+from sklearn_sglove._frames._values import (
+    COLLECTIONS,
+    NUMBERS,
+    TIMES,
+    cells,
+    is_blank,
+    kind_of,
+    map_cells,
+)
 
 __all__ = [
     "COLLECTIONS",
@@ -48,6 +56,7 @@ __all__ = [
     "keys",
     "kind_of",
     "make_frame",
+    "map_cells",
     "number_matrix",
     "numbers",
     "objects",

@@ -1,9 +1,10 @@
 """Say what a cell holds, so that the answer never depends on the dtype of its column."""
 
 import datetime as dt
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 NUMBERS: Any = (Real, Decimal, np.bool_)
 _EPOCH = dt.datetime(1970, 1, 1)
+_Result = TypeVar("_Result")
 
 
 def is_blank(value: Any) -> bool:
@@ -25,6 +27,18 @@ def is_blank(value: Any) -> bool:
 def cells(column: np.ndarray) -> list[Any]:
     """Return a column's values as Python objects, except times, which `tolist` makes integers."""
     return list(column) if column.dtype.kind in "mM" else column.tolist()
+
+
+def map_cells(function: Callable[[Any], _Result], values: list[Any]) -> list[_Result]:
+    """Apply a function that gives equal values equal results, once for each where many repeat."""
+    try:
+        if 2 * len(set(values[:20_000])) > len(values[:20_000]):
+            return list(map(function, values))
+        results = {value: function(value) for value in dict.fromkeys(values)}
+    except TypeError:
+        # Python cannot hash one of them, such as a list.
+        return list(map(function, values))
+    return list(map(results.__getitem__, values))
 
 
 def kind_of(column: np.ndarray) -> str:

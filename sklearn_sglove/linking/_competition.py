@@ -7,12 +7,11 @@ from sklearn_sglove.linking._merging import Pairs
 
 # Below this score a link is no rival, even where nearly every row has a match.
 _HOPELESS = -16.0
-_MOST_MATCHED = 0.97
 _ROUNDS, _STEPS = 4, 10
 
 
 def compete(
-    pairs: Pairs, scores: np.ndarray, sources: np.ndarray, counted: np.ndarray
+    pairs: Pairs, scores: np.ndarray, sources: np.ndarray, counted: np.ndarray, most_matched: float
 ) -> np.ndarray:
     """Return each link's probability, given its log-odds on its own and those of its rivals.
 
@@ -21,7 +20,7 @@ def compete(
     The first is belief propagation on matchings (Bayati, Shah and Sharma, 2008).
 
     `sources` has a code for each row, or -1. The share of matched rows is taken among those that
-    are `counted`, whose pairs must all be here.
+    are `counted`, whose pairs must all be here, and as at most `most_matched`.
     """
     probabilities = expit(scores)
     live = np.flatnonzero((scores > _HOPELESS) & (np.minimum(*(sources[s] for s in pairs)) >= 0))
@@ -45,6 +44,6 @@ def compete(
             free = np.sqrt(free / (1 + rivals))
         odds *= free * np.roll(free, len(live))
         matched = np.bincount(markets, odds / (1 + odds) * counted[rows])[markets]
-        taken = np.minimum(matched / (n_rows[sources[rows]] + 5), _MOST_MATCHED)
+        taken = np.minimum(matched / (n_rows[sources[rows]] + 5), most_matched)
     probabilities[live] = (odds / (1 + odds))[: len(live)]
     return probabilities

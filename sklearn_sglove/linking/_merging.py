@@ -15,21 +15,26 @@ _UNSEEN_WEIGHT = 0.3
 _N_SAMPLED = 16
 # Merges whose means are this close to the best of their clusters are made in one round.
 _SLACK = 0.02
+# Two clusters of at least so many rows are joined by so many links that are nearly certain. A
+# large cluster has variants, such as a firm's old name, that only a few rows tie to the rest.
+_LARGE, _N_BRIDGES, _CERTAIN = 30, 3, 0.97
 
 Pairs = tuple[np.ndarray, np.ndarray]
 OfPairs = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class _Edges(NamedTuple):
-    """Pairs of clusters, the sum of the probabilities that are known between them, and their count.
+    """Pairs of clusters, and the sum and number of the probabilities known between them.
 
-    The sum is minus infinity where the two must stay apart.
+    `certain` counts those that are nearly 1. The sum is minus infinity where the two clusters must
+    stay apart.
     """
 
     a: np.ndarray
     b: np.ndarray
     total: np.ndarray
     known: np.ndarray
+    certain: np.ndarray
 
     def take(self, which: np.ndarray) -> "_Edges":
         return _Edges(*(array[which] for array in self))
@@ -39,10 +44,8 @@ class _Edges(NamedTuple):
         a, b = labels[self.a], labels[self.b]
         keys = np.maximum(a, b) << 32 | np.minimum(a, b)
         distinct, inverse = np.unique(keys[a != b], return_inverse=True)
-        total, known = (np.bincount(inverse, x[a != b], len(distinct)) for x in self[2:])
-        return _Edges(
-            distinct >> 32, distinct & 2**32 - 1, total.astype(float), known.astype(float)
-        )
+        sums = (np.bincount(inverse, x[a != b], len(distinct)).astype(float) for x in self[2:])
+        return _Edges(distinct >> 32, distinct & 2**32 - 1, *sums)
 
 
 class Members:
@@ -119,8 +122,9 @@ def merge_clusters(
     inside = region[pairs[0]] == region[pairs[1]]
     later, earlier = pairs[0][inside].astype(np.int64), pairs[1][inside].astype(np.int64)
     listed = np.append(later << 32 | earlier, 2**62)
-    edges = _Edges(later, earlier, probabilities[inside].astype(np.float64), np.ones(len(later)))
-    never = _Edges(*apart, np.full(len(apart[0]), -np.inf), np.zeros(len(apart[0])))
+    own = probabilities[inside].astype(np.float64)
+    edges = _Edges(later, earlier, own, np.ones(len(own)), 1.0 * (own > max(_CERTAIN, threshold)))
+    never = _Edges(*apart, np.full(len(apart[0]), -np.inf), *np.zeros((2, len(apart[0]))))
     edges = _Edges(*map(np.append, edges, never)).between(labels)
 
     while True:
@@ -128,7 +132,9 @@ def merge_clusters(
         edges.total[n_ids[edges.a] * n_ids[edges.b] > 0] = -np.inf
         unseen = sizes[edges.a] * sizes[edges.b] - edges.known
         means = edges.total / (edges.known + _UNSEEN_WEIGHT * unseen)
-        ready = np.flatnonzero(means > threshold)
+        are_large = np.minimum(sizes[edges.a], sizes[edges.b]) >= _LARGE
+        is_bridged = are_large & (edges.certain >= _N_BRIDGES) & (edges.total > 0)
+        ready = np.flatnonzero((means > threshold) | is_bridged)
         if not len(ready):
             doubtful = np.flatnonzero((edges.total > threshold * edges.known) & (unseen > 0))
             if not len(doubtful):

@@ -6,10 +6,11 @@ table was shuffled.
 
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, text_of
+from sklearn_sglove._frames import Key, Table, cells, map_cells, text_of
 
 
 def column_order(table: Table, columns: Sequence[Key]) -> list[Key]:
@@ -26,9 +27,13 @@ def row_order(table: Table, columns: Sequence[Key]) -> np.ndarray:
 
 
 def _hashes(table: Table, key: Key) -> np.ndarray:
-    texts = (cell if type(cell) is str else text_of(cell) for cell in cells(table.column(key)))
-    checksums = (zlib.crc32(text.encode("utf-8", "surrogatepass")) for text in texts)
-    return _spread(np.fromiter(checksums, np.uint64, len(table)))
+    return _spread(np.array(map_cells(_checksum, cells(table.column(key))), np.uint64))
+
+
+def _checksum(cell: Any) -> int:
+    return zlib.crc32(
+        (cell if type(cell) is str else text_of(cell)).encode("utf-8", "surrogatepass")
+    )
 
 
 def _spread(values: np.ndarray) -> np.ndarray:

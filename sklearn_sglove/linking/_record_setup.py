@@ -17,6 +17,9 @@ from sklearn_sglove.pairs import Fields, Nearest, Same
 MAX_COLUMNS = 200
 # How many matches of a key are compared, for `Same` among the candidates.
 _MAX_KEY_MATCHES = 50
+# `threshold` is for the mean over a cluster's rows. A stream adds up the odds of the rows that are
+# candidates, and cannot take a choice back, so it asks for more.
+_STREAM_CAUTION = 2.5
 
 
 def chosen_columns(params: Any, table: Table, source: Key | None) -> list[Key]:
@@ -60,11 +63,7 @@ def source_codes(table: Table, source: Key | None) -> np.ndarray | None:
 
 def engine(params: Any, fitted: Fitted, weights: np.ndarray) -> Engine:
     """Return the model for streams. Its scores are log-odds, as for a whole table."""
-    model = replace(
-        LinkModel.linear(weights), gamma=GAMMA, dummy=float(logit(params.threshold)) + BIAS
-    )
+    dummy = float(logit(params.threshold)) + _STREAM_CAUTION
+    model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy)
     candidates = Candidates(None, fitted.keys.fitted, _MAX_KEY_MATCHES)
     return Engine(fitted.features, model, candidates, fitted.vetoes.fitted)
-
-
-GAMMA, BIAS = 0.0, 0.0

@@ -1,6 +1,7 @@
 """The candidate pairs of a complete table, to be scored and merged in any order."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit
@@ -10,12 +11,16 @@ from sklearn_sglove.linking._answers import Answers, bound_clusters
 from sklearn_sglove.linking._candidates import pairs_per_batch
 from sklearn_sglove.linking._competition import compete
 from sklearn_sglove.linking._engine import Engine
-from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._merging import Pairs, merge_clusters
 from sklearn_sglove.linking._state._document import Document
 
 # Up to so many rows, comparing all pairs is as quick as a search.
 SMALL_TABLE = 150
+
+
+class Scorer(Protocol):
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """Return the log-odds of some pairs, given their features."""
 
 
 class WholeTable:
@@ -69,7 +74,7 @@ class WholeTable:
         out = np.empty((len(features.outputs), len(pairs[0])), np.float32)
         return self._fill(out, pairs, lambda a, b: self.document.rows.compare(a, b, features))
 
-    def scores(self, pairs: Pairs, model: LinkModel) -> np.ndarray:
+    def scores(self, pairs: Pairs, model: Scorer) -> np.ndarray:
         """Return the log-odds that each pair is one thing."""
         rows, features = self.document.rows, self.engine.features
         out = np.empty(len(pairs[0]))
@@ -104,20 +109,20 @@ class WholeTable:
     def probabilities(
         self, pairs: Pairs, scores: np.ndarray, counted: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return the probabilities of all candidates, or of all those of the `counted` rows."""
+        """Return the probabilities of all candidates, or in learning, of the `counted` rows'."""
         if self.sources is None:
             return expit(scores)
-        counted = np.ones(self.n_rows, bool) if counted is None else counted
-        return compete(pairs, scores, self.sources, counted)
+        if counted is None:
+            return compete(pairs, scores, self.sources, np.ones(self.n_rows, bool), 0.97)
+        # A model that learned from the pairing of leftovers would pair more of them each round.
+        return compete(pairs, scores, self.sources, counted, 0.8)
 
     def cluster(
-        self, pairs: Pairs, probabilities: np.ndarray, threshold: float, model: LinkModel | None
+        self, pairs: Pairs, probabilities: np.ndarray, threshold: float, model: Scorer
     ) -> np.ndarray:
         """Return the clusters, each named by a row. `model` scores pairs that are not listed."""
 
         def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-            if model is None:
-                return np.zeros(len(later))
             return expit(self.scores((later, earlier), model))
 
         return merge_clusters(

@@ -12,11 +12,11 @@ _EDGES = [0.3, 0.5, 0.7, 0.85, 1.0]
 _N_LEVELS = len(_EDGES) + 2
 # How two rows of one thing usually agree, from not at all to exactly.
 _USUAL = np.array([0, 0.06, 0.04, 0.04, 0.06, 0.15, 0.65])
-_USUAL_OF_MEASURES = np.array([0, 0.03, 0.1, 0.2, 0.25, 0.25, 0.17])
+_USUAL_OF_MEASURES = np.array([0, 0.03, 0.15, 0.3, 0.25, 0.22, 0.05])
 # That belief counts as so many matches for each row. Otherwise, in a table with few duplicates,
 # EM takes any two columns that go together, such as town and postcode, for the sign of a match.
 _BELIEF = 0.5
-_STEPS = 12
+_STEPS = 25
 
 
 class Levels(NamedTuple):
@@ -36,7 +36,7 @@ class AgreementModel:
     def __init__(self, features: FeatureSet, signs: np.ndarray, chance: np.ndarray) -> None:
         self._features, self._signs = features, signs
         agreements = features.agreements(chance, signs)
-        counts = _count(self.levels(chance).codes, None) + 0.5
+        counts = _count(self._levels(chance).codes, None) + 0.5
         self._by_chance = counts / counts[:, 1:].sum(axis=1, keepdims=True)
         # Where a value's own rarity is known, it takes the place of the chance of being equal.
         self._by_chance[[each.rarity is not None for each in agreements], -1] = 1
@@ -44,7 +44,7 @@ class AgreementModel:
         self._usual = self._in_matches = np.reshape(usual, (-1, _N_LEVELS))
         self._prior = 0.0
 
-    def levels(self, values: np.ndarray) -> Levels:
+    def _levels(self, values: np.ndarray) -> Levels:
         """Return the levels of pairs, given their features."""
         agreements = self._features.agreements(values, self._signs)
         codes, rarity = (
@@ -56,8 +56,11 @@ class AgreementModel:
             rarity += 0 if each.rarity is None else each.rarity
         return Levels(codes, rarity)
 
-    def scores(self, levels: Levels) -> np.ndarray:
-        """Return the log-odds that each pair is one thing."""
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """Return the log-odds that each pair is one thing, given their features."""
+        return self._scores(self._levels(values))
+
+    def _scores(self, levels: Levels) -> np.ndarray:
         evidence = np.zeros_like(self._in_matches)
         evidence[:, 1:] = np.log(self._in_matches[:, 1:] / self._by_chance[:, 1:])
         scores = self._prior + levels.rarity
@@ -65,15 +68,17 @@ class AgreementModel:
             scores += column.take(codes)
         return scores
 
-    def fit(self, levels: Levels, shares: np.ndarray, n_rows: int, pairs_per_row: float) -> None:
+    def fit(
+        self, values: np.ndarray, shares: np.ndarray, n_rows: int, pairs_per_row: float
+    ) -> None:
         """Fit to the candidates of `n_rows` rows, each of which counts for its `shares`.
 
         The prior is the share of matches among all pairs, not among the candidates.
         """
-        matches_per_row = 0.5
+        levels, matches_per_row = self._levels(values), 0.5
         for _ in range(_STEPS):
             self._prior = float(logit(min(matches_per_row / pairs_per_row, 0.5)))
-            weights = shares * expit(self.scores(levels))
+            weights = shares * expit(self._scores(levels))
             counts = _count(levels.codes, weights) + max(_BELIEF * n_rows, 10) * self._usual
             self._in_matches = counts / counts[:, 1:].sum(axis=1, keepdims=True)
             matches_per_row = (weights.sum() + 0.5) / (n_rows + 1)

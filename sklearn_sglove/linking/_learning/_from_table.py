@@ -57,7 +57,7 @@ def learn_table(
         pairs_per_row = (table.n_rows - 1) / 2 * (len(random[0]) + 1) / (ends.shape[1] + 1)
         guess = AgreementModel(table.engine.features, signs, chance)
         sample, probabilities = _first_guess(table, guess, max(pairs_per_row, 1))
-        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, None)
+        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, guess)
     step()
 
     answers = table.answers.later, table.answers.earlier
@@ -73,7 +73,9 @@ def learn_table(
         kept = np.flatnonzero(~is_plain | (np.arange(len(same)) % _THINNING == 0))
         # Random pairs show the model what lies beyond the candidates, which decoding asks about.
         far = np.flatnonzero(sample.rows[random[0]] | sample.rows[random[1]])[: len(kept) // 4]
-        values = np.concatenate([sample.values[:, kept], chance[:, far], answer_values], axis=1)
+        values = np.concatenate(
+            [sample.values.take(kept, 1), chance.take(far, 1), answer_values], axis=1
+        )
         targets = [same[kept], labels[random[0][far]] == labels[random[1][far]], table.answers.same]
         counts = [
             np.where(is_plain[kept], _THINNING, 1),
@@ -81,7 +83,7 @@ def learn_table(
             np.full(len(answers[0]), _ANSWER_WEIGHT),
         ]
         weights, curvature = fit_logistic(
-            np.ascontiguousarray(values),
+            values,
             np.concatenate(targets, dtype=np.float64),
             np.concatenate(counts, dtype=np.float64),
             weights,
@@ -133,19 +135,19 @@ def _first_guess(
     is_whole = len(table.pairs[0]) <= _limit(table)
     sample = _sample(table, _first_rows(table, _limit(table) // (1 if is_whole else 2)))
     shares = (1.0 * sample.rows[sample.pairs[0]] + sample.rows[sample.pairs[1]]) / 2
-    levels = model.levels(sample.values)
-    model.fit(levels, shares, int(sample.rows.sum()), pairs_per_row)
+    model.fit(sample.values, shares, int(sample.rows.sum()), pairs_per_row)
     is_paired = _is_paired(table, sample)
 
-    def guess(sample: _Sample, scores: np.ndarray) -> np.ndarray:
+    def guess(sample: _Sample) -> np.ndarray:
+        scores = model.scores(sample.values)
         probabilities = table.probabilities(sample.pairs, scores, sample.rows)
         return np.maximum(probabilities, 0.99 * (is_paired & _leads(table, sample)))
 
-    probabilities = guess(sample, model.scores(levels))
+    probabilities = guess(sample)
     if is_whole:
         return sample, probabilities
     sample = _sample(table, _with_partners(table, sample, probabilities))
-    return sample, guess(sample, model.scores(model.levels(sample.values)))
+    return sample, guess(sample)
 
 
 def _leads(table: WholeTable, sample: _Sample) -> np.ndarray:

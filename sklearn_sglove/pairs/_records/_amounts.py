@@ -4,13 +4,15 @@ import re
 
 import numpy as np
 
+from sklearn_sglove._frames import map_cells
+
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e[-+]?\d\d?)?|(\d{4})-(\d\d)-(\d\d)(?: (\d\d):(\d\d).*)?")
 N_QUANTILES = 257
 
 
 def amounts(texts: list[str]) -> np.ndarray:
     """Return each text as a number, a date roughly in days, and NaN for anything else."""
-    return np.array([_amount(text) if text else np.nan for text in texts], np.float64)
+    return np.array(map_cells(_amount, texts), np.float64)
 
 
 def _amount(text: str) -> float:
@@ -27,7 +29,7 @@ def fit_quantiles(texts: list[str]) -> np.ndarray:
 
     Long whole numbers are identifiers, for which nearness in value means nothing.
     """
-    present = [text for text in texts[:20_000] if text]
+    present = [text for text in texts[:5000] if text]
     values = amounts(present)
     is_amount = ~np.isnan(values) & [not text.isdigit() or len(text) <= 4 for text in present]
     if not present or is_amount.mean() < 0.7:

@@ -33,7 +33,7 @@ class CellFeature(PairFeature):
 
 
 def _is_day_first(table: Table, key: Key) -> bool:
-    some = cells(table.column(key)[:20_000])
+    some = cells(table.column(key)[:5000])
     return is_day_first(cell for cell in some if type(cell) is str)
 
 

@@ -12,7 +12,6 @@ from sklearn_sglove.pairs._records._cells import CellStore
 from sklearn_sglove.pairs._records._comparing import weigh_cells
 from sklearn_sglove.pairs._records._postings import Postings, entries_of
 from sklearn_sglove.pairs._records._rarity import (
-    STEPS,
     count_rarities,
     least_rare,
     look_up,
@@ -54,7 +53,7 @@ class FieldStore(Store):
         if sight.whole and cells.digest() != self._digest:
             table = least_rare(table, count_rarities(cells, self._n_fitted)[0])
         hashes = cells.hashes[start:]
-        values, seen = look_up(table, hashes[:, :-1]) / STEPS, None
+        values, seen = look_up(table, hashes), None
         if not sight.whole:
             counts, seen = self._count(hashes, sight.detached)
             here = np.arange(start, len(cells))[:, None] if not sight.detached else start

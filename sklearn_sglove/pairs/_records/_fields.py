@@ -128,7 +128,7 @@ class Fields(CellFeature):
 
         is_measure = k in self._quantiles and is_measured(self._quantiles[k])
         if is_measure:
-            likeness = np.interp(of("near") * NATS, [0, 0.4, 1, 2, 3], [0, 0.3, 0.5, 0.7, 0.85])
+            likeness = np.interp(of("near") * NATS, [0, 0.4, 1, 2, 3], [0, 0.3, 0.5, 0.7, 0.86])
         else:
             likeness = np.maximum.reduce([of("edit"), of("cosine"), np.float32(0.7) * of("words")])
             likeness = np.where(of("typo") >= 0.6, 0.9, np.minimum(likeness, 0.8))

@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import inlined, kernel
 from sklearn_sglove.pairs._records._cells import CellStore
-from sklearn_sglove.pairs._records._pieces import cut_grams, cut_words, longest_row
+from sklearn_sglove.pairs._records._pieces import cut_grams, cut_words, longest_row, mix
 
 STEPS = 16
 """A table of rarities holds minus the logarithm of a share of the rows, in 16ths, in one byte."""
@@ -24,7 +24,7 @@ def count_rarities(store: CellStore, at_least: int = 0) -> tuple[np.ndarray, int
     The rows are taken to be `at_least` so many.
     """
     rows = store.first_copies()
-    counts = np.zeros(2 ** min(max(len(store.values).bit_length(), 14), 24), np.uint32)
+    counts = np.zeros(2 ** min(max(len(store.values).bit_length() + 1, 15), 24), np.uint32)
     for start in range(0, len(rows), _CHUNK_ROWS):
         some = rows[start : start + _CHUNK_ROWS]
         _count(store.offsets, store.values, store.ends, store.hashes, some, counts)
@@ -60,7 +60,9 @@ def _count(
         start = offsets[row]
         for column in range(n_columns):
             stop = offsets[row] + ends[row, column]
-            counts[slot(np.int64(hashes[row, column]), column, size)] += 1
+            value = np.int64(hashes[row, column])
+            counts[slot(value, column, size)] += 1
+            counts[slot(mix(value), column, size)] += 1
             for k in range(cut_grams(text, start, stop, pieces)):
                 counts[slot(pieces[k], column, size)] += 1
             for k in range(cut_words(text, start, stop, pieces)):
@@ -69,14 +71,16 @@ def _count(
             start = stop
 
 
-def look_up(table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
-    """Return what a table has for each of a matrix of cells' values."""
-    return table[_slots(hashes.astype(np.int64), len(table))]
-
-
 @kernel
-def _slots(pieces: np.ndarray, size: int) -> np.ndarray:
-    for row in range(len(pieces)):
-        for column in range(pieces.shape[1]):
-            pieces[row, column] = slot(pieces[row, column], column, size)
-    return pieces
+def look_up(table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    """Return the rarity of each cell's value, given the `hashes` of some rows.
+
+    A value is counted in two slots, so that it takes two collisions to make it seem common.
+    """
+    found = np.empty((len(hashes), hashes.shape[1] - 1), np.float32)
+    for row in range(len(found)):
+        for column in range(found.shape[1]):
+            value, size = np.int64(hashes[row, column]), len(table)
+            steps = max(table[slot(value, column, size)], table[slot(mix(value), column, size)])
+            found[row, column] = steps / STEPS
+    return found

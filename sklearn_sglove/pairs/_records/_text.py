@@ -7,11 +7,12 @@ that "SLV-D380P" can be read both as one word and as two.
 
 import unicodedata
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, one_spelling
+from sklearn_sglove._frames import Key, Table, cells, map_cells, one_spelling
 from sklearn_sglove._runtime import kernel
 from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Ragged
 
@@ -50,11 +51,11 @@ def spellings(table: Table, key: Key, day_first: bool) -> list[str]:
 
 
 def _day_first(table: Table, key: Key) -> list[str]:
-    return [one_spelling(cell, True) for cell in cells(table.column(key))]
+    return map_cells(partial(one_spelling, day_first=True), cells(table.column(key)))
 
 
 def _month_first(table: Table, key: Key) -> list[str]:
-    return [one_spelling(cell, False) for cell in cells(table.column(key))]
+    return map_cells(partial(one_spelling, day_first=False), cells(table.column(key)))
 
 
 def encode_rows(table: Table, columns: Sequence[Key], day_first: Sequence[bool]) -> Ragged:
