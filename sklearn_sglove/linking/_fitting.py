@@ -1,6 +1,7 @@
 """The steps of `fit` and `partial_fit`: read the rows, learn from them, and label them."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._rules import Rules
 from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._clusters import Ids
-from sklearn_sglove.pairs import FeatureSet, named_features
+from sklearn_sglove.pairs import Auto, FeatureSet, named_features
 
 
 class Knowledge(NamedTuple):
@@ -79,6 +80,9 @@ def update(
         engine.candidates.warn_of_cuts(cut_rules(engine, each) for each in documents)
 
     if ids is not None:
+        # Only for features of our own choice is it known that their plain sum is a fair distance.
+        is_auto = all(isinstance(feature, Auto) for feature in engine.features.features)
+        is_records = is_auto and grouping is None and not (params.window or params.hidden_units)
         model, training, losses = learn(
             documents,
             start,
@@ -89,6 +93,7 @@ def update(
             n_passes=n_passes,
             n_jobs=n_jobs,
             verbose=params.verbose,
+            distance=partial(distance_weights, engine.features, table) if is_records else None,
         )
         fitted = replace(known.fitted, layer=model.layer, training=training)
         known = Knowledge(fitted, model.weights, None, [*known.losses, *losses])

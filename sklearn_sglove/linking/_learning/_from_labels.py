@@ -1,6 +1,6 @@
 """Passes of stochastic steps over the labelled rows of some documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,6 +11,7 @@ from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._candidates import Reach
 from sklearn_sglove.linking._engine import Engine
+from sklearn_sglove.linking._learning._small_fits import MAX_ROWS, corrected
 from sklearn_sglove.linking._learning._steps import adagrad_steps
 from sklearn_sglove.linking._link_model import UNIT_BLOCK, LinkModel
 from sklearn_sglove.linking._state._document import Document
@@ -92,10 +93,13 @@ def learn(
     n_passes: int,
     n_jobs: int | None,
     verbose: int,
+    distance: Callable[[], np.ndarray] | None = None,
 ) -> tuple[LinkModel, Training, list[float]]:
     """Learn from the labelled rows from position `start` on, of which there is at least one.
 
-    Returns the new model and state, and for each pass the mean loss that its steps met.
+    Returns the new model and state, and for each pass the mean loss that its steps met. A
+    small fit of several passes from the start is then `corrected`, for which `distance` may give
+    the weights of a fit without labels.
     """
     training.check(model)
     rng = np.random.default_rng([training.seed, training.n_passes])
@@ -130,9 +134,18 @@ def learn(
                 )
             losses.append(float(loss / n_items))
             bar.set_postfix(loss=f"{losses[-1]:.4f}")
+    model = LinkModel(weights, layer)
+    if training.n_passes == 0 and n_passes > 1 and n_items <= MAX_ROWS:
+
+        def again() -> Iterator[_Examples]:
+            return in_waves(fetch, list(range(len(tasks))), n_jobs)
+
+        clusters = [document.clusters for document in documents]
+        sizes = [np.unique(each.labels[each.given], return_counts=True)[1] for each in clusters]
+        model = corrected(model, again, np.concatenate(sizes), distance)
     done = training.n_passes + int(n_passes)
     training = replace(training, squares=squares, layer_squares=layer_squares, n_passes=done)
-    return LinkModel(weights, layer), training, losses
+    return model, training, losses
 
 
 def _plan(
