@@ -18,7 +18,7 @@ from sklearn_sglove.linking._whole_table import WholeTable
 
 N_ROUNDS = 3
 # A larger table is learned from a part with about so many pairs, or so many values if it is wide.
-_MAX_PAIRS, _MAX_VALUES = 200_000, 2**26
+_MAX_PAIRS, _MAX_VALUES = 120_000, 2**26
 _N_RANDOM = 20_000
 # The first guess is cautious, so it is clustered at a lower threshold than the fitted model.
 _FIRST_THRESHOLD, _THRESHOLD = 0.2, 0.3

@@ -4,8 +4,9 @@ import numpy as np
 
 from sklearn_sglove._runtime import fast_kernel, in_waves
 
-_TASK_PAIRS = 2**14
+_TASK_PAIRS = 2**13
 _BLOCK = 256
+_CURVED_PAIRS = 3000
 _MAX_STEPS = 25
 
 
@@ -130,11 +131,15 @@ def _expand(
             total += slopes[pair] * row[pair]
         gradient[output] += total
 
-    # Most pairs are far from doubt. Leaving them out changes the steps a little, not their end.
+    # The curvature only steers the steps, and has no say in where they end. So a pair counts in it
+    # in full if it is in doubt, and otherwise once its share and those before it add up.
+    least, owed = max(np.sum(curves) / _CURVED_PAIRS, 1e-6), 0.0
     block = np.zeros((last + 1, _BLOCK), np.float32)
     for pair in range(len(slopes)):
-        if curves[pair] > 1e-4:
-            root = np.sqrt(curves[pair])
+        owed += curves[pair] if curves[pair] < least else 0.0
+        if curves[pair] >= least or owed >= least:
+            root = np.sqrt(max(curves[pair], least))
+            owed -= least if curves[pair] < least else 0.0
             for output in range(last):
                 block[output, n] = root * values[output, start + pair]
             block[last, n] = root

@@ -14,8 +14,8 @@ from sklearn_sglove.pairs._core._columns import COLUMN, COLUMNS, find_column, fi
 from sklearn_sglove.pairs._core._feature import ALIKE, UNLIKE, Agreement, Output, PairFeature
 from sklearn_sglove.pairs._core._stores import Ragged, Store
 from sklearn_sglove.pairs._records._cells import CellFeature
-from sklearn_sglove.pairs._records._neighbour_store import NeighbourStore, gram_weights
-from sklearn_sglove.pairs._records._search import N_GRAMS
+from sklearn_sglove.pairs._records._neighbour_store import NeighbourStore
+from sklearn_sglove.pairs._records._row_grams import N_GRAMS, gram_weights
 
 MAX_NEIGHBOURS = 1000
 _CLEAR_LEAD = 0.2

@@ -7,31 +7,22 @@ import numpy as np
 
 from sklearn_sglove._runtime import Growing, in_waves
 from sklearn_sglove._storage import Array, require
-from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Ragged, RaggedStore, Sight, Store
+from sklearn_sglove.pairs._core._stores import (
+    LOOKING_BACK,
+    NO_WEIGHTS,
+    Ragged,
+    RaggedStore,
+    Sight,
+    Store,
+)
 from sklearn_sglove.pairs._records._cells import CellStore
 from sklearn_sglove.pairs._records._postings import Postings
-from sklearn_sglove.pairs._records._rarity import rarities
-from sklearn_sglove.pairs._records._search import (
-    N_GRAMS,
-    cosines,
-    count_grams,
-    list_entries,
-    measure_rows,
-    vote,
-)
+from sklearn_sglove.pairs._records._row_grams import cosines, row_grams
+from sklearn_sglove.pairs._records._search import list_entries, vote
 
 _TASK_ROWS = 2**10
 # For each neighbour that is wanted: how many rows are compared in full, and entries are read.
 _COMPARED, _READ = 2, 30
-
-
-def gram_weights(cells: CellStore) -> np.ndarray:
-    """Return the squared rarity of each gram among some rows, from 1 to 255."""
-    rows, counts = cells.first_copies(), np.zeros(N_GRAMS, np.int64)
-    for start in range(0, len(rows), 2**17):
-        count_grams(cells.offsets, cells.values, rows[start : start + 2**17], counts)
-    squares = rarities(counts, len(rows)) ** 2
-    return np.ceil(255 * squares / squares.max()).clip(1, 255).astype(np.uint8)
 
 
 class NeighbourStore(Store):
@@ -45,7 +36,7 @@ class NeighbourStore(Store):
 
     def __init__(self, n_columns: int, weights: np.ndarray, k: int) -> None:
         self.cells, self._weights, self._k = CellStore(n_columns), weights, k
-        self._neighbours = RaggedStore(np.int32)
+        self._neighbours, self._grams = RaggedStore(np.int32), RaggedStore(np.uint16)
         self._sources = Growing(np.empty(0, np.int64))
         self._lengths = Growing(np.empty(0, np.float32))
         self._best = Growing(np.empty((0, 2), np.float32))
@@ -69,14 +60,14 @@ class NeighbourStore(Store):
         return [rows[at : at + _TASK_ROWS] for at in range(0, len(rows), _TASK_ROWS)]
 
     def _with_cells(self, cells: CellStore, sources: np.ndarray) -> Self:
-        lengths, offsets = np.empty(len(sources), np.float32), cells.offsets[len(self.cells) :]
-        for at in range(0, len(lengths), 2**17):
-            measure_rows(offsets[at:], cells.values, self._weights, lengths[at : at + 2**17])
-        grown = {
-            "_sources": self._sources.extended(sources),
-            "_lengths": self._lengths.extended(lengths),
-        }
-        store = self._with(cells=cells, **grown)
+        rows = np.arange(len(self.cells), len(cells), dtype=np.int64)
+        grams, lengths = row_grams(cells, rows, self._weights)
+        store = self._with(
+            cells=cells,
+            _grams=self._grams.extended(grams, slice(0, len(rows)), 0, LOOKING_BACK),
+            _lengths=self._lengths.extended(lengths),
+            _sources=self._sources.extended(sources),
+        )
         vars(store).pop("_index", None)
         return store
 
@@ -122,16 +113,8 @@ class NeighbourStore(Store):
 
     def cosines(self, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
         """Return the cosine of each pair of rows."""
-        cells, out = self.cells, np.empty(len(items), np.float32)
-        cosines(
-            cells.offsets,
-            cells.values,
-            self._weights,
-            self._lengths.values,
-            items,
-            antecedents,
-            out,
-        )
+        grams, lengths, out = self._grams, self._lengths.values, np.empty(len(items), np.float32)
+        cosines(grams.offsets, grams.values, self._weights, lengths, items, antecedents, out)
         return out
 
     def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
@@ -145,7 +128,7 @@ class NeighbourStore(Store):
         return counts, self._neighbours.values[np.repeat(starts, counts) + np.arange(counts.sum())]
 
     def since(self, start: int) -> Self:
-        names = "cells", "_neighbours", "_sources", "_lengths", "_best"
+        names = "cells", "_neighbours", "_grams", "_sources", "_lengths", "_best"
         return self._with(**{name: vars(self)[name].since(start) for name in names})
 
     def to_state(self) -> dict[str, Any]:

@@ -1,20 +1,13 @@
-"""Kernels that find the rows which are most like a row."""
+"""Kernels that index rows by their keys, and find those that share the rarest with a row."""
 
 import numpy as np
 
-from sklearn_sglove._runtime import inlined, kernel, prefetch
-from sklearn_sglove.pairs._records._pieces import cut_grams, cut_words, longest_row, mix
+from sklearn_sglove._runtime import inlined, kernel
+from sklearn_sglove.pairs._records._pieces import cut_words, longest_row, mix
 from sklearn_sglove.pairs._records._postings import MAX_RUNS, Postings, entry, find, row_of
 from sklearn_sglove.pairs._records._text import JOINER
 
-N_GRAMS = 2**16
-"""The number of weights, among which the groups of three characters are spread."""
 MAX_KEYS = 256
-
-
-@inlined
-def _gram(piece: int) -> np.uint64:
-    return np.uint64(piece >> 1 & N_GRAMS - 1)
 
 
 @inlined
@@ -67,80 +60,6 @@ def list_entries(
             entries[n] = entry(keys[k], row)
             n += 1
     return entries[:n].copy()
-
-
-@kernel
-def count_grams(
-    offsets: np.ndarray, text: np.ndarray, rows: np.ndarray, counts: np.ndarray
-) -> None:
-    """Add up how many of the rows have each gram."""
-    pieces, seen = (
-        np.empty(longest_row(offsets, rows) + 1, np.int64),
-        np.full(N_GRAMS, -1, np.int32),
-    )
-    for row in rows:
-        for k in range(cut_grams(text, offsets[row], offsets[row + 1], pieces)):
-            counts[_gram(pieces[k])] += seen[_gram(pieces[k])] != row
-            seen[_gram(pieces[k])] = row
-
-
-@inlined
-def _mark(
-    text: np.ndarray, start: int, stop: int, pieces: np.ndarray, marks: np.ndarray, own: int
-) -> None:
-    for k in range(cut_grams(text, start, stop, pieces)):
-        marks[_gram(pieces[k])] = own
-
-
-@inlined
-def _shared(
-    pieces: np.ndarray, n: int, weights: np.ndarray, marks: np.ndarray, own: int, stamp: int
-) -> int:
-    """Return the weight of the pieces whose marks are at least `own`. Each counts once."""
-    total = 0
-    for k in range(n):
-        gram = _gram(pieces[np.uint64(k)])
-        mark = marks[gram]
-        is_new = (own <= mark) & (mark < stamp)
-        total += np.int64(weights[gram]) * is_new
-        marks[gram] = stamp if is_new else mark
-    return total
-
-
-@kernel
-def measure_rows(
-    offsets: np.ndarray, text: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    """Write the length of each row's vector of weighted grams."""
-    pieces = np.empty(longest_row(offsets, np.arange(len(out))) + 1, np.int64)
-    marks = np.zeros(N_GRAMS, np.int32)
-    for row in range(len(out)):
-        n = cut_grams(text, offsets[row], offsets[row + 1], pieces)
-        out[row] = np.sqrt(max(_shared(pieces, n, weights, marks, 0, row + 1), 1))
-
-
-@kernel
-def cosines(
-    offsets: np.ndarray,
-    text: np.ndarray,
-    weights: np.ndarray,
-    lengths: np.ndarray,
-    items: np.ndarray,
-    antecedents: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write the cosine of each pair of rows."""
-    longest = max(longest_row(offsets, items), longest_row(offsets, antecedents))
-    pieces, marks, own = np.empty(longest + 1, np.int64), np.zeros(N_GRAMS, np.int32), 0
-    for pair in range(len(items)):
-        i, j = items[pair], antecedents[pair]
-        prefetch(text, offsets[antecedents[min(pair + 4, len(items) - 1)]])
-        if pair == 0 or i != items[pair - 1]:
-            own = 2 * pair + 1
-            _mark(text, offsets[i], offsets[i + 1], pieces, marks, own)
-        n = cut_grams(text, offsets[j], offsets[j + 1], pieces)
-        shared = _shared(pieces, n, weights, marks, own, 2 * pair + 2)
-        out[pair] = shared / (np.float64(lengths[i]) * np.float64(lengths[j]))
 
 
 @kernel
