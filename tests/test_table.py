@@ -128,3 +128,15 @@ def test_blank_columns_come_after_the_others():
     assert [wider.column(key).tolist() for key in "ab"] == [[1, 2], [None, None]]
     blank = Table.blank(2, np.array(["a", "b"]))
     assert (len(blank), blank.n_columns, blank.column("b").shape) == (0, 2, (0,))
+
+
+def test_only_what_was_derived_from_a_replaced_column_is_derived_again():
+    table, calls = Table.read([{"a": 1, "b": 2}]), []
+
+    def first(table, key):
+        calls.append(key)
+        return table.column(key)[0]
+
+    changed = table.with_columns({"b": np.array([3])})
+    assert [each.derive(first, key) for each in (changed, table) for key in "ab"] == [1, 3, 1, 2]
+    assert calls == ["a", "b", "b"]

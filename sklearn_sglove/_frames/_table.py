@@ -48,7 +48,7 @@ class Table:
         self.library = library
         self.reserved = reserved
         self.from_dicts = from_dicts
-        self._derived: dict[tuple[Any, int], Any] = {}
+        self._derived: dict[int, dict[Any, Any]] = {}
         self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
         self._positions = {name: position for position, name in enumerate(names or ())}
         if names is not None and len(self._positions) < len(names):
@@ -152,10 +152,10 @@ class Table:
 
     def derive(self, function: Callable[["Table", Key], _Result], key: Key) -> _Result:
         """Return ``function(self, key)``, computed once however many features ask for it."""
-        entry = function, self.position(key)
-        if entry not in self._derived:
-            self._derived[entry] = function(self, key)
-        return self._derived[entry]
+        known = self._derived.setdefault(self.position(key), {})
+        if function not in known:
+            known[function] = function(self, key)
+        return known[function]
 
     def matrix(self, keys: Sequence[Key]) -> Any:
         """Return columns of a table that `is_numeric_matrix`, dense or sparse as they came."""
@@ -185,11 +185,14 @@ class Table:
         if not changed:
             return self
         columns = [self.column(position) for position in range(self.n_columns)]
-        for key, column in changed.items():
-            columns[self.position(key)] = column
-        return Table(
+        table = Table(
             columns, self._n_rows, self.names, self.library, self.reserved, self.from_dicts
         )
+        # What either table derives from a shared column serves both, so it must read no other.
+        table._derived = {k: self._derived.setdefault(k, {}) for k in range(self.n_columns)}
+        for key, column in changed.items():
+            columns[self.position(key)], table._derived[self.position(key)] = column, {}
+        return table
 
     def with_blank_columns(self, names: Iterable[str]) -> "Table":
         """Return the table with a column of None after the others, for each of `names`."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -43,7 +44,7 @@ class Spelling(PairFeature):
     def _fit(self, table: Table) -> None:
         table = sample(table, 50_000)
         n_texts = n_characters = n_spaces = 0
-        for text in filter(str.strip, self._texts(table)):
+        for text in filter(str.strip, chain.from_iterable(self._chunks(table))):
             n_texts += 1
             n_characters += len(text)
             n_spaces += text.count(" ")
@@ -64,27 +65,22 @@ class Spelling(PairFeature):
             Output(f"missing({name})", UNLIKE),
         ]
 
-    def _texts(self, table: Table) -> Iterator[str]:
+    def _chunks(self, table: Table) -> Iterator[list[str]]:
+        """Yield the rows' texts, in lists that end once they have reached a bounded length."""
         for start in range(0, len(table), _CHUNK_ROWS):
             parts = (cells(table.column(key)[start : start + _CHUNK_ROWS]) for key in self.columns)
-            columns = [(c if type(c) is str else text_of(c) for c in part) for part in parts]
-            yield from map(" ".join, zip(*columns, strict=True))
-
-    def _chunks(self, table: Table) -> Iterator[list[str]]:
-        """Yield the folded texts in lists of a bounded length in all, or one long text alone."""
-        chunk: list[str] = []
-        size = 0
-        for text in self._texts(table):
-            if chunk and size + len(text) > _CHUNK_CHARACTERS:
-                yield chunk
-                chunk, size = [], 0
-            chunk.append(f" {_fold(text)} ")
-            size += len(chunk[-1])
-        if chunk:
-            yield chunk
+            columns = [[c if type(c) is str else text_of(c) for c in part] for part in parts]
+            rows, cuts = zip(*columns, strict=True), [0, len(columns[0])]
+            if sum(sum(map(len, column)) for column in columns) > _CHUNK_CHARACTERS:
+                lengths = np.sum([list(map(len, column)) for column in columns], axis=0)
+                passed = np.diff(lengths.cumsum() // _CHUNK_CHARACTERS, prepend=0)
+                cuts = sorted({*cuts, *(np.flatnonzero(passed) + 1).tolist()})
+            for first, stop in pairwise(cuts):
+                yield list(map(" ".join, islice(rows, stop - first)))
 
     def _hashed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """Return where the grams of each text end, and the grams."""
+        texts = [f" {_fold(text)} " for text in texts]
         joined = "".join(texts).encode("utf-32-le", "surrogatepass")
         characters = np.frombuffer(joined, dtype="<i4").astype(np.int64)
         ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
