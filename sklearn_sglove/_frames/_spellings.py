@@ -15,12 +15,17 @@ _WORDS = (
     "|not (?:available|applicable|known|given|provided|specified)"
 )
 # Or no letter or digit at all; or one digit over and over, as in 000-000-0000 and 9999-99-99.
+# A decimal such as 999.99 is a value.
 _PLACEHOLDER = re.compile(
-    rf"\s*(?:{_WORDS}|[-–—_.?*/#\s]*|\(?(?:0(?:[-./() ]*0){{3,}}|9(?:[-./() ]*9){{4,}}))\s*",
+    rf"\s*(?:{_WORDS}|[-–—_.?*/#\s]*"
+    r"|(?!\d+\.\d+\s*$)\(?(?:0(?:[-./() ]*0){3,}|9(?:[-./() ]*9){4,}))\s*",
     re.IGNORECASE,
 )
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = r"(?P<month>(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
 _TIME = r"(?:,?[ t](?P<time>\d\d?:\d\d.{0,20}))?"
 _YEAR_LAST = re.compile(rf"(?P<a>\d\d?)([-./])(?P<b>\d\d?)\2{_YEAR}{_TIME}", re.ASCII | re.I)

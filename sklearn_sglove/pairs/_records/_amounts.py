@@ -30,9 +30,11 @@ def fit_quantiles(texts: list[str]) -> np.ndarray:
     Long whole numbers are identifiers, for which nearness in value means nothing.
     """
     present = [text for text in texts[:5000] if text]
+    if not present:
+        return np.empty(0)
     values = amounts(present)
     is_amount = ~np.isnan(values) & [not text.isdigit() or len(text) <= 4 for text in present]
-    if not present or is_amount.mean() < 0.7:
+    if is_amount.mean() < 0.7:
         return np.empty(0)
     return np.quantile(values[~np.isnan(values)], np.linspace(0, 1, N_QUANTILES), method="lower")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklearn_sglove._runtime import inlined, kernel, prefetch
-from sklearn_sglove.pairs._records._pieces import IS_CODE, cut_grams, cut_words, longest_row
+from sklearn_sglove.pairs._records._pieces import IS_CODE, cut_grams, cut_words, longest_row, widen
 from sklearn_sglove.pairs._records._rarity import STEPS, slot
 from sklearn_sglove.pairs._records._text import JOINER
 
@@ -25,14 +25,14 @@ def _mark(piece: int) -> np.uint64:
     return np.uint64(piece >> 1 & _MARKS - 1)
 
 
-@inlined
+@kernel
 def _weigh(
     pieces: np.ndarray, n: int, column: int, table: np.ndarray, marks: np.ndarray, stamp: int
 ) -> int:
     """Mark some pieces, and return the sum of their squared rarities."""
     total = 0
     for k in range(n):
-        rarity = np.int64(table[slot(pieces[k], column, len(table))])
+        rarity = widen(table[slot(pieces[k], column, len(table))])
         total += rarity * rarity * (marks[_mark(pieces[k])] != stamp)
         marks[_mark(pieces[k])] = stamp
     return total
@@ -67,7 +67,7 @@ def _span(offsets: np.ndarray, ends: np.ndarray, row: int, column: int) -> tuple
     return offsets[row] + start, offsets[row] + ends[row, column]
 
 
-@inlined
+@kernel
 def _set_pattern(text: np.ndarray, start: int, stop: int, pattern: np.ndarray) -> int:
     """Note where each character occurs among a cell's first 63, and return how many those are."""
     pattern[:] = 0
@@ -79,7 +79,7 @@ def _set_pattern(text: np.ndarray, start: int, stop: int, pattern: np.ndarray) -
     return n
 
 
-@inlined
+@kernel
 def edit_distance(
     pattern: np.ndarray, length: int, text: np.ndarray, start: int, stop: int
 ) -> tuple[int, int, int]:
@@ -98,11 +98,11 @@ def edit_distance(
         if code <= JOINER or n == 63:
             continue
         equal = pattern[np.uint64(code & 255)]
-        common += np.int64(equal >> np.uint64(n) & one) * (common == n)
+        common += widen(equal >> np.uint64(n) & one) * (common == n)
         swapped = (~same & equal) << one & before
         same = ((equal & up) + up ^ up | equal | down | swapped) & low
         right, left = down | ~(same | up), same & up
-        distance += np.int64(right >> last & one) - np.int64(left >> last & one)
+        distance += widen(right >> last & one) - widen(left >> last & one)
         right = right << one | one
         up, down, before = (left << one | ~(same | right)) & low, same & right, equal
         n += 1
@@ -181,7 +181,7 @@ def compare_cells(
                     for k in range(n_grams):
                         if own <= grams[_mark(pieces[k])] < stamp:
                             grams[_mark(pieces[k])] = stamp
-                            shared += np.int64(table[slot(pieces[k], column, size)]) ** 2
+                            shared += widen(table[slot(pieces[k], column, size)]) ** 2
                             n_shared += 1
                     a, b = max(sizes[i, column, 0], 1), max(sizes[j, column, 0], 1)
                     cosine = min(shared / np.sqrt(a * b), 1)
@@ -198,7 +198,7 @@ def compare_cells(
                     has_other |= is_code
                     if own <= words[_mark(pieces[k])] < stamp:
                         words[_mark(pieces[k])] = stamp
-                        steps = np.int64(table[slot(pieces[k], column, size)])
+                        steps = widen(table[slot(pieces[k], column, size)])
                         shared, rarest = shared + steps * steps, max(rarest, steps)
                         rarest_code = max(rarest_code, steps * is_code)
                 share = min(shared / max(min(sizes[i, column, 1], sizes[j, column, 1]), 1), 1)

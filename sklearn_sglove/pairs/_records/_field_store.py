@@ -72,11 +72,11 @@ class FieldStore(Store):
     def _count(self, hashes: np.ndarray, detached: bool) -> tuple[np.ndarray, Postings]:
         """Return how many rows have had each value, up to and with its own, and what was seen."""
         seen, rows = self._seen, np.arange(len(hashes), dtype=np.int64) + len(self.cells)
-        is_new = seen.count(hashes[:, -1:], rows)[:, 0] == 0
+        is_new = seen.counts(hashes[:, -1:], rows)[:, 0] == 0
         if not detached:
             is_new &= np.isin(rows - rows[0], np.unique(hashes[:, -1], return_index=True)[1])
             seen = seen.extended(entries_of(hashes[is_new], rows[is_new]))
-        return seen.count(hashes[:, :-1], rows) + is_new[:, None], seen
+        return seen.counts(hashes[:, :-1], rows) + is_new[:, None], seen
 
     def since(self, start: int) -> Self:
         cut = {name: vars(self)[name].since(start) for name in ("cells", "_rarities", "_sizes")}

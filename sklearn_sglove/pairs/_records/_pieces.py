@@ -1,5 +1,8 @@
 """Cut the codes of a cell or a row into pieces, each known by a 32-bit hash."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 
 from sklearn_sglove._runtime import inlined, kernel
@@ -8,6 +11,8 @@ from sklearn_sglove.pairs._records._text import END, JOINER, SPACE
 _MASK = 2**32 - 1
 IS_CODE = 1
 """The bit of a word's hash that marks a code: four or more characters with a digit among them."""
+widen = cast("Callable[[Any], int]", np.int64)
+"""Make a kernel's `int` of a narrow or unsigned number, which numba's ``int()`` does not."""
 
 
 @inlined
@@ -23,18 +28,18 @@ def _step(state: int, code: int) -> int:
     return (state + code) * 0x01000193 + (state >> 19) & _MASK
 
 
-@inlined
+@kernel
 def cut_value(text: np.ndarray, start: int, stop: int, salt: int) -> int:
     """Return the hash of ``text[start:stop]`` without its spaces and punctuation."""
     state = salt + 1
     for at in range(start, stop):
-        code = np.int64(text[np.uint64(at)])
+        code = widen(text[np.uint64(at)])
         if code != SPACE and code != JOINER:
             state = _step(state, code)
     return mix(state)
 
 
-@inlined
+@kernel
 def cut_grams(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
     """Write the hash of every three characters in a row, and return their number.
 
@@ -42,7 +47,7 @@ def cut_grams(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
     """
     n, before, last = 0, END, SPACE
     for at in range(start, stop):
-        code = max(np.int64(text[np.uint64(at)]), SPACE)
+        code = max(widen(text[np.uint64(at)]), SPACE)
         if code == JOINER or code == last == SPACE:
             continue
         out[np.uint64(n)] = (
@@ -53,13 +58,13 @@ def cut_grams(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
     return n
 
 
-@inlined
+@kernel
 def cut_words(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
     """Write the hash of each word, and of each part of one with joiners; return their number."""
     n = word = part = length = part_length = 0
     has_digit = part_has_digit = False
     for at in range(start, stop):
-        code = np.int64(text[np.uint64(at)])
+        code = widen(text[np.uint64(at)])
         if code > JOINER:
             word, part = _step(word, code), _step(part, code)
             length, part_length = length + 1, part_length + 1
@@ -77,7 +82,7 @@ def cut_words(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
     return n
 
 
-@inlined
+@kernel
 def longest_row(offsets: np.ndarray, rows: np.ndarray) -> int:
     """Return the most codes that one of some rows has."""
     longest = 0

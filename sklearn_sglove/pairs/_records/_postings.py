@@ -43,7 +43,7 @@ class Postings(NamedTuple):
             n + 1,
         )
 
-    def count(self, pieces: np.ndarray, before: np.ndarray) -> np.ndarray:
+    def counts(self, pieces: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Return how many rows hold each piece of a matrix, among those less than its `before`."""
         counts = np.zeros(pieces.shape, np.int64)
         _count(self, pieces.astype(np.int64), before, counts)

@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import inlined, kernel
 from sklearn_sglove.pairs._records._cells import CellStore
-from sklearn_sglove.pairs._records._pieces import cut_grams, cut_words, longest_row, mix
+from sklearn_sglove.pairs._records._pieces import cut_grams, cut_words, longest_row, mix, widen
 
 STEPS = 16
 """A table of rarities holds minus the logarithm of a share of the rows, in 16ths, in one byte."""
@@ -60,7 +60,7 @@ def _count(
         start = offsets[row]
         for column in range(n_columns):
             stop = offsets[row] + ends[row, column]
-            value = np.int64(hashes[row, column])
+            value = widen(hashes[row, column])
             counts[slot(value, column, size)] += 1
             counts[slot(mix(value), column, size)] += 1
             for k in range(cut_grams(text, start, stop, pieces)):
@@ -80,7 +80,7 @@ def look_up(table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     found = np.empty((len(hashes), hashes.shape[1] - 1), np.float32)
     for row in range(len(found)):
         for column in range(found.shape[1]):
-            value, size = np.int64(hashes[row, column]), len(table)
+            value, size = widen(hashes[row, column]), len(table)
             steps = max(table[slot(value, column, size)], table[slot(mix(value), column, size)])
             found[row, column] = steps / STEPS
     return found

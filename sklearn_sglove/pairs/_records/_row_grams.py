@@ -5,7 +5,7 @@ import numpy as np
 from sklearn_sglove._runtime import kernel, prefetch
 from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Ragged
 from sklearn_sglove.pairs._records._cells import CellStore
-from sklearn_sglove.pairs._records._pieces import cut_grams, longest_row
+from sklearn_sglove.pairs._records._pieces import cut_grams, longest_row, widen
 from sklearn_sglove.pairs._records._rarity import rarities
 
 N_GRAMS = 2**16
@@ -53,7 +53,7 @@ def _list_grams(
             seen[gram] = True
         for at in range(ends[q], n):
             seen[grams[at]] = False
-            total += np.int64(weights[grams[at]])
+            total += widen(weights[grams[at]])
         ends[q + 1], lengths[q] = n, np.sqrt(max(total, 1))
 
 
@@ -83,5 +83,5 @@ def cosines(
                 own[gram] = weights[gram]
         shared = 0
         for at in range(offsets[j], offsets[j + 1]):
-            shared += np.int64(own[grams[np.uint64(at)]])
+            shared += widen(own[grams[np.uint64(at)]])
         out[pair] = shared / (np.float64(lengths[i]) * np.float64(lengths[j]))

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from sklearn_sglove._runtime import inlined, kernel
-from sklearn_sglove.pairs._records._pieces import cut_words, longest_row, mix
+from sklearn_sglove._runtime import kernel
+from sklearn_sglove.pairs._records._pieces import cut_words, longest_row, mix, widen
 from sklearn_sglove.pairs._records._postings import MAX_RUNS, Postings, entry, find, row_of
 from sklearn_sglove.pairs._records._text import JOINER
 
 MAX_KEYS = 256
 
 
-@inlined
+@kernel
 def _cut_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: np.ndarray) -> int:
     """Write the distinct keys under which a row is found, and return their number.
 
@@ -19,13 +19,13 @@ def _cut_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: 
     """
     n, last, four = cut_words(text, start, stop, out), 0, 0
     for column in range(len(hashes)):
-        value = np.int64(hashes[column])
+        value = widen(hashes[column])
         if value:
             out[n], out[n + 1] = value, mix(value + 3 * last)
             n, last = n + 1 + (last != 0), value
     length = 0
     for at in range(start, stop):
-        code = np.int64(text[np.uint64(at)])
+        code = widen(text[np.uint64(at)])
         if code > JOINER:
             four, length = (four & 0xFFFFFF) << 8 ^ code * 157 & 0xFF, length + 1
             key = mix(four + 0x51ED27)
@@ -43,7 +43,7 @@ def _cut_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: 
     return n_distinct
 
 
-@inlined
+@kernel
 def _room(offsets: np.ndarray, hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.empty(2 * (longest_row(offsets, rows) + hashes.shape[1]) + 2, np.int64)
 
@@ -106,7 +106,7 @@ def vote(
         n_met, left = 0, budget
         for rank in range(n):
             count, k = divmod(counts[rank], MAX_KEYS)
-            weight = np.int64(256 * np.log((limit + 100) / max(count, 1)))
+            weight = widen(256 * np.log((limit + 100) / max(count, 1)))
             for run in range(index.n_runs - 1, -1, -1):
                 entries, (low, high) = index.entries[run], ranges[k, run]
                 if high - low > left:
@@ -115,10 +115,10 @@ def vote(
                     low = high - left
                 left -= high - low
                 for at in range(low, high):
-                    other = np.int64(row_of(entries[np.uint64(at)]))
+                    other = widen(row_of(entries[np.uint64(at)]))
                     slot = np.uint64(other * 0x9E3779B1 >> 15 & size - 1)
                     while met[slot] != other and met[slot] >= 0:
-                        slot = np.uint64(np.int64(slot) + 1 & size - 1)
+                        slot = np.uint64(widen(slot) + 1 & size - 1)
                     used[n_met] = slot
                     n_met += met[slot] < 0
                     met[slot] = other

@@ -2,11 +2,12 @@
 
 A row is its cells one after another, each followed by `END`. Letters are in lower case and without
 accents. Between two of them, white space is one `SPACE`, and punctuation alone is one `JOINER`, so
-that "SLV-D380P" can be read both as one word and as two.
+that "SLV-D380P" can be read both as one word and as two. A number keeps its sign and its point.
 """
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -60,14 +61,20 @@ def _month_first(table: Table, key: Key) -> list[str]:
 
 def encode_rows(table: Table, columns: Sequence[Key], day_first: Sequence[bool]) -> Ragged:
     """Return the codes of each row, computed once however many features ask for them."""
-    return table.derive(_RowEncoder((tuple(columns), tuple(day_first))), columns[0])
+    return table.derive(_RowEncoder(tuple(columns), tuple(day_first)), columns[0])
 
 
-class _RowEncoder(tuple[tuple[Key, ...], tuple[bool, ...]]):
+@dataclass(frozen=True)
+class _RowEncoder:
     """A function of a table that equals every other one for the same columns."""
 
-    def __call__(self, table: Table, _: Key) -> Ragged:
-        columns = [spellings(table, *column) for column in zip(*self, strict=True)]
+    keys: tuple[Key, ...]
+    day_first: tuple[bool, ...]
+
+    def __call__(self, table: Table, _: Key, /) -> Ragged:
+        columns = [
+            spellings(table, *column) for column in zip(self.keys, self.day_first, strict=True)
+        ]
         step = max(_CHUNK_CELLS // len(columns), 1)
         parts, ends = [np.empty(0, np.uint16)], [np.zeros(1, np.int64)]
         for start in range(0, len(table), step):
@@ -88,11 +95,23 @@ def _fold(text: str) -> str:
 
 
 @kernel
+def _decimal_point(characters: np.ndarray, start: int, stop: int) -> int:
+    """Return where a cell that is one number has its point, or -1."""
+    point = -1
+    for at in range(start, stop):
+        if characters[at] == 46 and point < 0 and start < at < stop - 1:
+            point = at
+        elif not (48 <= characters[at] <= 57 or (characters[at] == 45 and at == start)):
+            return -1
+    return point
+
+
+@kernel
 def _to_codes(characters: np.ndarray, stops: np.ndarray, codes: np.ndarray) -> None:
     """Write the codes of the cells that end at `stops`, and change those to where the codes do."""
     n = start = 0
     for cell in range(len(stops)):
-        first, gap = n, END
+        first, gap, point = n, END, _decimal_point(characters, start, stops[cell])
         for at in range(start, stops[cell]):
             code = np.int64(characters[at])
             if 65 <= code <= 90:
@@ -100,7 +119,7 @@ def _to_codes(characters: np.ndarray, stops: np.ndarray, codes: np.ndarray) -> N
             is_minus = (
                 code == 45 and at == start < stops[cell] - 1 and 48 <= characters[at + 1] <= 57
             )
-            if is_minus or code > 127 or 97 <= code <= 122 or 48 <= code <= 57:
+            if is_minus or at == point or code > 127 or 97 <= code <= 122 or 48 <= code <= 57:
                 if gap != END and n > first:
                     codes[n] = gap
                     n += 1

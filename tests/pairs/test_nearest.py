@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_sglove import pairs
+from sklearn_sglove._frames import Table
+from sklearn_sglove.pairs import Rows, Sight
+from sklearn_sglove.pairs._records import _postings
+from sklearn_sglove.pairs._records._search import _keep_largest, list_entries, vote
+from tests.records import people
+
+from .common import column, fit, load, reference, values
+
+
+def neighbours(rows):
+    counts, found = rows.stores[0].matches(np.arange(rows.end), 0)
+    return set(zip(np.repeat(np.arange(rows.end), counts).tolist(), found.tolist(), strict=True))
+
+
+def whole(features, X):
+    encoded = features.encode(Table.read(X))
+    return Rows(features).extended(encoded, slice(0, len(X)), Sight(whole=True))
+
+
+def test_postings_in_several_runs_count_as_a_plain_search_does(monkeypatch):
+    monkeypatch.setattr(_postings, "_SMALL_RUN", 1)
+    rng = np.random.default_rng(0)
+    kinds = np.array([1, 2**32 - 1, *rng.integers(1, 2**32, 30)])
+    pieces, index = rng.choice([0, *kinds], (400, 3)), _postings.Postings()
+    for rows in np.split(np.arange(400), [340, 390, 398]):
+        index = index.extended(_postings.entries_of(pieces[rows], rows))
+    assert index.n_runs >= 3
+    before = np.array([0, 1, 200, 340, 391, 400])
+    expected = [[(pieces[:stop] == kind).sum() for kind in kinds] for stop in before]
+    assert_array_equal(index.counts(np.tile(kinds, (6, 1)), before), expected)
+
+
+@pytest.mark.parametrize("k", [1, 2, 17, 39])
+def test_the_largest_move_to_the_front(k):
+    found = np.random.default_rng(k).permutation(50)
+    expected = np.sort(found[:40])[-k:]
+    _keep_largest(found, 40, k)
+    assert_array_equal(np.sort(found[:k]), expected)
+
+
+def test_votes_equal_a_plain_count_of_shared_keys(monkeypatch):
+    monkeypatch.setattr(_postings, "_SMALL_RUN", 1)
+    X = people(24)[0]
+    store = load(fit([pairs.Nearest()], X), X[:50], X[50:59], X[59:]).stores[0]
+    assert store._index.n_runs > 1
+    arrays, rows = (store.cells.offsets, store.cells.values, store.cells.hashes), np.arange(len(X))
+    keys = [set((list_entries(*arrays, rows[[row]]) >> np.uint64(32)).tolist()) for row in rows]
+    sources, found = rows % 3, np.empty((len(X), 4), np.int64)
+    vote(*arrays, sources, store._index, rows, rows, 10_000, found)
+    for row in rows:
+        counts = {key: max(sum(key in each for each in keys[:row]), 1) for key in keys[row]}
+        votes = [
+            (sum(int(256 * np.log((row + 100) / counts[key])) for key in shared), other)
+            for other in range(row)
+            if (shared := keys[row] & keys[other])
+            and (sources[row] == 0 or sources[row] != sources[other])
+        ]
+        assert set(found[row]) - {-1} == {other for _, other in sorted(votes)[-4:]}
+
+
+def test_cosines_equal_a_plain_reference():
+    texts = ["red fox", "red hen", "old red fox", "blue sky", "sky", "foxy hen", "red red"]
+    grams = [{f" {text} "[k : k + 3] for k in range(len(text))} for text in texts]
+
+    def size(some):
+        counts = np.array([max(sum(gram in each for each in grams), 2) for gram in some])
+        return (np.log(107 / counts) ** 2).sum()
+
+    def cosine(i, j):
+        return size(grams[i] & grams[j]) / np.sqrt(size(grams[i]) * size(grams[j]))
+
+    found = values(pairs.Nearest(), column(texts))[:, 0]
+    assert_allclose(found, reference(cosine, len(texts)), atol=0.005)
+
+
+def test_only_rows_that_are_each_others_best_have_a_lead():
+    X = column(["old red fox", "old red foxes", "old hen"])
+    cosine, least, most, lead = whole(fit([pairs.Nearest()], X), X).compare([1, 2], [0, 0])
+    assert_allclose([least, most], [[0, 0], [0, cosine[0] - cosine[1]]])
+    assert_allclose(lead, [cosine[0] - cosine[1], 0])
+
+
+@pytest.mark.parametrize("read", [load, whole])
+def test_every_duplicate_is_among_a_few_neighbours(read):
+    X, y = people(150)
+    found = neighbours(read(fit([pairs.Nearest(k=5)], X), X))
+    assert found >= {(i, j) for i in range(len(X)) for j in range(i) if y[i] == y[j]}
+    assert len(found) <= 5 * len(X)
+
+
+def test_neighbours_do_not_depend_on_chunks():
+    X = people(120)[0]
+    features = fit([pairs.Nearest(k=1)], X)
+    rows = load(features, X[:250], *X[250:])
+    assert rows.stores[0]._index.n_runs > 1
+    assert neighbours(rows) == neighbours(load(features, X))
+
+
+def test_rows_of_one_source_are_never_neighbours():
+    X = [{"a": "red fox", "shop": shop} for shop in ("x", "x", "y", None, None)]
+    found = neighbours(load(fit([pairs.Nearest(source_column="shop")], X), X))
+    assert found == {(i, j) for i in range(5) for j in range(i)} - {(1, 0)}
+
+
+def test_long_empty_and_odd_cells_find_their_copies():
+    long = " ".join(f"w{k}-{k}" for k in range(400))
+    X = column([long, None, "a-b-c-d", "\ud800𠀀ﷺ" * 400, long, None, "a-b-c-d"])
+    found = neighbours(load(fit([pairs.Nearest(k=1)], X), X))
+    assert {(4, 0), (6, 2)} <= found
