@@ -1,6 +1,5 @@
 """What a user knows about a table: the ids of some rows, and whether some pairs are the same."""
 
-import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from sklearn_sglove._frames import Table, cells
 from sklearn_sglove.linking._merging import Pairs, components
+from sklearn_sglove.linking._warning import warn
 
 
 class Answers(NamedTuple):
@@ -54,7 +54,7 @@ def _entries(known_pairs: Any) -> Iterable[Any]:
     if known_pairs is None or getattr(known_pairs, "shape", (1,))[0] == 0:
         return ()
     if not hasattr(known_pairs, "columns"):
-        return list(known_pairs)
+        return known_pairs if isinstance(known_pairs, Iterable) else [known_pairs]
     table = Table.read(known_pairs)
     return zip(*(cells(table.column(k)) for k in range(table.n_columns)), strict=True)
 
@@ -84,8 +84,7 @@ def warn_of_contradictions(ids: np.ndarray, answers: Answers) -> None:
     """Warn where two rows are said to differ, and other answers or the ids join them."""
     clusters, (later, earlier) = bound_clusters(ids, answers), answers.where(False)
     for k in np.flatnonzero(clusters[later] == clusters[earlier])[:1]:
-        warnings.warn(
+        warn(
             f"known_pairs says that rows {earlier[k]} and {later[k]} differ, but other pairs or y "
-            "join them. They stay together; check those answers.",
-            stacklevel=2,
+            "join them. They stay together; check those answers."
         )

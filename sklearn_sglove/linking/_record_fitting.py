@@ -11,10 +11,11 @@ from sklearn_sglove._frames import Key, Table, factorize
 from sklearn_sglove.linking import _record_setup as setup
 from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append
+from sklearn_sglove.linking._crossed_keys import warn_of_crossed_keys
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._fitting import fit_features
-from sklearn_sglove.linking._inputs import read_ids
+from sklearn_sglove.linking._inputs import read_given_ids
 from sklearn_sglove.linking._learning._from_distances import distance_weights
 from sklearn_sglove.linking._learning._from_labels import Training, labelled_pairs
 from sklearn_sglove.linking._learning._from_table import N_ROUNDS, learn_table
@@ -44,7 +45,7 @@ def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> tuple[Result, li
     table = Table.read(X)
     schema = Schema(table.n_columns, table.names, type(params).__name__)
     source, answers = schema.key(params.source_column), read_answers(known_pairs, len(table))
-    ids = Ids(np.full(len(table), -1), []) if y is None else read_ids(y, len(table), "y")
+    ids = Ids(np.full(len(table), -1), []) if y is None else read_given_ids(y, len(table), "y")
     warn_of_contradictions(ids.codes, answers)
     columns = setup.chosen_columns(params, table, source)
     # The same table gives the same clusters on every run, unless a seed asks for others.
@@ -100,7 +101,7 @@ def cluster_table(
 def add_rows(params: Any, engine: Engine, fitted: Fitted, table: Table, y: Any) -> Result:
     """Add rows to the running stream, and learn from those that have an id."""
     assert fitted.stream is not None
-    ids = None if y is None else read_ids(y, len(table), "y")
+    ids = None if y is None else read_given_ids(y, len(table), "y")
     stream, weights = engine.adopt(fitted.stream), engine.model.weights
     start = len(stream)
     stream = append(engine, stream, engine.encode(table), len(table), ids, params.n_jobs)
@@ -139,6 +140,7 @@ def _fit_features(
     features, names = fit_features(given, table, random_state)
     candidates, cannot_link = setup.rules(params, columns, source)
     keys = Rules.fit("candidates", candidates, table, random_state, features)
+    warn_of_crossed_keys(keys.fitted, table)
     vetoes = Rules.fit("cannot_link", cannot_link, table, random_state)
     layer = LinkModel.linear(np.zeros(len(names) + 1)).layer
     training = Training(np.ones(len(layer)), layer, 0, 0, 0)

@@ -24,7 +24,7 @@ _STREAM_CAUTION = 2.5
 
 def chosen_columns(params: Any, table: Table, source: Key | None) -> list[Key]:
     """Return the columns to compare, in an order that does not depend on the table's."""
-    given = table.keys() if params.columns is None else params.columns
+    given: Any = table.keys() if params.columns is None else params.columns
     given = [given] if isinstance(given, str | int | np.integer) else given
     columns = {table.keys()[table.position(key)] for key in given} - {source}
     if not 0 < len(columns) <= MAX_COLUMNS:

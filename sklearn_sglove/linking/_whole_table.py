@@ -52,12 +52,14 @@ class WholeTable:
         reach = engine.reach(document)
         if all_if_small and self.n_rows <= SMALL_TABLE:
             reach = reach._replace(indexes=[])
+        rows = np.arange(self.n_rows, dtype=np.int64)
+        engine.candidates.warn_of_cuts([engine.candidates.cut_rules(document, rows)])
 
         def list_pairs(items: np.ndarray) -> np.ndarray:
             batch = reach.batch(items)
             return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
 
-        runs = list(reach.split(np.arange(self.n_rows, dtype=np.int64)))
+        runs = list(reach.split(rows))
         later, earlier = np.concatenate(list(in_waves(list_pairs, runs, n_jobs)), axis=1)
         self.pairs: Pairs = later, earlier
 
@@ -65,8 +67,13 @@ class WholeTable:
         """Return those of some pairs whose rows are not of one source."""
         if self.sources is None:
             return pairs
-        a, b = self.sources[pairs[0]], self.sources[pairs[1]]
-        return pairs[0][(a != b) | (a < 0)], pairs[1][(a != b) | (a < 0)]
+        across = ~self._share_a_source(*pairs)
+        return pairs[0][across], pairs[1][across]
+
+    def _share_a_source(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        assert self.sources is not None
+        a, b = self.sources[later], self.sources[earlier]
+        return (a == b) & (a >= 0)
 
     def values(self, pairs: Pairs) -> np.ndarray:
         """Return the features of any pairs, of shape (n_outputs, n_pairs)."""
@@ -86,9 +93,8 @@ class WholeTable:
         first = [part.outputs.start for part in vetoes.parts]
 
         def fires(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            return rows.compare(a, b, vetoes)[first].any(0) | rows.compare(b, a, vetoes)[first].any(
-                0
-            )
+            forward, backward = rows.compare(a, b, vetoes), rows.compare(b, a, vetoes)
+            return np.logical_or(forward[first], backward[first]).any(axis=0)
 
         return self._fill(np.empty(len(later), bool), (later, earlier), fires)
 
@@ -118,9 +124,22 @@ class WholeTable:
         return compete(pairs, scores, self.sources, counted, 0.8)
 
     def cluster(
-        self, pairs: Pairs, probabilities: np.ndarray, threshold: float, model: Scorer
+        self,
+        pairs: Pairs,
+        probabilities: np.ndarray,
+        threshold: float,
+        model: Scorer,
+        *,
+        learning: bool = False,
     ) -> np.ndarray:
-        """Return the clusters, each named by a row. `model` scores pairs that are not listed."""
+        """Return the clusters, each named by a row. `model` scores pairs that are not listed.
+
+        Clusters for `learning` ignore `cannot_link`. The rows that it parts often look just like
+        matches, and would teach the model to doubt those.
+        """
+        forbids = self._forbids if self.engine.vetoes else None
+        if learning:
+            forbids = None if self.sources is None else self._share_a_source
 
         def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
             return expit(self.scores((later, earlier), model))
@@ -131,7 +150,7 @@ class WholeTable:
             probabilities,
             threshold,
             score,
-            forbids=self._forbids if self.engine.vetoes else None,
+            forbids=forbids,
             apart=self.answers.where(False),
             has_id=self.ids >= 0,
         )

@@ -17,6 +17,7 @@ _USUAL_OF_MEASURES = np.array([0, 0.03, 0.15, 0.3, 0.25, 0.22, 0.05])
 # EM takes any two columns that go together, such as town and postcode, for the sign of a match.
 _BELIEF = 0.5
 _STEPS = 25
+_NO_MATCH = -20.0
 
 
 class Levels(NamedTuple):
@@ -66,6 +67,9 @@ class AgreementModel:
         scores = self._prior + levels.rarity
         for column, codes in zip(evidence, levels.codes, strict=True):
             scores += column.take(codes)
+        if len(levels.codes):
+            # In a tiny table, the prior alone would join rows that have no column to compare.
+            scores[~levels.codes.any(axis=0)] = _NO_MATCH
         return scores
 
     def fit(

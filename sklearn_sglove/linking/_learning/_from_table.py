@@ -28,6 +28,7 @@ _PENALTY, _INTERCEPT_PENALTY = 1.0, 1e-2
 # Of the pairs that are plainly no match, one in so many stands for all.
 _PLAIN, _THINNING = 0.01, 8
 _ANSWER_WEIGHT = 3.0
+_N_PLAIN_CASES = 200
 
 
 class _Sample(NamedTuple):
@@ -36,6 +37,14 @@ class _Sample(NamedTuple):
     rows: np.ndarray
     pairs: Pairs
     values: np.ndarray
+
+
+class _Examples(NamedTuple):
+    """The features of some pairs, whether each is a match, and how much it counts."""
+
+    values: np.ndarray
+    targets: np.ndarray
+    counts: np.ndarray
 
 
 def learn_table(
@@ -57,7 +66,7 @@ def learn_table(
         pairs_per_row = (table.n_rows - 1) / 2 * (len(random[0]) + 1) / (ends.shape[1] + 1)
         guess = AgreementModel(table.engine.features, signs, chance)
         sample, probabilities = _first_guess(table, guess, max(pairs_per_row, 1))
-        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, guess)
+        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, guess, learning=True)
     step()
 
     answers = table.answers.later, table.answers.earlier
@@ -82,10 +91,11 @@ def learn_table(
             np.ones(len(far)),
             np.full(len(answers[0]), _ANSWER_WEIGHT),
         ]
+        examples = _Examples(
+            values, *(np.concatenate(each, dtype=np.float64) for each in (targets, counts))
+        )
         weights, curvature = fit_logistic(
-            values,
-            np.concatenate(targets, dtype=np.float64),
-            np.concatenate(counts, dtype=np.float64),
+            *_with_both_kinds(examples, table, signs),
             weights,
             np.zeros_like(weights),
             penalty,
@@ -98,9 +108,31 @@ def learn_table(
                 sample.pairs, model.scores(sample.values), sample.rows
             )
             if not is_labelled:
-                labels = table.cluster(sample.pairs, probabilities, _THRESHOLD, model)
+                labels = table.cluster(
+                    sample.pairs, probabilities, _THRESHOLD, model, learning=True
+                )
         step()
     return model, curvature
+
+
+def _with_both_kinds(examples: _Examples, table: WholeTable, signs: np.ndarray) -> _Examples:
+    """Add plain cases where a table has no matches, or nothing else.
+
+    Its model would otherwise give every later row the same answer. A row matches itself, if that
+    is more alike than any of the table's pairs, and a pair that is alike in nothing is no match.
+    """
+    values, targets, counts = examples
+    if not targets.any():
+        rows = np.arange(min(table.n_rows, _N_PLAIN_CASES))
+        copies = table.values((rows, rows))
+        closest = values[signs > 0].sum(axis=0).max(initial=0)
+        copies = copies[:, copies[signs > 0].sum(axis=0) > closest]
+        values = np.concatenate([values, copies], axis=1)
+        targets, counts = (np.append(each, np.ones(copies.shape[1])) for each in (targets, counts))
+    if targets.all():
+        values = np.concatenate([values, np.zeros((len(values), 1), np.float32)], axis=1)
+        targets, counts = np.append(targets, 0), np.append(counts, _N_PLAIN_CASES)
+    return _Examples(np.ascontiguousarray(values), targets, counts)
 
 
 def _limit(table: WholeTable) -> int:
