@@ -1,12 +1,14 @@
 """Find the duplicates in six public tables with `RecordLinker`, and with splink beside it.
 
-    python examples/benchmarks/linkage.py FOLDER [accuracy] [speed] [singletons] [stream]
+    python examples/benchmarks/linkage.py FOLDER [accuracy] [speed] [singletons] [stream] [defaults]
 
 accuracy    Pairwise F1, as the mean over splits of the entities in half. With no labels, a system
             learns from the test half itself; with labels, from the other half. The default.
 speed       All of historical_50k with no labels, from a pandas table to clusters.
 singletons  Each table cut to one row an entity: the share of the rows left alone.
 stream      historical_50k in batches of 1,000, looking only back, with no labels.
+defaults    With no labels, each table's F1 under the threshold and number of candidates that are
+            best on the other tables. They are chosen on the split of seed 0.
 
 FOLDER holds NAME.csv.gz for each table, shuffled, with the truth in the column `entity`:
 
@@ -142,15 +144,41 @@ def stream(args):
         report.row(setting, f1, f"{rate:,.0f}")
 
 
+def grid_of_scores(X, y):
+    """Return the F1 with no labels for each number of candidates and each threshold."""
+    scores = {}
+    for n_candidates in 10, 20, 40:
+        model = linker_for(X).set_params(n_candidates=n_candidates).fit(X)
+        for threshold in 0.2, 0.3, 0.4, 0.5:
+            labels = model.set_params(threshold=threshold).cluster(X)
+            scores[n_candidates, threshold] = pairwise_f1(X, y, labels)
+    return scores
+
+
+def defaults(args):
+    tables = {name: load(args.folder, name) for name in args.tables}
+    grids = {name: grid_of_scores(*split(*table, 0)[1]) for name, table in tables.items()}
+    report = Report("table left out", "n_candidates", "threshold", "pairwise F1", width=24)
+    for name, table in tables.items():
+        others = [grid for other, grid in grids.items() if other != name]
+        totals = {setting: sum(grid[setting] for grid in others) for setting in grids[name]}
+        best = max(totals, key=totals.get)
+        scores = []
+        for X, y in (split(*table, seed)[1] for seed in args.seeds):
+            model = linker_for(X).set_params(n_candidates=best[0], threshold=best[1])
+            scores.append(pairwise_f1(X, y, model.fit_predict(X)))
+        report.row(name, *best, f"{np.mean(scores):.4f}")
+
+
 def main():
-    parts = {part.__name__: part for part in (accuracy, speed, singletons, stream)}
+    parts = {part.__name__: part for part in (accuracy, speed, singletons, stream, defaults)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=["accuracy"], help=", ".join(parts))
     parser.add_argument(
-        "--tables", nargs="+", choices=TABLES, default=TABLES, help="for accuracy and singletons"
+        "--tables", nargs="+", choices=TABLES, default=TABLES, help="not for speed and stream"
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[100, 101, 102], help="of splits")
     parser.add_argument("--repeats", type=int, default=3, help="for speed, which keeps the best")
