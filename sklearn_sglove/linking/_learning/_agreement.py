@@ -13,7 +13,10 @@ _N_LEVELS = len(_EDGES) + 2
 # How two rows of one thing usually agree, from not at all to exactly.
 _USUAL = np.array([0, 0.06, 0.04, 0.04, 0.06, 0.15, 0.65])
 _USUAL_OF_MEASURES = np.array([0, 0.03, 0.15, 0.3, 0.25, 0.22, 0.05])
-# That belief counts as so many matches for each row. Otherwise, in a table with few duplicates,
+# And how unrelated rows do, as counts, for a table that is too small to show it.
+_CHANCE = np.array([0, 400, 40, 5, 1, 0.5, 4])
+_CHANCE_OF_MEASURES = np.array([0, 90, 48, 36, 16, 8, 2])
+# The belief about matches counts as so many for each row. Otherwise, in a table with few of them,
 # EM takes any two columns that go together, such as town and postcode, for the sign of a match.
 _BELIEF = 0.5
 _STEPS = 25
@@ -37,7 +40,8 @@ class AgreementModel:
     def __init__(self, features: FeatureSet, signs: np.ndarray, chance: np.ndarray) -> None:
         self._features, self._signs = features, signs
         agreements = features.agreements(chance, signs)
-        counts = _count(self._levels(chance).codes, None) + 0.5
+        believed = [_CHANCE_OF_MEASURES if each.is_measure else _CHANCE for each in agreements]
+        counts = _count(self._levels(chance).codes, None) + np.reshape(believed, (-1, _N_LEVELS))
         self._by_chance = counts / counts[:, 1:].sum(axis=1, keepdims=True)
         # Where a value's own rarity is known, it takes the place of the chance of being equal.
         self._by_chance[[each.rarity is not None for each in agreements], -1] = 1
@@ -79,13 +83,15 @@ class AgreementModel:
 
         The prior is the share of matches among all pairs, not among the candidates.
         """
-        levels, matches_per_row = self._levels(values), 0.5
+        levels, n_matches = self._levels(values), 0.5 * n_rows
         for _ in range(_STEPS):
-            self._prior = float(logit(min(matches_per_row / pairs_per_row, 0.5)))
+            # A few rows are taken for part of a larger table, or any two would be likely to match.
+            share = (n_matches + 2) / (n_rows * pairs_per_row + 100)
+            self._prior = float(logit(min(share, 0.5)))
             weights = shares * expit(self._scores(levels))
             counts = _count(levels.codes, weights) + max(_BELIEF * n_rows, 10) * self._usual
             self._in_matches = counts / counts[:, 1:].sum(axis=1, keepdims=True)
-            matches_per_row = (weights.sum() + 0.5) / (n_rows + 1)
+            n_matches = weights.sum()
 
 
 def _count(codes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

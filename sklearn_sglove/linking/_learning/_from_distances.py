@@ -44,7 +44,7 @@ def distance_weights(features: FeatureSet, table: Table) -> np.ndarray:
     # An output that never moved here may still move on later rows.
     still = ~rises & ~falls & (np.ptp(same, axis=1) <= _TOLERANCE)
     signs[still] = np.where(same[still, 0] > _TOLERANCE, 1.0, -1.0)
-    directions, closest = np.array([output[1:] for output in features.outputs]).T
+    directions, closest = np.array([output[1:3] for output in features.outputs]).T
     signs = np.where(np.isnan(directions), signs, directions)
     same = np.where(np.isnan(closest)[:, None], same, closest[:, None])
     return np.append(signs, -np.median((signs[:, None] * same).sum(axis=0)))

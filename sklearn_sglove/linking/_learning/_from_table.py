@@ -19,12 +19,13 @@ from sklearn_sglove.linking._whole_table import WholeTable
 N_ROUNDS = 3
 # A larger table is learned from a part with about so many pairs, or so many values if it is wide.
 _MAX_PAIRS, _MAX_VALUES = 120_000, 2**26
+_UNSEEN_ROWS = 100
 _N_RANDOM = 20_000
 # The first guess is cautious, so it is clustered at a lower threshold than the fitted model.
 _FIRST_THRESHOLD, _THRESHOLD = 0.2, 0.3
 # Among unrelated rows, up to a quarter are by chance each other's clear best.
 _PAIRED_SHARE = 0.35
-_PENALTY, _INTERCEPT_PENALTY = 1.0, 1e-2
+_PENALTY, _INTERCEPT_PENALTY = 1.0, 0.1
 # Of the pairs that are plainly no match, one in so many stands for all.
 _PLAIN, _THINNING = 0.01, 8
 _ANSWER_WEIGHT = 3.0
@@ -54,7 +55,7 @@ def learn_table(
 
     `signs` says which way each output points. `step` is called `N_ROUNDS` times, and once more.
     """
-    ends = rng.integers(table.n_rows, size=(2, min(_N_RANDOM, 4 * table.n_rows**2)))
+    ends = rng.integers(table.n_rows, size=(2, min(_N_RANDOM, table.n_rows**2 // 2 + 1)))
     ends = ends[:, ends[0] != ends[1]]
     random = table.across_sources((ends.max(axis=0), ends.min(axis=0)))
     chance = table.values(random)
@@ -72,10 +73,8 @@ def learn_table(
     answers = table.answers.later, table.answers.earlier
     answer_values = table.values(answers)
     stated = np.nan_to_num([*(output.direction for output in table.engine.features.outputs), 0])
-    weights, penalty = (
-        np.zeros(len(stated)),
-        np.append(np.full(len(signs), _PENALTY), _INTERCEPT_PENALTY),
-    )
+    weights = usual = _usual_weights(table)
+    penalty = np.append(np.full(len(signs), _PENALTY), _INTERCEPT_PENALTY)
     for done in range(1, N_ROUNDS + 1):
         same = labels[sample.pairs[0]] == labels[sample.pairs[1]]
         is_plain = ~same & (probabilities < _PLAIN)
@@ -97,7 +96,7 @@ def learn_table(
         weights, curvature = fit_logistic(
             *_with_both_kinds(examples, table, signs),
             weights,
-            np.zeros_like(weights),
+            usual,
             penalty,
             stated,
             table.n_jobs,
@@ -133,6 +132,15 @@ def _with_both_kinds(examples: _Examples, table: WholeTable, signs: np.ndarray) 
         values = np.concatenate([values, np.zeros((len(values), 1), np.float32)], axis=1)
         targets, counts = np.append(targets, 0), np.append(counts, _N_PLAIN_CASES)
     return _Examples(np.ascontiguousarray(values), targets, counts)
+
+
+def _usual_weights(table: WholeTable) -> np.ndarray:
+    """Return the model that holds where the table teaches nothing, as one without duplicates."""
+    outputs = table.engine.features.outputs
+    # Rows with nothing to compare are as likely to match as any two.
+    all_missing = sum(output.usual for output in outputs if output.direction == 0)
+    prior = -np.log(table.n_rows + _UNSEEN_ROWS) - all_missing
+    return np.array([*(output.usual for output in outputs), prior], np.float64)
 
 
 def _limit(table: WholeTable) -> int:

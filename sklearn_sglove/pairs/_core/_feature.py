@@ -25,6 +25,8 @@ class Output(NamedTuple):
     """What a higher value means: `ALIKE`, `UNLIKE` or `NEITHER`. NaN if only data can tell."""
     closest: float = nan
     """The value for the closest possible pair. NaN if that is a row and its own copy."""
+    usual: float = 0.0
+    """Its usual weight in the log-odds of a match, which holds where a table teaches no other."""
 
 
 class Agreement(NamedTuple):

@@ -18,6 +18,16 @@ from sklearn_sglove.pairs._records._rarity import count_rarities
 from sklearn_sglove.pairs._records._text import spellings
 
 _DIRECTIONS = {"missing": NEITHER, "other_code": UNLIKE}
+# Unlike cells count for about -2.5 against missing ones, and equal ones for their rarity.
+_USUAL = {
+    "missing": 2.5,
+    "same": 0.5,
+    "same*rarity": 0.3 * NATS,
+    "typo*rarity": 0.7 * NATS,
+    "edit": 0.8,
+    "cosine": 0.7,
+    "words": 0.3,
+}
 
 
 @stored("Fields")
@@ -89,14 +99,17 @@ class Fields(CellFeature):
         return spellings(table, self.columns_[k], self.day_first_[k])
 
     def _outputs(self) -> list[Output]:
-        def outputs(names: Sequence[str], column: str) -> list[Output]:
-            return [Output(f"{name}({column})", _DIRECTIONS.get(name, ALIKE)) for name in names]
+        def outputs(names: Sequence[str], column: str, usual: dict[str, float]) -> list[Output]:
+            return [
+                Output(f"{name}({column})", _DIRECTIONS.get(name, ALIKE), usual=usual.get(name, 0))
+                for name in names
+            ]
 
         columns = list(map(label, self.columns_))
         return [
-            *(output for column in columns for output in outputs(CELL_OUTPUTS, column)),
-            *outputs(ROW_OUTPUTS, "whole row"),
-            *(output for k in self._quantiles for output in outputs(["near"], columns[k])),
+            *(output for column in columns for output in outputs(CELL_OUTPUTS, column, _USUAL)),
+            *outputs(ROW_OUTPUTS, "whole row", {}),
+            *(output for k in self._quantiles for output in outputs(["near"], columns[k], {})),
         ]
 
     def _encode(self, table: Table) -> list[Encoding]:
