@@ -95,9 +95,9 @@ class Candidates(Stored):
             warn(
                 f"max_candidates={self.cap} cuts the matches of {' and '.join(names)}: more rows "
                 "share one value, and only the latest are compared, so duplicates may be missed. "
-                "Raise max_candidates, or use a narrower key, such as Same(['postcode', "
-                "'surname']). If the latest rows are enough, set max_candidates below "
-                f"{_LEAST_CAP_TO_WARN}, or call "
+                "Use a narrower key, such as Same(['postcode', 'surname']), or add Nearest(). In "
+                "LeftLinkClusterer you can also raise max_candidates. If the latest rows are "
+                f"enough, set it below {_LEAST_CAP_TO_WARN}, or call "
                 "warnings.filterwarnings('ignore', 'max_candidates')."
             )
 

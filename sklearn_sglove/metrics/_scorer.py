@@ -30,7 +30,7 @@ _METRICS: dict[str, Callable[..., Any]] = {
 
 
 def make_scorer(metric: str | Callable[..., Any]) -> Callable[..., float]:
-    """Make a `scoring` for a `~sklearn_sglove.LeftLinkClusterer`, or a pipeline that ends in one.
+    """Make a `scoring` for a `LeftLinkClusterer` or `RecordLinker`, or a pipeline ending in one.
 
     The scorer clusters as the clusterer's `score` does: each group on its own, or without groups
     all of X as one new document. Groups come from the `group_column`, or from `groups`, which the
@@ -97,8 +97,8 @@ class _Scorer(Stored):
         model, X = _last_step(estimator, X, groups)
         if not (hasattr(model, "cluster") and hasattr(model, "_read")):
             raise TypeError(
-                f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, not a "
-                f"{type(model).__name__}. For others, call the metric on their labels."
+                f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, or likewise a "
+                f"RecordLinker, not a {type(model).__name__}. For others, call the metric on their labels."
             )
         check_is_fitted(model)
         table, codes = model._read(X, groups)

@@ -259,7 +259,8 @@ def test_columns_may_change_type(linker):
     spelled = FRAME.assign(born=frame["born"].dt.strftime("%d %b %Y").fillna("unknown"))
     for model, X in (linker, frame), (linker, spelled), (typed, spelled):
         assert_array_equal(model.pair_values(X)[1], model.pair_values(FRAME)[1])
-    assert typed.predict([ROWS[0] | {"phone": "ask Ann", "born": 7}]) == typed.labels_[0]
+    for odd in {"phone": "ask Ann"}, {"born": 7}:
+        assert typed.predict([ROWS[0] | odd]) == typed.labels_[0]
 
 
 def test_partial_fit_adds_rows_and_learns_from_ids(linker):

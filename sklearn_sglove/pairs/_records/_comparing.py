@@ -18,6 +18,7 @@ _N_CELL_OUTPUTS = len(CELL_OUTPUTS)
 NATS = 5.0
 """A rarity among the outputs is in units of this many, so that it is about 1."""
 _MARKS = 2**15
+_AHEAD = 16
 
 
 @inlined
@@ -131,13 +132,22 @@ def compare_cells(
     pieces, pattern = np.empty(longest + 1, np.int64), np.empty(256, np.uint64)
     # A mark is at least `own` if the item's cell has the piece, and `stamp` once it is counted.
     grams, words, stamp = np.zeros(_MARKS, np.int32), np.zeros(_MARKS, np.int32), 0
+    flat_ends, flat_rarities = ends.reshape(-1), value_rarities.reshape(-1)
+    flat_hashes, flat_sizes = hashes.reshape(-1), sizes.reshape(-1)
     first = 0
     while first < len(items):
         i, last = items[first], first
         while last < len(items) and items[last] == i:
-            j = antecedents[last]
-            prefetch(text, offsets[j])
-            prefetch(text, offsets[j] + 32)
+            # A large table's rows are far from the cache, so those of later pairs are sent for.
+            prefetch(offsets, antecedents[min(last + 2 * _AHEAD, len(items) - 1)])
+            j = antecedents[min(last + _AHEAD, len(items) - 1)]
+            for line in range(3):
+                prefetch(text, offsets[j] + 32 * line)
+            for edge in range(2):
+                prefetch(flat_ends, (j + edge) * n_columns - edge)
+                prefetch(flat_rarities, (j + edge) * n_columns - edge)
+                prefetch(flat_hashes, (j + edge) * (n_columns + 1) - edge)
+                prefetch(flat_sizes, 2 * (j + edge) * (n_columns + 1) - edge)
             last += 1
         for column in range(n_columns + 1):
             is_cell, at = column < n_columns, column * _N_CELL_OUTPUTS

@@ -111,7 +111,7 @@ class Nearest(CellFeature):
         out[0] = cosine = stores[0].cosines(items, antecedents)
         lags, rivals = [], []
         for rows in items, antecedents:
-            best, second = stores[0].best[rows].T
+            best, second = stores[0].best.take(rows, axis=0).T
             lags.append(np.maximum(best - cosine, 0))
             # In a stream, an earlier row's best was found before the item came.
             rivals.append(np.where(cosine == best, second, best))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import inlined, kernel
+from sklearn_sglove._runtime import inlined, kernel, prefetch
 
 MAX_RUNS = 8
 _SMALL_RUN = 2048
@@ -79,6 +79,17 @@ def _first_from(entries: np.ndarray, low: int, high: int, wanted: np.uint64) -> 
         else:
             high = middle
     return low
+
+
+@inlined
+def fetch(entries: np.ndarray, starts: np.ndarray, pieces: np.ndarray) -> None:
+    """Start to move what `find` reads for some pieces into cache, so that the waits overlap."""
+    for piece in pieces:
+        prefetch(starts, piece * (len(starts) - 1) >> 32)
+    for piece in pieces:
+        slot = piece * (len(starts) - 1) >> 32
+        prefetch(entries, starts[slot])
+        prefetch(entries, (starts[slot] + starts[slot + 1]) >> 1)
 
 
 @inlined

@@ -24,7 +24,7 @@ def count_rarities(store: CellStore, at_least: int = 0) -> tuple[np.ndarray, int
     The rows are taken to be `at_least` so many.
     """
     rows = store.first_copies()
-    counts = np.zeros(2 ** min(max(len(store.values).bit_length() + 1, 15), 24), np.uint32)
+    counts = np.zeros(2 ** min(max(len(store.values).bit_length() + 1, 15), 23), np.uint32)
     for start in range(0, len(rows), _CHUNK_ROWS):
         some = rows[start : start + _CHUNK_ROWS]
         _count(store.offsets, store.values, store.ends, store.hashes, some, counts)

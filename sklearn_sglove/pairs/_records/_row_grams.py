@@ -72,9 +72,10 @@ def cosines(
     own, marked, last = np.zeros(N_GRAMS, np.uint8), grams[:0], len(items) - 1
     for pair in range(len(items)):
         i, j = items[pair], antecedents[pair]
-        prefetch(offsets, antecedents[min(pair + 12, last)])
-        for line in range(2):
-            prefetch(grams, offsets[antecedents[min(pair + 6, last)]] + 32 * line)
+        prefetch(offsets, antecedents[min(pair + 24, last)])
+        prefetch(lengths, antecedents[min(pair + 24, last)])
+        for line in range(3):
+            prefetch(grams, offsets[antecedents[min(pair + 12, last)]] + 32 * line)
         if pair == 0 or i != items[pair - 1]:
             for gram in marked:
                 own[gram] = 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import kernel
 from sklearn_sglove.pairs._records._pieces import cut_words, longest_row, mix, widen
-from sklearn_sglove.pairs._records._postings import MAX_RUNS, Postings, entry, find, row_of
+from sklearn_sglove.pairs._records._postings import MAX_RUNS, Postings, entry, fetch, find, row_of
 from sklearn_sglove.pairs._records._text import JOINER
 
 MAX_KEYS = 256
@@ -95,6 +95,7 @@ def vote(
         counts[:n] = 0
         for run in range(index.n_runs):
             entries, starts = index.entries[run], index.starts[run]
+            fetch(entries, starts, keys[:n])
             for k in range(n):
                 low, high = find(entries, starts, keys[k], limit)
                 ranges[k, run, 0], ranges[k, run, 1] = low, high
