@@ -54,3 +54,11 @@ left.plot(thresholds, scores, marker="o")
 left.set(xlabel="threshold", ylabel="pairwise F1")
 plot.FeatureWeightsDisplay.from_estimator(model, ax=right)
 plt.show()
+
+# %%
+# Why two rows were taken for one customer.
+later = np.flatnonzero(pd.Series(clusters).duplicated())[0]
+earlier = np.flatnonzero(clusters == clusters[later])[0]
+print(table.iloc[[earlier, later]])
+plot.ExplanationDisplay.from_estimator(model, table, later, earlier)
+plt.show()

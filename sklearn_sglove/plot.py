@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_sglove.embedding import WordVectors
 
 __all__ = [
+    "ExplanationDisplay",
     "FeatureWeightsDisplay",
     "LinkDisplay",
     "LossCurveDisplay",
@@ -345,3 +346,99 @@ class FeatureWeightsDisplay(_Display):
         ax.set_yticks(rows, self.names, **_TEXT)
         ax.axvline(0, color="black", linewidth=0.8)
         ax.set_xlabel("weight in a link's score")
+
+
+@dataclass(eq=False)
+class ExplanationDisplay(_Display):
+    """A waterfall of one link: how each pair feature moves its score up or down.
+
+    Parameters
+    ----------
+    parts : dict of str to float
+        What each feature and "intercept" adds to the score, as an ``explain`` method returns it.
+    n_features : int, default=12
+        How many of the largest parts get a bar of their own. The others share one.
+    """
+
+    parts: dict[str, float]
+    n_features: int = 12
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        item: int,
+        antecedent: int,
+        *,
+        n_features: int = 12,
+        ax: Any = None,
+    ) -> Self:
+        """Draw the link between two rows of a table.
+
+        Parameters
+        ----------
+        estimator : RecordLinker or LeftLinkClusterer
+            A fitted estimator.
+        X : data frame, array-like or list of dicts
+            The rows.
+        item, antecedent : int
+            The positions in X of a row, and of an earlier one.
+        n_features : int, default=12
+            How many features get a bar of their own.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        ExplanationDisplay
+            The display.
+        """
+        return cls(_fitted(estimator, "explain")(X, item, antecedent), n_features).plot(ax)
+
+    @classmethod
+    def from_stream(
+        cls, stream: Any, row: Any, position: int, *, n_features: int = 12, ax: Any = None
+    ) -> Self:
+        """Draw the link from a new row to one in a stream.
+
+        Parameters
+        ----------
+        stream : ClusterStream
+            The stream.
+        row : dict, or a table of one row
+            The new row.
+        position : int
+            The position of a row in the stream.
+        n_features : int, default=12
+            How many features get a bar of their own.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        ExplanationDisplay
+            The display.
+        """
+        return cls(stream.explain(row, position), n_features).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        check_scalar(self.n_features, "n_features", Integral, min_val=1)
+        parts = {name: part for name, part in self.parts.items() if part and name != "intercept"}
+        ranked = sorted(parts, key=lambda name: -abs(parts[name]))
+        shown, others = ranked[: self.n_features], ranked[self.n_features :]
+        steps = [("intercept", self.parts.get("intercept", 0.0))]
+        steps += [(name, parts[name]) for name in sorted(shown, key=lambda name: -parts[name])]
+        if others:
+            steps.append((f"{len(others)} others", sum(parts[name] for name in others)))
+        widths = np.array([width for _, width in steps])
+        ends, rows = np.cumsum(widths), np.arange(len(steps) + 1)
+        colours = [*np.where(widths > 0, "C0", "C1"), "0.4"]
+        bars = ax.barh(rows, [*widths, ends[-1]], left=[*(ends - widths), 0], color=colours)
+        ax.bar_label(bars, labels=[f"{x:+.1f}" for x in (*widths, ends[-1])], padding=2, fontsize=8)
+        ax.set_yticks(rows, [*(name for name, _ in steps), "score"], **_TEXT)
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.use_sticky_edges = False
+        ax.margins(x=0.1)
+        ax.invert_yaxis()
+        ax.set_xlabel("score of the link")

@@ -95,3 +95,21 @@ def test_errors(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         plot.LossCurveDisplay.from_estimator(model)
+
+
+def test_a_waterfall_runs_from_the_intercept_to_the_score():
+    X = [{"a": k % 3, "b": k % 2, "c": k % 5} for k in range(30)]
+    model = LeftLinkClusterer(random_state=0).fit(X, [row["a"] for row in X])
+    stream = model.stream()
+    stream.add(X[:3])
+    score = sum(model.explain(X, 3, 0).values())
+    for display in (
+        plot.ExplanationDisplay.from_estimator(model, X, 3, 0, n_features=2),
+        plot.ExplanationDisplay.from_stream(stream, X[3], 0, n_features=2),
+    ):
+        *steps, total = display.ax_.patches
+        names = [label.get_text() for label in display.ax_.get_yticklabels()]
+        assert (names[0], names[-2].split()[1], len(names)) == ("intercept", "others", 5)
+        ends = [bar.get_x() + bar.get_width() for bar in steps]
+        assert_allclose([bar.get_x() for bar in steps], [0, *ends[:-1]])
+        assert_allclose([ends[-1], total.get_width()], score)

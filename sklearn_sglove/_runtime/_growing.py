@@ -39,6 +39,13 @@ class Growing:
         room[n:end] = new
         return Growing(room[:end], room)
 
+    def edited(self, indices: np.ndarray, value: int | np.ndarray) -> "Growing":
+        """Return a copy, with as much spare room, in which some rows have another value."""
+        room, n = np.empty_like(self._room), len(self.values)
+        room[:n] = self.values
+        room[indices] = value
+        return Growing(room[:n], room)
+
     def since(self, start: int) -> "Growing":
         """Return a copy of the rows from `start` on."""
         return Growing(self.values[start:].copy())

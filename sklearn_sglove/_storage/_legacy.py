@@ -228,7 +228,12 @@ def _stream(old: _Attributes) -> _Attributes:
         vetoes=vetoes,
     )
     document = _document(old["_document"], sets)
-    return {"_engine": engine, "_schema": _schema(old["_schema"]), "_document": document}
+    return {
+        "_engine": engine,
+        "_schema": _schema(old["_schema"]),
+        "_document": document,
+        "_names": linker.features.names,
+    }
 
 
 def _schema(old: Any) -> Any:
@@ -258,6 +263,8 @@ def _document(old: Any, sets: list[Any]) -> Any:
         next_label=int(old.next_label),
         label_limit=2**63 - 1,
         names=list(old.named),
+        bridges=np.zeros((end - first, 3), np.int32),
+        retired=np.empty((0, 2), np.int64),
         named_labels=np.array(list(old.named.values()), np.int64),
     )
     return _make("Document", rows=rows, clusters=clusters, n_kept=int(old._n_kept))

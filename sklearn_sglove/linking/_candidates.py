@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from sklearn_sglove._storage import Maybe, Stored, require, stored
+from sklearn_sglove.linking._state._clusters import REMOVED
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.linking._warning import warn
 from sklearn_sglove.pairs import FeatureSet
@@ -68,6 +69,7 @@ class Candidates(Stored):
             [document.rows.stores_of(rule)[0] for rule in self.rules.features],
             self.cap,
             pairs_per_batch(n_outputs),
+            document.clusters.labels if document.clusters.has_removed else None,
         )
 
     def cut_rules(self, document: Document, items: np.ndarray, end: int | None = None) -> set[int]:
@@ -114,6 +116,8 @@ class Reach(NamedTuple):
     indexes: list[Any]
     cap: int
     max_pairs: int
+    labels: np.ndarray | None = None
+    """The rows' labels, where some rows are to be left out because they were removed."""
 
     def _ranges(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stops = np.minimum(items, self.end)
@@ -143,6 +147,12 @@ class Reach(NamedTuple):
 
     def batch(self, items: np.ndarray) -> Batch:
         """List the antecedents of `items`."""
+        batch = self._batch(items)
+        if self.labels is None:
+            return batch
+        return batch.keep(self.labels[batch.antecedents - self.first] != REMOVED)
+
+    def _batch(self, items: np.ndarray) -> Batch:
         stops, counts = self._ranges(items)
         offsets = np.zeros(len(items) + 1, dtype=np.int64)
         np.cumsum(counts, out=offsets[1:])

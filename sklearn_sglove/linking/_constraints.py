@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from sklearn_sglove.linking._candidates import pairs_per_batch
+from sklearn_sglove.linking._state._clusters import REMOVED, rows_with
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.pairs import FeatureSet
 
@@ -47,19 +48,31 @@ class Constraints:
 
     def advance(self, document: Document, stop: int) -> None:
         """Take in the rows up to position `stop`."""
-        labels, first = document.clusters.labels, document.first
         for position in range(self._end, stop):
-            label = labels.item(position - first)
-            cluster = self._clusters.get(label)
-            if cluster is None or position - cluster.last > (self._horizon or position):
-                cluster = self._clusters[label] = _Cluster()
-            _, offered, others = _describe(document, self._vetoes, position)
-            cluster.last = position
-            cluster.keys.update(offered)
-            if others:
-                kind = tuple(store.fingerprint(position - first) for store in others)
-                cluster.rows[kind] = position
+            self._take_in(document, position)
         self._end = max(self._end, stop)
+
+    def renew(self, document: Document, labels: set[int]) -> None:
+        """Read some clusters again, after they have gained or lost rows."""
+        held = document.clusters.labels[: self._end - document.first]
+        for label in labels:
+            self._clusters.pop(label, None)
+        for position in (document.first + rows_with(held, labels)).tolist():
+            self._take_in(document, position)
+
+    def _take_in(self, document: Document, position: int) -> None:
+        index = position - document.first
+        label = document.clusters.labels.item(index)
+        if label == REMOVED:
+            return
+        cluster = self._clusters.get(label)
+        if cluster is None or position - cluster.last > (self._horizon or position):
+            cluster = self._clusters[label] = _Cluster()
+        _, offered, others = _describe(document, self._vetoes, position)
+        cluster.last = position
+        cluster.keys.update(offered)
+        if others:
+            cluster.rows[tuple(store.fingerprint(index) for store in others)] = position
 
     def forbidden(self, document: Document, item: int, labels: Iterable[int]) -> list[int]:
         """Return those of some clusters that `item` must not join."""

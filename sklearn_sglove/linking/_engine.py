@@ -9,11 +9,13 @@ import numpy as np
 from sklearn_sglove._frames import Table
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Stored, require, stored
+from sklearn_sglove.linking._bridges import note_bridges
 from sklearn_sglove.linking._candidates import Batch, Candidates, Reach, check_size, pairs_per_batch
 from sklearn_sglove.linking._constraints import Constraints
 from sklearn_sglove.linking._decoding import LeftToRight
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._placement import LinkRecorder
+from sklearn_sglove.linking._state._clusters import Clusters
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.pairs import FeatureSet, Rows, Sight
 
@@ -53,9 +55,9 @@ class Engine(Stored):
         """Do the work that depends on each row alone."""
         return self._all.encode(table)
 
-    def new_document(self) -> Document:
-        """Return a document without rows."""
-        return Document(Rows(self._all))
+    def new_document(self, first_label: int = 0) -> Document:
+        """Return a document without rows, which will issue no label below `first_label`."""
+        return Document(Rows(self._all), Clusters(next_label=first_label))
 
     def adopt(self, document: Document) -> Document:
         """Return a document whose rows were encoded for these features, or for more."""
@@ -104,6 +106,23 @@ class Engine(Stored):
         members = [decoder.constraints] if self.vetoes else []
         return Document(document.rows, clusters, document.n_kept, members)
 
+    def detached(
+        self,
+        document: Document,
+        encoded: list[Any],
+        n_rows: int,
+        n_jobs: int | None,
+        quiet: bool = False,
+    ) -> tuple[Document, np.ndarray]:
+        """Return a draft in which each of some rows comes next, and their positions in it."""
+        end, sight = len(document), Sight(detached=True, n_jobs=n_jobs)
+        self.check_size(end - document.first)
+        draft = document.extended(encoded, slice(0, n_rows), sight=sight)
+        items = np.arange(end, end + n_rows, dtype=np.int64)
+        if not quiet:
+            self.candidates.warn_of_cuts([self.candidates.cut_rules(draft, items, end)])
+        return draft, items
+
     def peek(
         self,
         document: Document,
@@ -114,15 +133,8 @@ class Engine(Stored):
         quiet: bool = False,
     ) -> np.ndarray:
         """Return the cluster that each row would join if it came next, or -1 for a new one."""
-        end = len(document)
-        self.check_size(end - document.first)
-        draft = document.extended(
-            encoded, slice(0, n_rows), sight=Sight(detached=True, n_jobs=n_jobs)
-        )
-        items = np.arange(end, end + n_rows, dtype=np.int64)
-        if not quiet:
-            self.candidates.warn_of_cuts([self.candidates.cut_rules(draft, items, end)])
-        decoder = self._decide(draft, items, end, -1, n_jobs, links)
+        draft, items = self.detached(document, encoded, n_rows, n_jobs, quiet)
+        decoder = self._decide(draft, items, len(document), -1, n_jobs, links)
         if self.vetoes:
             document.members.append(decoder.constraints)
         return draft.clusters.labels[-n_rows:].copy()
@@ -145,6 +157,7 @@ class Engine(Stored):
         # Scores do not depend on labels, so only this cheap last step has to run in order.
         for batch, scores in self.scored(document, items, n_jobs, end):
             decoder.decide(batch, scores)
+            note_bridges(document, batch, scores, self.model)
             if links is not None:
                 links.record(batch, scores, document.clusters.labels, document.first)
         return decoder

@@ -2,21 +2,25 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._frames import Table
 from sklearn_sglove._runtime import Turns
-from sklearn_sglove._storage import Maybe, Saveable
+from sklearn_sglove._storage import Array, Maybe, Saveable
+from sklearn_sglove.linking._answers import Answers
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._inputs import read_ids
 from sklearn_sglove.linking._inspection import InspectionMixin
+from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._params import PairFeatureEstimator
+from sklearn_sglove.linking._questions import choose_questions
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.linking._stream import ClusterStream
 
@@ -30,6 +34,10 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
         **dict.fromkeys(["coef_", "intercept_"], object),
         **dict.fromkeys(["pair_feature_names_", "labels_", "n_features_in_"], Maybe()),
         "feature_names_in_": Maybe(),
+        # The row of X at each of the stream's first positions, where that is not the same.
+        "_order": Maybe(Array(np.int64, None)),
+        # The known pairs of the stream: their later positions, earlier positions and answers.
+        "_answers": Maybe(Array(np.int64, 3, None)),
     }
     _derived = ("_turns",)
     _turns: Turns
@@ -39,14 +47,59 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
     def _engine(self) -> Engine:
         """Return the fitted model under the present parameters of inference."""
 
-    def stream(self) -> ClusterStream:
+    def stream(self, first_label: int = 0) -> ClusterStream:
         """Return a new, empty stream on the present weights.
+
+        Parameters
+        ----------
+        first_label : int, default=0
+            The least label that the stream will issue, to keep clear of ids that are in use.
 
         Returns
         -------
         stream : ClusterStream
         """
-        return ClusterStream(self._engine(), self._fitted.schema, self.n_jobs)
+        check_scalar(first_label, "first_label", Integral, min_val=0, max_val=2**63 - 2**40)
+        engine, fitted = self._engine(), self._fitted
+        return ClusterStream(engine, fitted.schema, fitted.names, self.n_jobs, int(first_label))
+
+    def questions(self, n: int = 10) -> np.ndarray:
+        """Return the pairs of fitted rows whose answers would help most. Changes nothing.
+
+        Decide for each whether the two rows are the same thing, and fit again with all answers so
+        far as `known_pairs`. A few short rounds help more than one long one.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The number of pairs. There are fewer if no more are open.
+
+        Returns
+        -------
+        pairs : ndarray of int64, of shape (n, 2)
+            Positions among the rows of `fit`, followed by those of any later `partial_fit`. No
+            pair is one that `y`, `known_pairs` or `cannot_link` has settled.
+        """
+        check_is_fitted(self)
+        check_scalar(n, "n", Integral, min_val=0)
+
+        def ask(nested: bool) -> np.ndarray:
+            engine, stream, own = self._engine(), self._stream, vars(self)
+            if stream is None:
+                raise ValueError("questions needs the fitted rows, and a fit on groups keeps none.")
+            later, earlier, same = own.get("_answers", np.empty((3, 0), np.int64))
+            answers, scale = Answers(later, earlier, same > 0), self._log_odds(engine.model)
+            pairs = choose_questions(engine, engine.adopt(stream), answers, n, scale, self.n_jobs)
+            order = own.get("_order", np.empty(0, np.int64))
+            is_moved = pairs < len(order)
+            pairs[is_moved] = order[pairs[is_moved]]
+            return np.sort(pairs, axis=1)
+
+        return self._turns.look(ask)
+
+    def _log_odds(self, model: LinkModel) -> tuple[float, float]:
+        """Return what to subtract from a score, and divide it by, for the log-odds of a match."""
+        return model.dummy, model.gamma or 1.0
 
     @property
     def cluster_names_(self) -> dict[int, Hashable]:

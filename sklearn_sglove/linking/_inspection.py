@@ -138,15 +138,20 @@ class InspectionMixin(ABC):
         document = engine.new_document().extended(encoded, slice(0, len(rows)), None, sight)
         later, earlier = rows.searchsorted([[item], [antecedent]])
         values = document.rows.compare(later, earlier, engine.features)[:, 0]
-        parts = dict.fromkeys(self._fitted.names, 0.0)
-        for name, part in zip(self._fitted.names, engine.model.parts(values).tolist(), strict=True):
-            parts[name] += part
-        parts["intercept"] = float(engine.model.weights[-1])
-        return dict(sorted(parts.items(), key=lambda part: -abs(part[1])))
+        return explanation(engine, self._fitted.names, values)
 
     def _documents(self, X: Any, groups: Any) -> tuple[Table, np.ndarray]:
         table, codes = self._read_rows(X, groups)
         return table, np.zeros(len(table), np.int64) if codes is None else codes
+
+
+def explanation(engine: Engine, names: list[str], values: np.ndarray) -> dict[str, float]:
+    """Return what each output of one pair, and the intercept, adds to its score, largest first."""
+    parts = dict.fromkeys(names, 0.0)
+    for name, part in zip(names, engine.model.parts(values).tolist(), strict=True):
+        parts[name] += part
+    parts["intercept"] = float(engine.model.weights[-1])
+    return dict(sorted(parts.items(), key=lambda part: -abs(part[1])))
 
 
 def _each_document(

@@ -15,7 +15,7 @@ from sklearn_sglove._runtime import (
     splat,
     store,
 )
-from sklearn_sglove._storage import Array, Stored, require, stored
+from sklearn_sglove._storage import Array, Maybe, Stored, require, stored
 
 # The hidden units are padded with zeros to a multiple of this: four registers.
 UNIT_BLOCK = 4 * LANES
@@ -38,18 +38,22 @@ class LinkModel(Stored):
         The temperature. At 0 only the best link counts.
     dummy : float
         The score of starting a cluster.
+    sharpness : float
+        The power of the clusters' masses that makes them calibrated probabilities.
     """
 
     weights: np.ndarray
     layer: np.ndarray
     gamma: float = 0.0
     dummy: float = 0.0
+    sharpness: float = 1.0
 
     _fields: ClassVar[dict[str, Any]] = {
         "weights": Array(np.float64, None),
         "layer": Array(np.float32, None, None),
         "gamma": float,
         "dummy": float,
+        "sharpness": Maybe(float),
     }
 
     @classmethod

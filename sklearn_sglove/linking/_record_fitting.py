@@ -11,6 +11,7 @@ from sklearn_sglove._frames import Key, Table, factorize
 from sklearn_sglove.linking import _record_setup as setup
 from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append
+from sklearn_sglove.linking._confidence import confidence_in_stream, confidence_in_table
 from sklearn_sglove.linking._crossed_keys import warn_of_crossed_keys
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
@@ -35,10 +36,11 @@ class Result(NamedTuple):
     fitted: Fitted
     weights: np.ndarray
     labels: np.ndarray
+    attributes: dict[str, Any]
 
 
-def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> tuple[Result, list[Key]]:
-    """Learn from a table and cluster it. Also return the columns that are compared.
+def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> Result:
+    """Learn from a table and cluster it.
 
     `params` is the estimator, of which only the parameters are read.
     """
@@ -72,7 +74,11 @@ def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> tuple[Result, li
         rng = np.random.default_rng(random_state.randint(2**31 - 1))
         model, curvature = learn_table(whole, signs, rng, step)
         bar.set_description("Merging")
-        found = _cluster(whole, model, params.threshold)
+        found, confidence = whole.bound, np.ones(len(order))
+        if (whole.ids < 0).any():
+            found, probabilities = _cluster(whole, model, params.threshold)
+            guessed = confidence_in_table(found, whole.pairs, probabilities, engine.model)
+            confidence = np.where(whole.is_settled(), 1.0, guessed)
         step("Done")
 
     # Given ids keep their labels, and the other clusters are numbered as they appear in X.
@@ -86,7 +92,8 @@ def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> tuple[Result, li
     clusters = replace(document.clusters, next_label=document.clusters.next_label + len(new))
     training = replace(fitted.training, squares=curvature)
     fitted = replace(fitted, training=training, stream=replace(document, clusters=clusters))
-    return Result(fitted, model.weights, labels), columns
+    attributes = {"_columns": columns, "_order": order, "_answers": np.array(answers, np.int64)}
+    return Result(fitted, model.weights, labels, attributes | {"confidence_": confidence[places]})
 
 
 def cluster_table(
@@ -95,7 +102,7 @@ def cluster_table(
     """Return the clusters of a new table, counted from 0 in order of first appearance."""
     order = _order(table, columns, source)
     whole = _whole_table(params, engine, table.take(order), source, None, read_answers(None, 0))
-    return factorize(_cluster(whole, engine.model, params.threshold)[np.argsort(order)])[0]
+    return factorize(_cluster(whole, engine.model, params.threshold)[0][np.argsort(order)])[0]
 
 
 def add_rows(params: Any, engine: Engine, fitted: Fitted, table: Table, y: Any) -> Result:
@@ -119,8 +126,11 @@ def add_rows(params: Any, engine: Engine, fitted: Fitted, table: Table, y: Any) 
             1,
         )
         fitted = replace(fitted, training=replace(fitted.training, squares=curvature))
-    stream = setup.engine(params, fitted, weights).place(stream, start, params.n_jobs)
-    return Result(replace(fitted, stream=stream), weights, stream.clusters.labels[start:].copy())
+    engine = setup.engine(params, fitted, weights)
+    stream = engine.place(stream, start, params.n_jobs)
+    attributes = {"confidence_": confidence_in_stream(engine, stream, start, params.n_jobs)}
+    labels = stream.clusters.labels[start:].copy()
+    return Result(replace(fitted, stream=stream), weights, labels, attributes)
 
 
 def _order(table: Table, columns: list[Key], source: Key | None) -> np.ndarray:
@@ -158,8 +168,9 @@ def _whole_table(
     return WholeTable(engine, document, sources, answers, is_auto, params.n_jobs)
 
 
-def _cluster(whole: WholeTable, model: LinkModel, threshold: float) -> np.ndarray:
-    if (whole.ids >= 0).all():
-        return whole.bound
+def _cluster(
+    whole: WholeTable, model: LinkModel, threshold: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the clusters, and the probability of each candidate pair."""
     probabilities = whole.probabilities(whole.pairs, whole.scores(whole.pairs, model))
-    return whole.cluster(whole.pairs, probabilities, threshold, model)
+    return whole.cluster(whole.pairs, probabilities, threshold, model), probabilities

@@ -8,13 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._frames import Key, Table
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
-from sklearn_sglove._storage import stored
+from sklearn_sglove._storage import Maybe, stored
 from sklearn_sglove.linking import _record_setup as setup
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._estimator import LinkingEstimator
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._inputs import read_groups
-from sklearn_sglove.linking._record_fitting import add_rows, cluster_table, fit_table
+from sklearn_sglove.linking._link_model import LinkModel
+from sklearn_sglove.linking._record_fitting import Result, add_rows, cluster_table, fit_table
 from sklearn_sglove.metrics import pairwise_precision_recall_fscore
 
 
@@ -66,6 +67,9 @@ class RecordLinker(LinkingEstimator):
     labels_ : ndarray of int64, of shape (n_rows,)
         The clusters of the rows of the last `fit` or `partial_fit`. Ids in `y` that are
         non-negative integers keep their values.
+    confidence_ : ndarray of shape (n_rows,)
+        For the same rows, the probability of being in the right cluster, or rightly alone. It is 1
+        for a row that `y` or `known_pairs` has placed. Review the lowest first.
     cluster_names_ : dict
         The id behind each label, for the other ids.
     coef_ : ndarray of shape (n_pair_features,)
@@ -109,7 +113,11 @@ class RecordLinker(LinkingEstimator):
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
-    _fields: ClassVar[dict[str, Any]] = {**LinkingEstimator._fields, "_columns": list}
+    _fields: ClassVar[dict[str, Any]] = {
+        **LinkingEstimator._fields,
+        "_columns": list,
+        "confidence_": Maybe(),
+    }
     _sees_whole_tables = True
     _columns: list[Key]
 
@@ -163,7 +171,7 @@ class RecordLinker(LinkingEstimator):
         -------
         self : RecordLinker
         """
-        return self._changed(lambda: self._fit(X, y, known_pairs))
+        return self._changed(lambda: self._keep(fit_table(self, X, y, known_pairs)))
 
     @fit_context(prefer_skip_nested_validation=False)
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -185,9 +193,9 @@ class RecordLinker(LinkingEstimator):
 
         def change() -> None:
             if not hasattr(self, "_fitted"):
-                return self._fit(X, y, None)
+                return self._keep(fit_table(self, X, y, None))
             table = self._fitted.schema.read(X)
-            self._commit(*add_rows(self, self._engine(), self._following(self._fitted), table, y))
+            self._keep(add_rows(self, self._engine(), self._following(self._fitted), table, y))
 
         return self._changed(change)
 
@@ -254,9 +262,11 @@ class RecordLinker(LinkingEstimator):
         truth, known = self._truth(y, len(self._read(X, None)[0]))
         return float(pairwise_precision_recall_fscore(truth[known], self.cluster(X)[known]).fscore)
 
-    def _fit(self, X: Any, y: Any, known_pairs: Any) -> None:
-        result, columns = fit_table(self, X, y, known_pairs)
-        self._commit(*result, _columns=columns)
+    def _keep(self, result: Result) -> None:
+        self._commit(result.fitted, result.weights, result.labels, **result.attributes)
+
+    def _log_odds(self, model: LinkModel) -> tuple[float, float]:
+        return 0.0, 1.0
 
     def _following(self, fitted: Fitted) -> Fitted:
         source = fitted.schema.key(self.source_column)

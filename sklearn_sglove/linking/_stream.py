@@ -1,29 +1,37 @@
 """Cluster a live sequence of rows with a fitted model."""
 
-from collections.abc import Hashable
-from numbers import Integral
-from typing import Any, ClassVar
+from collections.abc import Callable, Hashable
+from numbers import Integral, Real
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from sklearn.utils import check_scalar
 
 from sklearn_sglove._runtime import Turns
-from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove._storage import Maybe, Saveable, require, stored
+from sklearn_sglove.linking import _corrections as corrections
 from sklearn_sglove.linking._appending import append
+from sklearn_sglove.linking._bridges import suggest_merges
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._forgetting import forget
 from sklearn_sglove.linking._inputs import read_given_ids
+from sklearn_sglove.linking._inspection import explanation
+from sklearn_sglove.linking._matching import match
 from sklearn_sglove.linking._placement import LinkRecorder, Placement
 from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._document import Document
 
+_Result = TypeVar("_Result")
+
 
 @stored("ClusterStream")
 class ClusterStream(Saveable):
-    """Rows that are clustered as they arrive. Get one from `LeftLinkClusterer.stream`.
+    """Rows that are clustered as they arrive. Get one from a fitted estimator's `stream`.
 
-    A label is final once it is given, and is never reused for another cluster. The labels do not
-    depend on how the rows are cut into calls, unless a call mixes given ids with rows to place. A
-    stream keeps the weights that it began with, and may be shared between threads.
+    Rows are named by their position in the stream, counted from 0. Only `merge`, `relabel` and
+    `remove` change a label, and none is ever reused for another cluster. The labels do not depend
+    on how the rows are cut into calls, unless a call mixes given ids with rows to place. A stream
+    keeps the weights that it began with, and may be shared between threads.
 
     A call takes effect whole or not at all. So a stream can be saved or pickled at any point, also
     from a signal handler or in a forked child, and goes on after an interrupt.
@@ -51,16 +59,21 @@ class ClusterStream(Saveable):
         "_schema": Schema,
         "_n_jobs": Maybe(Integral),
         "_document": Document,
+        "_names": list,
     }
     _derived = ("_turns",)
 
-    def __init__(self, engine: Engine, schema: Schema, n_jobs: int | None) -> None:
+    def __init__(
+        self, engine: Engine, schema: Schema, names: list[str], n_jobs: int | None, first_label: int
+    ) -> None:
         self._engine, self._schema, self._n_jobs = engine, schema, n_jobs
-        self._document = engine.new_document()
+        self._document, self._names = engine.new_document(first_label), names
         self._turns = Turns()
 
     def _complete(self) -> None:
+        require(len(self._names) == len(self._engine.features.outputs), "the names do not fit")
         self._document, self._turns = self._engine.adopt(self._document), Turns()
+        self._document.rows.prepare()
 
     def __repr__(self) -> str:
         return f"<ClusterStream of {self.n_rows} rows>"
@@ -69,6 +82,15 @@ class ClusterStream(Saveable):
     def n_rows(self) -> int:
         """The number of rows ever added."""
         return len(self._document)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The present label of each row; -1 if it was removed, or freed by a `window`."""
+        document = self._document
+        labels = np.empty(len(document), np.int64)
+        labels[: document.first] = -1
+        np.maximum(document.clusters.labels, -1, out=labels[document.first :])
+        return labels
 
     @property
     def cluster_names(self) -> dict[int, Hashable]:
@@ -108,17 +130,13 @@ class ClusterStream(Saveable):
         engine, n_rows = self._engine, len(table)
         encoded = engine.encode(table)
 
-        def change() -> np.ndarray | Placement:
-            start = len(self._document)
-            links = LinkRecorder(start, n_rows, engine.model) if return_links else None
-            draft = append(engine, self._document, encoded, n_rows, ids, self._n_jobs)
-            draft = engine.place(draft, start, self._n_jobs, links)
-            result = _with_links(draft.clusters.labels[-n_rows:].copy(), links)
-            self._document = forget(engine, draft)
-            self._document.clusters.names.prepare()
-            return result
+        def add(document: Document) -> tuple[Document, np.ndarray | Placement]:
+            links = LinkRecorder(len(document), n_rows, engine.model) if return_links else None
+            draft = append(engine, document, encoded, n_rows, ids, self._n_jobs)
+            draft = engine.place(draft, len(document), self._n_jobs, links)
+            return forget(engine, draft), _with_links(draft.clusters.labels[-n_rows:].copy(), links)
 
-        return self._turns.change(change)
+        return self._change(add)
 
     def peek(self, X: Any, *, return_links: bool = False) -> Any:
         """Return the cluster that each row would join if it alone came next. Changes nothing.
@@ -141,12 +159,147 @@ class ClusterStream(Saveable):
         engine, n_rows = self._engine, len(table)
         encoded = engine.encode(table)
 
-        def look(nested: bool) -> np.ndarray | Placement:
-            document = self._document.copy() if nested else self._document
+        def peek(document: Document) -> np.ndarray | Placement:
             links = LinkRecorder(len(document), n_rows, engine.model) if return_links else None
             return _with_links(engine.peek(document, encoded, n_rows, self._n_jobs, links), links)
 
-        return self._turns.look(look)
+        return self._look(peek)
+
+    def match(self, X: Any, topn: int = 3) -> list[list[tuple[int, float]]]:
+        """Return the likeliest clusters of each row, if it alone came next. Changes nothing.
+
+        Parameters
+        ----------
+        X : data frame, array-like, sparse matrix, dict or list of dicts
+            The rows.
+        topn : int, default=3
+            The most clusters to return for a row.
+
+        Returns
+        -------
+        matches : list of list of (int, float)
+            For each row, labels and their probabilities, likeliest first. -1 stands for a new
+            cluster. Over all clusters a row's probabilities sum to 1. Those of `RecordLinker` are
+            calibrated; those of `LeftLinkClusterer` follow its `gamma`, and tend to be too sure.
+        """
+        check_scalar(topn, "topn", Integral, min_val=1)
+        if _is_empty(X):
+            return []
+        table = self._schema.read(X)
+        engine, encoded = self._engine, self._engine.encode(table)
+        return self._look(lambda held: match(engine, held, encoded, len(table), topn, self._n_jobs))
+
+    def explain(self, row: Any, position: int) -> dict[str, float]:
+        """Return the score of the link from a new row to one in the stream, feature by feature.
+
+        Parameters
+        ----------
+        row : dict, or a table of one row
+            The row, as if it came next.
+        position : int
+            The position of a row in the stream.
+
+        Returns
+        -------
+        parts : dict of str to float
+            What each pair feature, and "intercept", adds to the score, largest magnitude first.
+        """
+        table, engine = self._schema.read(row), self._engine
+        if len(table) != 1:
+            raise ValueError(f"explain takes one row, but got {len(table)}.")
+        check_scalar(position, "position", Integral)
+        encoded = engine.encode(table)
+
+        def explain(document: Document) -> dict[str, float]:
+            earlier = corrections.read_positions(position, len(document))
+            corrections.check_held(document, earlier)
+            draft, item = engine.detached(document, encoded, 1, 1, quiet=True)
+            values = draft.rows.compare(item, earlier, engine.features)[:, 0]
+            return explanation(engine, self._names, values)
+
+        return self._look(explain)
+
+    def merge(self, keep: Hashable, other: Hashable) -> None:
+        """Join two clusters, whatever `cannot_link` says.
+
+        Parameters
+        ----------
+        keep : int or hashable
+            The label, or the given id, of the cluster whose label stays.
+        other : int or hashable
+            That of the cluster whose label is retired. It is never issued again, and wherever it
+            is given later, it means `keep`.
+        """
+        self._change(lambda document: (corrections.merge(document, keep, other), None))
+
+    def relabel(self, positions: Any, label: Hashable = None) -> int:
+        """Move rows to a cluster, or split them off into a new one, whatever `cannot_link` says.
+
+        Parameters
+        ----------
+        positions : int or array-like of int
+            The rows.
+        label : int or hashable, default=None
+            A label or any other id, as in `add`. None issues a new label for these rows.
+
+        Returns
+        -------
+        label : int
+            The label that the rows now have.
+        """
+        if isinstance(label, Real) and not float(label) >= 0:
+            raise ValueError(f"{label} is no label. Pass None for a new cluster, or call remove.")
+
+        def move(document: Document) -> tuple[Document, int]:
+            rows = corrections.read_positions(positions, len(document))
+            return corrections.relabel(document, rows, label)
+
+        return self._change(move)
+
+    def remove(self, positions: Any) -> None:
+        """Erase rows: no later row is compared with them, and no later save holds their values.
+
+        The other rows keep their positions and labels. A cluster that loses its last row loses its
+        given id too, unless a window has freed rows. What the model learned in `fit` stays.
+
+        Parameters
+        ----------
+        positions : int or array-like of int
+            The rows. One that is removed already is passed over.
+        """
+
+        def erase(document: Document) -> tuple[Document, None]:
+            rows = corrections.read_positions(positions, len(document))
+            return corrections.remove(document, rows), None
+
+        self._change(erase)
+
+    def suggest_merges(self) -> list[tuple[int, int, float]]:
+        """Return the pairs of clusters that a later row has fitted both of. Changes nothing.
+
+        Only rows that the model placed count, and not those that came with a label.
+
+        Returns
+        -------
+        merges : list of (int, int, float)
+            Two labels, the lower first, and the probability that a row belongs with both; the
+            likeliest first, down to 0.2.
+        """
+        return suggest_merges(self._document, self._engine.vetoes)
+
+    def _look(self, work: Callable[[Document], _Result]) -> _Result:
+        """Run something that extends the document to a draft, and keeps nothing."""
+        return self._turns.look(
+            lambda nested: work(self._document.copy() if nested else self._document)
+        )
+
+    def _change(self, change: Callable[[Document], tuple[Document, _Result]]) -> _Result:
+        def commit() -> _Result:
+            self._document, result = change(self._document)
+            self._document.clusters.names.prepare()
+            return result
+
+        return self._turns.change(commit)
 
     def _no_rows(self, return_links: bool) -> np.ndarray | Placement:
         links = LinkRecorder(0, 0, self._engine.model) if return_links else None

@@ -63,6 +63,10 @@ class WholeTable:
         later, earlier = np.concatenate(list(in_waves(list_pairs, runs, n_jobs)), axis=1)
         self.pairs: Pairs = later, earlier
 
+    def is_settled(self) -> np.ndarray:
+        """Tell which rows have an id, or an answer that ties them to another row."""
+        return (self.ids >= 0) | (np.bincount(self.bound)[self.bound] > 1)
+
     def across_sources(self, pairs: Pairs) -> Pairs:
         """Return those of some pairs whose rows are not of one source."""
         if self.sources is None:

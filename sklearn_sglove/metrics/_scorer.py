@@ -97,8 +97,9 @@ class _Scorer(Stored):
         model, X = _last_step(estimator, X, groups)
         if not (hasattr(model, "cluster") and hasattr(model, "_read")):
             raise TypeError(
-                f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, or likewise a "
-                f"RecordLinker, not a {type(model).__name__}. For others, call the metric on their labels."
+                f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, and likewise "
+                f"a RecordLinker, but not a {type(model).__name__}. For others, call the metric on "
+                "their labels."
             )
         check_is_fitted(model)
         table, codes = model._read(X, groups)

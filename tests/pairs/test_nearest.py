@@ -51,7 +51,7 @@ def test_votes_equal_a_plain_count_of_shared_keys(monkeypatch):
     arrays, rows = (store.cells.offsets, store.cells.values, store.cells.hashes), np.arange(len(X))
     keys = [set((list_entries(*arrays, rows[[row]]) >> np.uint64(32)).tolist()) for row in rows]
     sources, found = rows % 3, np.empty((len(X), 4), np.int64)
-    vote(*arrays, sources, store._index, rows, rows, 10_000, found)
+    vote(*arrays, sources, store._index, store._gone, store.removed, rows, rows, 10_000, found)
     for row in rows:
         counts = {key: max(sum(key in each for each in keys[:row]), 1) for key in keys[row]}
         votes = [

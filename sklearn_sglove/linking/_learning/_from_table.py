@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_sglove.linking._learning._agreement import AgreementModel
+from sklearn_sglove.linking._learning._decisive import find_decisive
 from sklearn_sglove.linking._learning._logistic import fit_logistic
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._merging import Pairs
-from sklearn_sglove.linking._whole_table import WholeTable
+from sklearn_sglove.linking._whole_table import Scorer, WholeTable
 
 N_ROUNDS = 3
 # A larger table is learned from a part with about so many pairs, or so many values if it is wide.
@@ -59,17 +60,57 @@ def learn_table(
     ends = ends[:, ends[0] != ends[1]]
     random = table.across_sources((ends.max(axis=0), ends.min(axis=0)))
     chance = table.values(random)
-    is_labelled = bool((table.ids >= 0).all())
-    if is_labelled:
+    if (table.ids >= 0).all():
         sample = _sample(table, _first_rows(table, _limit(table)))
-        probabilities, labels = np.ones(len(sample.pairs[0])), table.bound
-    else:
-        pairs_per_row = (table.n_rows - 1) / 2 * (len(random[0]) + 1) / (ends.shape[1] + 1)
-        guess = AgreementModel(table.engine.features, signs, chance)
-        sample, probabilities = _first_guess(table, guess, max(pairs_per_row, 1))
-        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, guess, learning=True)
-    step()
+        step()
+        return _self_train(
+            table,
+            sample,
+            np.ones(len(sample.pairs[0])),
+            None,
+            _Sample(sample.rows, random, chance),
+            signs,
+            step,
+        )
 
+    pairs_per_row = (table.n_rows - 1) / 2 * (len(random[0]) + 1) / (ends.shape[1] + 1)
+    guess = AgreementModel(table.engine.features, signs, chance)
+    sample, probabilities = _first_guess(table, guess, max(pairs_per_row, 1))
+    far = _Sample(sample.rows, random, chance)
+    step()
+    model, curvature = _self_train(table, sample, probabilities, guess, far, signs, step)
+    decisive = find_decisive(table.engine.features, signs, model, *_known(table, sample, far))
+    if decisive is None:
+        return model, curvature
+    probabilities = table.probabilities(sample.pairs, decisive.scores(sample.values), sample.rows)
+    return _self_train(table, sample, probabilities, decisive, far, signs, lambda: None)
+
+
+def _known(table: WholeTable, *samples: _Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Return the features of the pairs that the user has answered or labelled, and which match."""
+    answers = table.answers
+    values, same = [table.values((answers.later, answers.earlier))], [answers.same]
+    for sample in samples:
+        a, b = table.ids[sample.pairs[0]], table.ids[sample.pairs[1]]
+        labelled = np.flatnonzero(np.minimum(a, b) >= 0)
+        values.append(sample.values.take(labelled, 1))
+        same.append(a[labelled] == b[labelled])
+    return np.concatenate(values, axis=1), np.concatenate(same)
+
+
+def _self_train(
+    table: WholeTable,
+    sample: _Sample,
+    probabilities: np.ndarray,
+    guess: Scorer | None,
+    unrelated: _Sample,
+    signs: np.ndarray,
+    step: Callable[[], object],
+) -> tuple[LinkModel, np.ndarray]:
+    """Fit the model to the clusters of a `guess`, and then to its own; or else to the ids."""
+    labels, random, chance = table.bound, unrelated.pairs, unrelated.values
+    if guess is not None:
+        labels = table.cluster(sample.pairs, probabilities, _FIRST_THRESHOLD, guess, learning=True)
     answers = table.answers.later, table.answers.earlier
     answer_values = table.values(answers)
     stated = np.nan_to_num([*(output.direction for output in table.engine.features.outputs), 0])
@@ -106,7 +147,7 @@ def learn_table(
             probabilities = table.probabilities(
                 sample.pairs, model.scores(sample.values), sample.rows
             )
-            if not is_labelled:
+            if guess is not None:
                 labels = table.cluster(
                     sample.pairs, probabilities, _THRESHOLD, model, learning=True
                 )

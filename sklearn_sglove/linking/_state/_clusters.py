@@ -1,5 +1,6 @@
 """The cluster of each row, and which labels are still free."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._state._names import Names
 
+REMOVED = -2
 _LARGEST = 2**63 - 1
 # New labels count up from the largest given one, unless that would leave fewer than 2**40.
 _CEILING = _LARGEST - 2**40
@@ -22,6 +24,14 @@ class Ids(NamedTuple):
     values: list[Any]
 
 
+def rows_with(labels: np.ndarray, wanted: set[int]) -> np.ndarray:
+    """Return the indices of the rows that have one of some labels."""
+    if not 0 < len(wanted) <= 8:
+        return np.flatnonzero(np.isin(labels, np.array(list(wanted), np.int64)))
+    # For a few labels, this is several times quicker.
+    return np.sort(np.concatenate([np.flatnonzero(labels == label) for label in wanted]))
+
+
 @stored("Clusters")
 @dataclass(frozen=True, eq=False)
 class Clusters(Stored):
@@ -32,13 +42,20 @@ class Clusters(Stored):
     next_label, label_limit : int
         The labels that are free to be issued: from the first up to, and not with, the second.
     names : Names
+    retired : dict
+        The cluster that each merged label became part of.
+    has_removed : bool
+        Whether some label may be `REMOVED`.
     """
 
     _labels: Growing = field(default_factory=lambda: Growing(np.empty(0, np.int64)))
     _given: Growing = field(default_factory=lambda: Growing(np.empty(0, bool)))
+    _bridges: Growing = field(default_factory=lambda: Growing(np.empty((0, 3), np.int32)))
     next_label: int = 0
     label_limit: int = _LARGEST
     names: Names = field(default_factory=Names)
+    retired: dict[int, int] = field(default_factory=dict)
+    has_removed: bool = False
 
     @property
     def labels(self) -> np.ndarray:
@@ -50,6 +67,11 @@ class Clusters(Stored):
         """Whether each row's label was given, not predicted."""
         return self._given.values
 
+    @property
+    def bridges(self) -> np.ndarray:
+        """For a row that fitted two clusters: how far back a row of each is, and how well."""
+        return self._bridges.values
+
     def extended(self, n_rows: int, ids: Ids | None = None) -> "Clusters":
         """Return the clusters with more rows, of which those without an id wait for a label."""
         if ids is None:
@@ -60,16 +82,55 @@ class Clusters(Stored):
             labels = np.array([*distinct, -1], np.int64)[ids.codes]
         given = labels >= 0
         clusters._check_free(n_rows - int(np.count_nonzero(given)))
-        grown = self._labels.extended(labels), self._given.extended(given)
-        return Clusters(*grown, clusters.next_label, clusters.label_limit, clusters.names)
+        return Clusters(
+            self._labels.extended(labels),
+            self._given.extended(given),
+            self._bridges.extended(np.zeros((n_rows, 3), np.int32)),
+            clusters.next_label,
+            clusters.label_limit,
+            clusters.names,
+            self.retired,
+            self.has_removed,
+        )
+
+    def label_of(self, value: Hashable) -> int | None:
+        """Return the label that an id stands for now, or None for a name that is not known."""
+        label = self._own_label(value)
+        found = label if label >= 0 else self.names.label_of(value)
+        while found in self.retired:
+            found = self.retired[found]
+        return found
 
     def merged(self, keep: int, other: int) -> "Clusters":
-        """Return the clusters with the rows of `other` moved to `keep`."""
-        return replace(self, _labels=Growing(np.where(self.labels == other, keep, self.labels)))
+        """Return the clusters with the rows of `other` moved to `keep`, and `other` retired."""
+        labels = self._labels.edited(np.flatnonzero(self.labels == other), keep)
+        return replace(self, _labels=labels, retired=self.retired | {other: keep})
+
+    def moved(self, indices: np.ndarray, value: Hashable) -> tuple["Clusters", int]:
+        """Return the clusters with rows moved to an id, or for None a new label; and the label."""
+        if value is None:
+            self._check_free(1)
+            clusters, label = replace(self, next_label=self.next_label + 1), self.next_label
+        else:
+            clusters, (label,) = self._with_ids([value])
+        return replace(clusters, _labels=self._labels.edited(indices, label)), label
+
+    def without(self, indices: np.ndarray, holds_all: bool) -> "Clusters":
+        """Return the clusters with rows removed. With `holds_all`, one emptied loses its name."""
+        labels, names = self._labels.edited(indices, REMOVED), self.names
+        if holds_all and names.count:
+            touched = set(self.labels[indices].tolist())
+            emptied = touched - set(labels.values[rows_with(labels.values, touched)].tolist())
+            merged = [
+                label for label in self.retired if emptied and self.label_of(label) in emptied
+            ]
+            names = names.without([*emptied, *merged])
+        return replace(self, _labels=labels, names=names, has_removed=True)
 
     def since(self, start: int) -> "Clusters":
         """Return a copy without the rows before index `start`."""
-        return replace(self, _labels=self._labels.since(start), _given=self._given.since(start))
+        arrays = (each.since(start) for each in (self._labels, self._given, self._bridges))
+        return replace(self, **dict(zip(("_labels", "_given", "_bridges"), arrays, strict=True)))
 
     def named_labels(self, ids: Ids) -> np.ndarray:
         """Return each row's id where that is a label which was issued for a name, or else -1."""
@@ -87,7 +148,7 @@ class Clusters(Stored):
         is_label = whole and 0 <= int(value) <= _LARGEST and self.names.label_of(value) is None
         return int(value) if is_label else -1
 
-    def _with_ids(self, values: list[Any]) -> tuple["Clusters", list[int | None]]:
+    def _with_ids(self, values: list[Any]) -> tuple["Clusters", list[int]]:
         """Return the clusters with these ids known, and the label of each."""
         own = [self._own_label(value) for value in values]
         next_label = max([self.next_label, *(label + 1 for label in own if label < _CEILING)])
@@ -97,10 +158,11 @@ class Clusters(Stored):
         names = self.names.extended(new, range(next_label, next_label + len(new)))
         clusters = replace(self, next_label=next_label + len(new), label_limit=limit, names=names)
         clusters._check_free(0)
-        return clusters, [
-            label if label >= 0 else names.label_of(value)
+        found = (
+            label if label >= 0 and label not in self.retired else clusters.label_of(value)
             for value, label in zip(values, own, strict=True)
-        ]
+        )
+        return clusters, [label for label in found if label is not None]
 
     def _check_free(self, n_labels: int) -> None:
         if self.next_label + n_labels > self.label_limit:
@@ -110,14 +172,17 @@ class Clusters(Stored):
             )
 
     def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        named_labels, names = attributes.pop("names").entries()
+        names, retired = attributes.pop("names").entries(), attributes.pop("retired")
+        del attributes["has_removed"]
         return {
             "labels": attributes.pop("_labels").values,
             "given": attributes.pop("_given").values,
             "next_label": attributes.pop("next_label"),
             "label_limit": attributes.pop("label_limit"),
-            "named_labels": np.array(named_labels, np.int64),
-            "names": names,
+            "named_labels": np.array(list(names), np.int64),
+            "names": list(names.values()),
+            "bridges": attributes.pop("_bridges").values,
+            "retired": np.array(list(retired.items()), np.int64).reshape(-1, 2),
         }
 
     def _from_state(self, state: dict[str, Any]) -> None:
@@ -127,10 +192,22 @@ class Clusters(Stored):
         named = Array(np.int64, len(set(names))).check(state["named_labels"], "named_labels")
         require(type(next_label) is type(limit) is int, "the free labels are not integers")
         require(0 <= next_label <= limit <= _LARGEST, "the free labels are impossible")
-        used = np.concatenate([labels, named])
+        bridges = Array(np.int32, len(labels), 3).check(state["bridges"], "bridges")
+        require(bridges.min(initial=0) >= 0, "a bridge leads forward")
+        merges = Array(np.int64, None, 2).check(state["retired"], "retired")
+        retired: dict[int, int] = {}
+        for other, keep in merges.tolist():
+            require(
+                other != keep and not (other in retired or keep in retired),
+                "the merges form a circle",
+            )
+            retired[other] = keep
+        used = np.concatenate([labels[labels != REMOVED], named, merges.ravel()])
         is_free = (used >= next_label) & (used < limit)
         require(not (is_free | (used < 0)).any(), "a label is negative, or could be issued again")
         require((np.diff(named) > 0).all(), "the labels of names do not rise")
         known = Names().extended(names, named.tolist())
         known.prepare()
-        vars(self).update(vars(Clusters(Growing(labels), Growing(given), next_label, limit, known)))
+        arrays = Growing(labels), Growing(given), Growing(bridges)
+        has_removed = bool((labels == REMOVED).any())
+        vars(self).update(vars(Clusters(*arrays, next_label, limit, known, retired, has_removed)))

@@ -4,10 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, require
-from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, is_sound, recall
+from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, N_READ, is_sound, recall
 from sklearn_sglove.pairs._core._stores import Sight, Store
+
+# The fields that are read of a message: no speaker, alias, addressee or call.
+NO_MESSAGE = MISSING, MISSING, 0, 0, 0, MISSING, MISSING, 0, 0, 0
 
 
 class HistoryStore(Store):
@@ -29,6 +33,14 @@ class HistoryStore(Store):
     def since(self, start: int) -> Self:
         lead = min(self.lead + start, MEMORY)
         return self._with(_rows=self._rows.since(self.lead + start - lead), lead=lead)
+
+    def without(self, indices: np.ndarray) -> Self:
+        # Later messages read these rows, so they become events of the server at once.
+        blank = np.zeros((1, N_FIELDS), np.int64)
+        recall(np.array([0, N_READ], np.int64), np.array(NO_MESSAGE, np.int64), blank, 0, False)
+        return self._with(
+            _rows=self._rows.edited(self.lead + indices[indices >= -self.lead], blank)
+        )
 
     def to_state(self) -> dict[str, Any]:
         return {"rows": self.rows}

@@ -37,6 +37,16 @@ class KeyIndex(NamedTuple):
 
 
 @inlined
+def is_among(value: int, values: np.ndarray) -> bool:
+    """Tell whether a sorted array holds a value."""
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
+    return low < len(values) and values[low] == value
+
+
+@inlined
 def _first_from(keys: np.ndarray, rows: np.ndarray, key: int, row: int) -> int:
     """Return the place of the first entry that is not less than ``(key, row)``."""
     low, high = 0, len(keys)

@@ -38,8 +38,25 @@ class Rows(Stored):
 
     def since(self, first: int) -> "Rows":
         """Return a copy without the rows before position `first`."""
-        stores = [store.since(first - self.first) for store in self.stores]
+        blanks = zip(self.features.new_stores(), self.stores, strict=True)
+        stores = [
+            blank.from_state(store.to_state(), self.end - self.first)
+            if len(store.removed)
+            else store
+            for blank, store in blanks
+        ]
+        stores = [store.since(first - self.first) for store in stores]
         return Rows(self.features, stores, first, self.end)
+
+    def prepare(self) -> None:
+        """Build the indexes that were not stored, so that the next call is quick."""
+        for store in self.stores:
+            store.prepare()
+
+    def without(self, positions: np.ndarray) -> "Rows":
+        """Return the rows with some removed, which must be sorted and not removed already."""
+        stores = [store.without(positions - self.first) for store in self.stores]
+        return Rows(self.features, stores, self.first, self.end)
 
     @property
     def can_forget(self) -> bool:

@@ -34,6 +34,14 @@ Encoding = np.ndarray | Ragged
 NO_WEIGHTS = np.empty(0, dtype=np.float32)
 
 
+def blanked(values: np.ndarray, rows: np.ndarray, blank: Any) -> np.ndarray:
+    """Return an array in which some rows are blank. With no such rows it is not copied."""
+    if len(rows):
+        values = values.copy()
+        values[rows] = blank
+    return values
+
+
 class Sight(NamedTuple):
     """What rows that are being added can see. By default, each sees those before it."""
 
@@ -52,6 +60,8 @@ class Store(ABC):
 
     can_forget: ClassVar[bool] = True
     """If not, `since` is only ever asked for all rows."""
+    removed: np.ndarray = np.empty(0, np.int64)
+    """The sorted indices of rows that later ones must not see, and that `to_state` leaves blank."""
 
     @abstractmethod
     def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
@@ -68,6 +78,17 @@ class Store(ABC):
     @abstractmethod
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         """Return a store of `n_rows` loaded rows, if they are laid out as this empty one says."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Build now whatever the next `extended` would have to."""
+
+    def without(self, indices: np.ndarray) -> Self:
+        """Return the store with more rows removed. Freed rows have negative indices.
+
+        It must then give what it would after `to_state` and `from_state`, without taking that long.
+        """
+        new = indices[indices >= 0]
+        return self._with(removed=np.insert(self.removed, self.removed.searchsorted(new), new))
 
     def fingerprint(self, index: int) -> Hashable:
         """Return a value that two rows share only if no feature can tell them apart."""
@@ -96,7 +117,7 @@ class ArrayStore(Store):
         return self._with(_values=self._values.since(start))
 
     def to_state(self) -> dict[str, Any]:
-        return {"values": self.values}
+        return {"values": blanked(self.values, self.removed, 0)}
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         layout = Array(self.values.dtype, n_rows, *self.values.shape[1:])
@@ -164,7 +185,15 @@ class RaggedStore(Store):
         )
 
     def to_state(self) -> dict[str, Any]:
-        return {"offsets": self.offsets, "values": self.values, "weights": self.weights}
+        if not len(self.removed):
+            return {"offsets": self.offsets, "values": self.values, "weights": self.weights}
+        lengths = np.diff(self.offsets)
+        kept = np.repeat(blanked(np.ones(len(lengths), bool), self.removed, False), lengths)
+        return {
+            "offsets": np.append(0, np.cumsum(blanked(lengths, self.removed, 0))),
+            "values": self.values[kept],
+            "weights": self.weights[kept] if self._weighted else self.weights,
+        }
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         values = Array(self.values.dtype, None).check(state["values"], "a store")

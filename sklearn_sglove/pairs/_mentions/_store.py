@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from sklearn_sglove._storage import Array
-from sklearn_sglove.pairs._core._stores import ArrayStore, Sight
+from sklearn_sglove.pairs._core._stores import ArrayStore, Sight, blanked
 from sklearn_sglove.pairs._mentions._records import RECORD
+
+_TOTALS = "position", "reach", "last_quote", "turn", "forms", "genders"
 
 
 class MentionStore(ArrayStore):
@@ -40,7 +42,13 @@ class MentionStore(ArrayStore):
         return self._with(_values=self._values.extended(new))
 
     def to_state(self) -> dict[str, Any]:
-        return {name: self.values[name] for name in RECORD.names or ()}
+        # The running totals go on from the last record, so a removed one keeps those.
+        return {
+            name: self.values[name]
+            if name in _TOTALS
+            else blanked(self.values[name], self.removed, 0)
+            for name in RECORD.names or ()
+        }
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         fields = {

@@ -8,7 +8,14 @@ from sklearn_sglove._frames import Key, Table, cells, is_day_first
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import require
 from sklearn_sglove.pairs._core._feature import FITTED, PairFeature
-from sklearn_sglove.pairs._core._stores import LOOKING_BACK, NO_WEIGHTS, Ragged, RaggedStore, Sight
+from sklearn_sglove.pairs._core._stores import (
+    LOOKING_BACK,
+    NO_WEIGHTS,
+    Ragged,
+    RaggedStore,
+    Sight,
+    blanked,
+)
 from sklearn_sglove.pairs._records._pieces import hash_cells
 from sklearn_sglove.pairs._records._text import END, encode_rows
 
@@ -67,6 +74,17 @@ class CellStore(RaggedStore):
     def since(self, start: int) -> Self:
         cut = {"_ends": self._ends.since(start), "_hashes": self._hashes.since(start)}
         return super().since(start)._with(**cut)
+
+    def to_state(self) -> dict[str, Any]:
+        state = {"offsets": self.offsets, "values": self.values, "weights": NO_WEIGHTS}
+        if len(self.removed):
+            # A removed row keeps the ends of its cells.
+            lengths = np.diff(self.offsets)
+            kept = np.repeat(blanked(np.ones(len(self), bool), self.removed, False), lengths)
+            lengths[self.removed] = self.ends.shape[1]
+            state["values"] = self.values[kept | (self.values == END)]
+            state["offsets"] = np.append(0, np.cumsum(lengths))
+        return state
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         text = RaggedStore(np.uint16).from_state(state, n_rows)

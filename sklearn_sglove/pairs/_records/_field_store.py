@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import Growing, in_waves
 from sklearn_sglove._storage import Array, require
-from sklearn_sglove.pairs._core._stores import Sight, Store
+from sklearn_sglove.pairs._core._stores import Sight, Store, blanked
 from sklearn_sglove.pairs._records._cells import CellStore
 from sklearn_sglove.pairs._records._comparing import weigh_cells
 from sklearn_sglove.pairs._records._postings import Postings, entries_of
@@ -33,6 +33,8 @@ class FieldStore(Store):
     def __init__(self, n_columns: int, table: np.ndarray, n_fitted: int, digest: int) -> None:
         self.cells, self.table = CellStore(n_columns), table
         self._n_fitted, self._digest = n_fitted, digest
+        # What the removed rows had added to `_seen`.
+        self._gone = Postings()
         self._rarities = Growing(np.empty((0, n_columns), np.float32))
         self._sizes = Growing(np.empty((0, n_columns + 1, 2), np.float32))
 
@@ -43,9 +45,12 @@ class FieldStore(Store):
 
     @cached_property
     def _seen(self) -> Postings:
-        """The hashes of the rows so far and of their values, without those of copies."""
-        rows = self.cells.first_copies()
-        return Postings().extended(entries_of(self.cells.hashes[rows], rows))
+        """The hashes of the rows so far, and of their values, which copies do not add to."""
+        rows = np.arange(len(self.cells), dtype=np.int64)
+        return Postings().extended(_entries(self.cells.hashes, rows, _are_first(self.cells.hashes)))
+
+    def prepare(self) -> None:
+        _ = self._seen
 
     def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         start, table = len(self.cells), self.table
@@ -72,18 +77,31 @@ class FieldStore(Store):
     def _count(self, hashes: np.ndarray, detached: bool) -> tuple[np.ndarray, Postings]:
         """Return how many rows have had each value, up to and with its own, and what was seen."""
         seen, rows = self._seen, np.arange(len(hashes), dtype=np.int64) + len(self.cells)
-        is_new = seen.counts(hashes[:, -1:], rows)[:, 0] == 0
+        wholes = hashes[:, -1:]
+        is_new = (seen.counts(wholes, rows) == self._gone.counts(wholes, rows))[:, 0]
         if not detached:
-            is_new &= np.isin(rows - rows[0], np.unique(hashes[:, -1], return_index=True)[1])
-            seen = seen.extended(entries_of(hashes[is_new], rows[is_new]))
-        return seen.counts(hashes[:, :-1], rows) + is_new[:, None], seen
+            is_new &= _are_first(hashes)
+            seen = seen.extended(_entries(hashes, rows, is_new))
+        counts = seen.counts(hashes[:, :-1], rows) - self._gone.counts(hashes[:, :-1], rows)
+        return counts + is_new[:, None], seen
+
+    def without(self, indices: np.ndarray) -> Self:
+        hashes, end = self.cells.hashes[indices], np.full(len(indices), len(self.cells))
+        gone = self._gone.extended(entries_of(hashes[:, -1:], indices))
+        is_last = (self._seen.counts(hashes[:, -1:], end) == gone.counts(hashes[:, -1:], end))[:, 0]
+        is_last &= _are_first(hashes)
+        gone = gone.extended(entries_of(hashes[is_last, :-1], indices[is_last]))
+        return super().without(indices)._with(cells=self.cells.without(indices), _gone=gone)
 
     def since(self, start: int) -> Self:
         cut = {name: vars(self)[name].since(start) for name in ("cells", "_rarities", "_sizes")}
         return self._with(**cut)
 
     def to_state(self) -> dict[str, Any]:
-        return {**self.cells.to_state(), "rarities": self._rarities.values}
+        return {
+            **self.cells.to_state(),
+            "rarities": blanked(self._rarities.values, self.removed, 0),
+        }
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         cells = self.cells.from_state(state, n_rows)
@@ -91,6 +109,19 @@ class FieldStore(Store):
         require(np.isfinite(values).all(), "a rarity is not finite")
         sizes = Growing(_weigh(cells, 0, self.table, None))
         return self._with(cells=cells, _rarities=Growing(values), _sizes=sizes)
+
+
+def _are_first(hashes: np.ndarray) -> np.ndarray:
+    """Tell which of some rows repeat no earlier one of them."""
+    is_first = np.zeros(len(hashes), bool)
+    is_first[np.unique(hashes[:, -1], return_index=True)[1]] = True
+    return is_first
+
+
+def _entries(hashes: np.ndarray, rows: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    return np.append(
+        entries_of(hashes[:, -1:], rows), entries_of(hashes[is_new, :-1], rows[is_new])
+    )
 
 
 def _weigh(cells: CellStore, start: int, table: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -14,6 +14,7 @@ from sklearn_sglove.pairs._core._stores import (
     RaggedStore,
     Sight,
     Store,
+    blanked,
 )
 from sklearn_sglove.pairs._records._cells import CellStore
 from sklearn_sglove.pairs._records._postings import Postings
@@ -37,6 +38,8 @@ class NeighbourStore(Store):
     def __init__(self, n_columns: int, weights: np.ndarray, k: int) -> None:
         self.cells, self._weights, self._k = CellStore(n_columns), weights, k
         self._neighbours, self._grams = RaggedStore(np.int32), RaggedStore(np.uint16)
+        # The entries in `_index` of the removed rows.
+        self._gone = Postings()
         self._sources = Growing(np.empty(0, np.int64))
         self._lengths = Growing(np.empty(0, np.float32))
         self._best = Growing(np.empty((0, 2), np.float32))
@@ -100,6 +103,7 @@ class NeighbourStore(Store):
         found = np.empty((len(items), max(_COMPARED * k, 2)), np.int64)
         vote(
             cells.offsets, cells.values, cells.hashes, self._sources.values, self._index,
+            self._gone, self.removed,
             items, limits, _READ * k, found,
         )  # fmt: skip
         owners = np.broadcast_to(items[:, None], found.shape)
@@ -127,6 +131,15 @@ class NeighbourStore(Store):
         starts = self._neighbours.offsets[items] - (np.cumsum(counts) - counts)
         return counts, self._neighbours.values[np.repeat(starts, counts) + np.arange(counts.sum())]
 
+    def prepare(self) -> None:
+        _ = self._index
+
+    def without(self, indices: np.ndarray) -> Self:
+        cells = self.cells
+        gone = self._gone.extended(list_entries(cells.offsets, cells.values, cells.hashes, indices))
+        parts = {"cells": cells.without(indices), "_neighbours": self._neighbours.without(indices)}
+        return super().without(indices)._with(**parts, _gone=gone, _index=self._index)
+
     def since(self, start: int) -> Self:
         names = "cells", "_neighbours", "_grams", "_sources", "_lengths", "_best"
         return self._with(**{name: vars(self)[name].since(start) for name in names})
@@ -135,8 +148,8 @@ class NeighbourStore(Store):
         return {
             "cells": self.cells.to_state(),
             "neighbours": self._neighbours.to_state(),
-            "sources": self._sources.values,
-            "best": self.best,
+            "sources": blanked(self._sources.values, self.removed, 0),
+            "best": blanked(self.best, self.removed, 0),
         }
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sklearn_sglove._runtime import kernel
+from sklearn_sglove.pairs._core._key_index import is_among
 from sklearn_sglove.pairs._records._pieces import cut_words, longest_row, mix, widen
 from sklearn_sglove.pairs._records._postings import MAX_RUNS, Postings, entry, fetch, find, row_of
 from sklearn_sglove.pairs._records._text import JOINER
@@ -69,6 +70,8 @@ def vote(
     hashes: np.ndarray,
     sources: np.ndarray,
     index: Postings,
+    gone: Postings,
+    removed: np.ndarray,
     rows: np.ndarray,
     limits: np.ndarray,
     budget: int,
@@ -76,7 +79,10 @@ def vote(
 ) -> None:
     """Write for each row those that share the rarest keys with it, padded with -1.
 
-    Only rows before its limit and of another source count; source 0 is none. A row's keys are
+    Only rows before its limit and of another source count; source 0 is none. Nor do the
+    `removed` rows, whose entries are in `gone` too.
+
+    A row's keys are
     taken rarest first, until `budget` entries have been read, so the time for a row does not
     depend on the number of rows. Of the key that exceeds the budget, the closest rows are read.
     """
@@ -100,6 +106,10 @@ def vote(
                 low, high = find(entries, starts, keys[k], limit)
                 ranges[k, run, 0], ranges[k, run, 1] = low, high
                 counts[k] += high - low
+        for run in range(gone.n_runs):
+            for k in range(n):
+                low, high = find(gone.entries[run], gone.starts[run], keys[k], limit)
+                counts[k] -= high - low
         for k in range(n):
             counts[k] = counts[k] * MAX_KEYS + k
         counts[:n].sort()
@@ -110,13 +120,17 @@ def vote(
             weight = widen(256 * np.log((limit + 100) / max(count, 1)))
             for run in range(index.n_runs - 1, -1, -1):
                 entries, (low, high) = index.entries[run], ranges[k, run]
-                if high - low > left:
+                if high - low > left and limit > row:
                     here = low + np.searchsorted(entries[low:high], entry(keys[k], row))
                     high = min(max(here + left // 2, low + left), high)
                     low = high - left
-                left -= high - low
-                for at in range(low, high):
+                for at in range(high - 1, low - 1, -1):
                     other = widen(row_of(entries[np.uint64(at)]))
+                    if left == 0:
+                        break
+                    if gone.n_runs and is_among(other, removed):
+                        continue
+                    left -= 1
                     slot = np.uint64(other * 0x9E3779B1 >> 15 & size - 1)
                     while met[slot] != other and met[slot] >= 0:
                         slot = np.uint64(widen(slot) + 1 & size - 1)
