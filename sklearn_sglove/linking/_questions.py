@@ -79,10 +79,9 @@ def choose_questions(
     )
     chosen = list(dict.fromkeys([*probes, *_by_gain(pairs, labels, first)[:n].tolist()]))[:n]
     # The most useful come first, for a user who stops early.
-    chosen = np.array(
-        chosen[len(probes) :][: n // 4] + probes + chosen[len(probes) :][n // 4 :], np.int64
-    )
-    return np.column_stack([pairs.earlier[chosen], pairs.later[chosen]]).astype(np.int64)
+    others = chosen[len(probes) :]
+    asked = np.array(others[: n // 4] + probes + others[n // 4 :], np.int64)
+    return np.column_stack([pairs.earlier[asked], pairs.later[asked]]).astype(np.int64)
 
 
 def _are_open(

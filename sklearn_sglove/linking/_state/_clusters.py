@@ -129,8 +129,10 @@ class Clusters(Stored):
 
     def since(self, start: int) -> "Clusters":
         """Return a copy without the rows before index `start`."""
-        arrays = (each.since(start) for each in (self._labels, self._given, self._bridges))
-        return replace(self, **dict(zip(("_labels", "_given", "_bridges"), arrays, strict=True)))
+        labels, given, bridges = (
+            x.since(start) for x in (self._labels, self._given, self._bridges)
+        )
+        return replace(self, _labels=labels, _given=given, _bridges=bridges)
 
     def named_labels(self, ids: Ids) -> np.ndarray:
         """Return each row's id where that is a label which was issued for a name, or else -1."""
