@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from sklearn_sglove import __version__
-from sklearn_sglove._cli import _cluster, _vectors
+from sklearn_sglove._cli import _cluster, _label, _link, _vectors
 from sklearn_sglove._cli._arguments import Parser
 
 _EPILOG = """
@@ -15,6 +15,7 @@ examples:
   sglove train texts/ -o vectors.txt
   sglove similar vectors.txt king
   sglove evaluate vectors.txt --pairs wordsim353.tsv
+  sglove link customers.csv --ignore id -o linked.csv
   sglove cluster labelled.csv new.csv --label customer -o clustered.csv
 
 exit codes: 0 done, 1 unusable input, 2 wrong usage, 130 interrupted
@@ -26,6 +27,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"sglove {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     _vectors.add_commands(commands)
+    _link.add_command(commands)
+    _label.add_command(commands)
     _cluster.add_command(commands)
     return parser
 

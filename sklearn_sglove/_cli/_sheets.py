@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from statistics import median_high
 from typing import NamedTuple
 
 from sklearn_sglove._files import read_lines
@@ -14,6 +16,7 @@ _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 100
 # What a spreadsheet would run as a formula, or turn into a number and lose digits of.
 _AT_RISK = re.compile(r"\s*([=+@]|-(?![0-9]+([.,][0-9]+)?$))|[\t\r]|(0[0-9]+|[0-9]{16,})$")
+_VALUE = re.compile(r"[-+(]?[0-9][-0-9 ./:,()]*|[^@ ]+@[^@ ]+")
 
 
 class Sheet(NamedTuple):
@@ -24,6 +27,10 @@ class Sheet(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     lines: list[int]
+
+    def has(self, name: str) -> bool:
+        """Tell whether there is a column of this name."""
+        return key_of(name) in map(key_of, self.header)
 
     def find(self, name: str) -> int:
         """Return the position of a column, whatever the case and spacing of its name."""
@@ -48,15 +55,74 @@ def _tidy(text: str) -> str:
 
 
 def read_sheet(
-    path: str, needed: Sequence[str], min_width: int, encoding: str, delimiter: str | None
+    path: str,
+    needed: Sequence[str],
+    min_width: int,
+    encoding: str,
+    delimiter: str | None,
+    *,
+    may_be_empty: bool = False,
 ) -> Sheet:
     """Read a table whose header is the first row of `min_width` cells with all `needed` names.
 
     Knowing some names settles both the delimiter and where a title ends.
     """
+    text, delimiter = _read_text(path, encoding, delimiter)
+    sheet, line = _under_header(path, text, needed, min_width, delimiter)
+    if not sheet.rows and not may_be_empty:
+        raise ValueError(f"{path} has no rows under its header on line {line}.")
+    return sheet
+
+
+def read_unknown_sheet(
+    path: str, needed: Sequence[str], encoding: str, delimiter: str | None
+) -> Sheet:
+    """Read a table, perhaps without rows, of whose columns few or none are known.
+
+    The header is the first row that is about as full as most, and has all `needed` names.
+    """
+    text, delimiter = _read_text(path, encoding, delimiter)
+    if not any(map(str.strip, text)):
+        raise ValueError(f"{path} is empty.")
+    starts = {
+        each: list(_rows(text, each, path, limit=_ROWS_ABOVE_HEADER))
+        for each in delimiter or _DELIMITERS
+    }
+    usual = {
+        each: median_high([sum(bool(cell.strip()) for cell in row) for _, row in rows] or [0])
+        for each, rows in starts.items()
+    }
+    best = max(usual, key=lambda each: usual[each])
+    # An index or a column of notes may have no name, and a title has one cell.
+    width = max(usual[best] - 1, min(usual[best], 2), 1)
+    if len(needed) > 1 or (needed and width == 1):
+        return _under_header(path, text, needed, len(needed), delimiter)[0]
+    sheet, line = _under_header(path, text, needed, width, best if width > 1 else delimiter)
+    doubt = None
+    if any(_VALUE.fullmatch(name) for name in sheet.header):
+        doubt = "though it looks like a record"
+    elif starts[sheet.delimiter][0][0] < line:
+        doubt = "and what is above it is skipped"
+    elif not all(sheet.header[1:]):
+        doubt = "and a column that it does not name is not compared"
+    if doubt:
+        message = f"{path}: line {line} is taken for the header, {doubt}."
+        warnings.warn(message, UserWarning, stacklevel=2)
+    return sheet
+
+
+def _read_text(path: str, encoding: str, delimiter: str | None) -> tuple[list[str], str | None]:
+    """Return the lines, and the delimiter that the user or the first line declares."""
     text = list(read_lines(path, encoding))
     if text and (declared := re.fullmatch(r'"?sep=(.)"?\s*', text[0].rstrip("\n"))):
         delimiter, text[0] = delimiter or declared[1], "\n"
+    return text, delimiter
+
+
+def _under_header(
+    path: str, text: list[str], needed: Sequence[str], min_width: int, delimiter: str | None
+) -> tuple[Sheet, int]:
+    """Return the table, and the line of its header."""
     wanted = set(map(key_of, needed))
     headers, nearest = [], set[str]()
     for candidate in delimiter or _DELIMITERS:
@@ -66,6 +132,8 @@ def read_sheet(
             if wanted <= names and len(names) >= min_width:
                 headers.append((len(names), candidate, number))
                 break
+    if not headers and not needed:
+        raise ValueError(f"{path} has no header row that names its columns.")
     if not headers:
         missing = [name for name in needed if key_of(name) not in nearest] or needed
         raise ValueError(
@@ -76,10 +144,10 @@ def read_sheet(
     # Only a single column fits several delimiters. One that splits none of its cells is right.
     for _, candidate, number in widest[:-1]:
         try:
-            return _sheet(path, text, candidate, number)
+            return _sheet(path, text, candidate, number), number
         except ValueError:
             continue
-    return _sheet(path, text, *widest[-1][1:])
+    return _sheet(path, text, *widest[-1][1:]), widest[-1][2]
 
 
 def _rows(
@@ -108,8 +176,6 @@ def _sheet(path: str, text: list[str], delimiter: str, first: int) -> Sheet:
     if times > 1:
         raise ValueError(f"{path}, line {first}: two columns are named {name!r}. Rename one.")
     body = [(number, row) for number, row in body if row != header]
-    if not body:
-        raise ValueError(f"{path} has no rows under its header on line {first}.")
     for number, row in body:
         if any(map(str.strip, row[len(header) :])):
             raise ValueError(

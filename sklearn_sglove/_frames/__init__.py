@@ -12,6 +12,12 @@ from sklearn_sglove._frames._libraries import (
 )
 from sklearn_sglove._frames._numbers import number_matrix, numbers
 from sklearn_sglove._frames._optional import import_pandas
+from sklearn_sglove._frames._parquet import (
+    parquet_bytes,
+    parquet_library,
+    read_parquet,
+    stack_frames,
+)
 from sklearn_sglove._frames._placeholders import without_placeholders
 from sklearn_sglove._frames._scaling import center_and_scale, sample, standardize
 from sklearn_sglove._frames._sparse import check_sparse
@@ -61,8 +67,12 @@ __all__ = [
     "numbers",
     "objects",
     "one_spelling",
+    "parquet_bytes",
+    "parquet_library",
+    "read_parquet",
     "row_labels",
     "sample",
+    "stack_frames",
     "standardize",
     "text_of",
     "without_placeholders",

@@ -5,12 +5,14 @@ Run it after raising a version. The files of earlier versions stay as they are, 
 
 import lzma
 import pickle
+import tempfile
 from pathlib import Path
 
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from sklearn_sglove import CooccurrenceVectorizer, LeftLinkClusterer, SimplerGloVe, pairs
+from sklearn_sglove._cli import main as run_command
 from sklearn_sglove._storage import KINDS, STATE_VERSION, VERSION
 
 FOLDER = Path(__file__).parent
@@ -25,6 +27,12 @@ ROWS = [
     }
     for k in range(16)
 ]
+SHOPS = """name,street,phone,shop
+Alder Books,12 Mill Lane,0113 496 0182,A-1
+Birch Cafe,3 Harbour Road,0117 496 0555,
+ALDER BOOKS LTD,12 Mill Ln,0113-4960182,
+Cedar Tools,80 Station Square,,
+"""
 
 
 def gap_in_code(items, antecedents):
@@ -80,6 +88,14 @@ def describe_kinds():
     ]
 
 
+def write_link_state(path):
+    with tempfile.TemporaryDirectory() as folder:
+        table, state = Path(folder, "shops.csv"), Path(folder, "state")
+        table.write_text(SHOPS)
+        assert run_command(["link", str(table), "--label", "shop", "--state", str(state)]) == 0
+        path.write_bytes(state.read_bytes())
+
+
 def main():
     objects = build()
     if not (path := FOLDER / f"state-{STATE_VERSION}.pickle.xz").exists():
@@ -99,6 +115,8 @@ def main():
     for name, value in saved.items():
         if not (path := FOLDER / f"{name}-{VERSION}.sglove").exists():
             value.save(path)
+    if not (path := FOLDER / f"link_state-{KINDS['LinkState']._version}.sglove").exists():
+        write_link_state(path)
     (FOLDER / "kinds.txt").write_text("\n".join(describe_kinds()) + "\n")
 
 

@@ -1,0 +1,100 @@
+"""The rows that link and label work on, and when two of them count as one and the same row."""
+
+import os
+import re
+import zlib
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from sklearn_sglove._cli._cells import as_labels, as_text
+from sklearn_sglove._cli._layout import Layout
+from sklearn_sglove._cli._sheets import Sheet
+from sklearn_sglove._cli._tables import Input, read_input
+from sklearn_sglove._frames import one_spelling
+from sklearn_sglove.linking import RecordLinker
+
+Row = tuple[str, ...]
+
+_SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|pq)(\.(gz|bz2|xz))?$", re.IGNORECASE)
+
+
+class Records(NamedTuple):
+    """Each row's cells under `Layout.names`, the user's id for it, and a checksum of all of it."""
+
+    rows: list[Row]
+    ids: list[str | None]
+    checksums: list[int]
+
+
+def read_inputs(arguments: Namespace, earlier: Layout | None = None) -> list[Input]:
+    """Read the files that the command names."""
+    files = arguments.files
+    if len(set(map(os.path.realpath, files))) < len(files):
+        raise ValueError("A file is named twice. Name each once.")
+    if arguments.names and len(arguments.names) != len(files):
+        raise ValueError(f"--names needs one name for each of the {len(files)} files.")
+    needed = earlier.columns if earlier else [arguments.source] if arguments.source else []
+    delimiter = "\t" if arguments.delimiter == "tab" else arguments.delimiter
+    inputs = [read_input(path, needed, arguments.encoding, delimiter) for path in files]
+    if not earlier and not any(sheet.rows for sheet, _ in inputs):
+        raise ValueError(f"{files[0]} has no rows under its header.")
+    return inputs
+
+
+def source_names(arguments: Namespace) -> list[str]:
+    """Return each file's source. Folders and formats play a part only where names would clash."""
+    names = [_SUFFIX.sub("", os.path.basename(path)) for path in arguments.files]
+    names = names if len(set(names)) == len(names) else arguments.files
+    return [" ".join(name.split()) for name in arguments.names or names]
+
+
+def read_records(sheets: list[Sheet], layout: Layout, sources: list[str]) -> Records:
+    """Return the rows of all files, each below the last."""
+    records = Records([], [], [])
+    for sheet, source in zip(sheets, sources, strict=True):
+        blank = [""] * len(sheet.rows)
+        columns = [sheet.cells(name) for name in layout.columns]
+        if layout.source:
+            columns.append([source] * len(blank) if layout.by_file else sheet.cells(layout.source))
+        records.rows.extend(zip(*columns, strict=True))
+        ids = sheet.cells(layout.label) if layout.label and sheet.has(layout.label) else blank
+        records.ids.extend(as_labels(ids))
+        records.checksums.extend(zlib.crc32("\0".join(sorted(row)).encode()) for row in sheet.rows)
+    return records
+
+
+def row_keys(rows: Sequence[Row], *, with_source: bool) -> list[Row]:
+    """Return what stays of each row when a spreadsheet or another format respells its cells.
+
+    A key depends on its own row alone. The source, which is the last cell, is kept as it is.
+    """
+
+    @cache
+    def plain(cell: str) -> str:
+        return one_spelling(as_text([cell.lstrip("'")])[0] or "", True)
+
+    if with_source:
+        return [(*map(plain, row[:-1]), row[-1]) for row in rows]
+    return [tuple(map(plain, row)) for row in rows]
+
+
+def as_dicts(rows: Sequence[Row], layout: Layout) -> list[dict[str, str | None]]:
+    """Return the rows as the model takes them."""
+    dicts = [dict(zip(layout.columns, as_text(list(row)), strict=False)) for row in rows]
+    if layout.source and layout.one_per_source:
+        # The model would take a source such as "NA" or "unknown" for none.
+        for each, row in zip(dicts, rows, strict=True):
+            each[layout.source] = f"source {row[-1]}" if row[-1] else None
+    return dicts
+
+
+def fit_model(
+    rows: Sequence[Row], ids: list[Any], known_pairs: Any, layout: Layout, **params: Any
+) -> RecordLinker:
+    """Learn from the rows, and cluster them."""
+    source = layout.source if layout.one_per_source else None
+    model = RecordLinker(source_column=source, threshold=layout.threshold, **params)
+    has_ids = any(each is not None for each in ids)
+    return model.fit(as_dicts(rows, layout), ids if has_ids else None, known_pairs)
