@@ -1,15 +1,16 @@
 """A ready feature set for telling apart the conversations of a chat channel."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, numbers, sample, text_of
+from sklearn_sglove._frames import Key, Table, cells, sample, text_of
 from sklearn_sglove._storage import Maybe, require, stored
 from sklearn_sglove.pairs._chat._outputs import OUTPUTS, compare
 from sklearn_sglove.pairs._chat._store import HistoryStore
 from sklearn_sglove.pairs._chat._text import Reader
+from sklearn_sglove.pairs._chat._times import fixed_pace, read_times
 from sklearn_sglove.pairs._core._columns import (
     COLUMN,
     find_column,
@@ -31,17 +32,21 @@ def chat_features(
     time: Key | None = None,
     addressee: Key | None = None,
     transformer: Any = None,
+    vocabulary: Collection[str] | None = None,
 ) -> list[PairFeature]:
     """Return pair features that tell apart the conversations of a chat channel.
 
     They work on raw messages, and describe who speaks to whom, who has talked with whom, how long
     ago, which words are shared, and cues such as questions, greetings and bot commands. A message
-    addresses a user by opening with the name or its start (``ann:``, ``@ann``), or by naming the
-    user anywhere. Its history is the 300 rows before it, so memory is bounded and no later row
+    addresses a user by opening with the name or its start (``ann:``), or by naming the user
+    anywhere. Its history is the 300 rows before it, so memory is bounded and no later row
     matters. The cue words are English; the rest suits any language that puts spaces between words.
 
-    An opening call that fits no name goes to the latest user whose name starts with the same four
-    bytes. Where names share a start, as in ``user1`` and ``user2``, prefer to pass `addressee`.
+    Mentions are read as Slack (``<@U123>``, ``<@U123|ann>``), Discord (``<@123>``, ``<@!123>``,
+    ``@Ann#1234``) and WhatsApp (``@447700900123`` for ``+44 7700 900123``) write them, and a name
+    may have spaces (``@Ann Lee``). A mention must fit a name, or its first word, exactly. An
+    opening call without ``@`` that fits none goes to the latest user whose name starts with the
+    same four bytes, unless it has digits: ``user1`` is never ``user2``.
 
     Parameters
     ----------
@@ -51,13 +56,17 @@ def chat_features(
     text : str or int, default="text"
         The column of messages.
     time : str or int, default=None
-        A column of times, or of numbers in any one unit. Gaps are counted in the time that ten
-        messages usually took in training.
+        A column of times, of ISO 8601 texts, or of numbers in any one unit, which need not be that
+        of training. Gaps are counted in the time that ten messages have lately taken. If a tenth
+        of the training rows have no time, later tables may leave the column out.
     addressee : str or int, default=None
         A column that names the user whom a message is for, as `speaker` does. Where it is missing,
         the text decides.
     transformer : estimator, default=None
         Also compare the texts by `Similarity` after this transformer.
+    vocabulary : list of str, default=None
+        The only words whose frequency is kept. By default a fitted model holds the words of the
+        training texts, with the names that people typed, so give this for one that you hand out.
 
     Returns
     -------
@@ -78,35 +87,54 @@ def chat_features(
     >>> channel.add({"user": "max", "says": "kim: unmute"})
     array([0])
     """
-    features: list[PairFeature] = [Chat(speaker, text, time=time, addressee=addressee)]
-    return features if transformer is None else [*features, Similarity(text, transformer)]
+    chat = Chat(speaker, text, time=time, addressee=addressee, vocabulary=vocabulary, adapts=True)
+    return [chat] if transformer is None else [chat, Similarity(text, transformer)]
 
 
 @stored("Chat")
 class Chat(PairFeature):
-    """The comparisons of `chat_features`, which documents the parameters."""
+    """The comparisons of `chat_features`, which documents the parameters.
+
+    Unless it `adapts`, it is the feature of release 0.1: it reads names as IRC has them, and
+    keeps the pace of its training rows.
+    """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "speaker": COLUMN,
         "text": COLUMN,
         "time": [*COLUMN, None],
         "addressee": [*COLUMN, None],
+        "vocabulary": [list, tuple, set, frozenset, np.ndarray, None],
+        "adapts": ["boolean"],
     }
     _fields: ClassVar = {
         **FITTED,
         **dict.fromkeys(["_speaker", "_text"], Key),
         **dict.fromkeys(["_time", "_addressee"], Maybe(Key)),
         "_reader": Reader,
-        "pace_": float,
+        "pace_": Maybe(float),
+        "_time_is_optional": Maybe(bool),
     }
+    pace_: float | None = None
+    """The pace of the training rows, or None where it follows the channel's own."""
+    _time_is_optional = False
 
     def __init__(
-        self, speaker: Key, text: Key, *, time: Key | None = None, addressee: Key | None = None
+        self,
+        speaker: Key,
+        text: Key,
+        *,
+        time: Key | None = None,
+        addressee: Key | None = None,
+        vocabulary: Collection[str] | None = None,
+        adapts: bool = False,
     ) -> None:
         self.speaker = speaker
         self.text = text
         self.time = time
         self.addressee = addressee
+        self.vocabulary = vocabulary
+        self.adapts = adapts
 
     def _fit(self, table: Table) -> None:
         self._speaker, self._text = find_column(table, self.speaker), find_column(table, self.text)
@@ -114,20 +142,23 @@ class Chat(PairFeature):
             None if key is None else find_column(table, key) for key in (self.time, self.addressee)
         )
         some = sample(table, 200_000)
-        self._reader = Reader(_texts(some, self._speaker), _texts(some, self._text))
-        self.pace_ = _pace(self._times(table))
+        speakers, texts = _texts(some, self._speaker), _texts(some, self._text)
+        self._reader = Reader(speakers, texts, self.vocabulary, bool(self.adapts))
+        times = self._times(table)
+        self.pace_ = None if self.adapts else fixed_pace(times)
+        self._time_is_optional = bool(10 * np.isnan(times).sum() >= len(table))
 
     def _complete(self) -> None:
-        require(0 < self.pace_ < np.inf, "the pace of a chat is impossible")
+        require(self.pace_ is None or 0 < self.pace_ < np.inf, "the pace of a chat is impossible")
 
     def _outputs(self) -> list[Output]:
         return list(map(Output, OUTPUTS))
 
     def _times(self, table: Table) -> np.ndarray:
-        if self._time is None:
+        if self._time is None or (self._time_is_optional and self._time not in table.keys()):  # noqa: SIM118
             return np.full(len(table), np.nan)
         # Differences of larger numbers could overflow.
-        return numbers(table, self._time).clip(-1e100, 1e100)
+        return read_times(table, self._time).clip(-1e100, 1e100)
 
     def _encode(self, table: Table) -> list[Encoding]:
         columns = (_texts(table, key) for key in (self._speaker, self._addressee, self._text))
@@ -135,7 +166,7 @@ class Chat(PairFeature):
         return self._reader.read(speakers, addressees, texts, self._times(table))
 
     def _new_stores(self) -> list[Store]:
-        return [HistoryStore(), RaggedStore(np.int64, weighted=True)]
+        return [HistoryStore(adapts=self.pace_ is None), RaggedStore(np.int64, weighted=True)]
 
     def _compute(
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
@@ -144,18 +175,12 @@ class Chat(PairFeature):
         side = words.offsets, words.values
         _kernels.sparse_dot(*side, *side, words.weights, items, antecedents, out)
         rows, lead = history.rows, history.lead
-        compare(rows, rows.view(np.float64), self.pace_, items + lead, antecedents + lead, out)
+        compare(
+            rows, rows.view(np.float64), self.pace_ or 1.0, items + lead, antecedents + lead, out
+        )
 
 
 def _texts(table: Table, key: Key | None) -> list[str]:
     if key is None:
         return [""] * len(table)
     return [cell if type(cell) is str else text_of(cell) for cell in cells(table.column(key))]
-
-
-def _pace(times: np.ndarray) -> float:
-    """Return the time that ten messages usually take."""
-    times = times[~np.isnan(times)]
-    lag = max(min(10, len(times) - 1), 1)
-    spans = np.abs(times[lag:] - times[:-lag])
-    return max(float(np.median(spans[spans > 0])), 1e-100) if spans.any() else 1.0

@@ -7,13 +7,15 @@ import numpy as np
 
 from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import kernel
+from sklearn_sglove.pairs._chat._names import N_SPELLINGS
 from sklearn_sglove.pairs._chat._text import CALLS, CUES
 
 MEMORY = 300
 """How many earlier rows a message's history consists of."""
 
 # A message's fields, whose order pickles rely on. The reader gives the first ten, followed by the
-# words that may be names.
+# number of keys of mentions (negative if the first opens the text), those keys, and the words that
+# may be names.
 SPEAKER, ALIAS, PREFIX, TIME, TRAITS, TO, CALL, CALL_PREFIX, CALL_MASK, N_WORDS = range(10)
 # OWN and TO_BACK count the rows back to the last one of the speaker and of the addressee, or are
 # 0. SHIFT counts the detached rows before this one, which it must not see. The last three count
@@ -82,6 +84,17 @@ def _back(rows: np.ndarray, end: int, field: int, value: int, mask: int, speaker
 
 
 @kernel
+def _mentioned(rows: np.ndarray, end: int, records: np.ndarray, at: int, speaker: int) -> int:
+    """Return how far before `end` the user spoke whose mention starts at `at`, or 0."""
+    for k in range(N_SPELLINGS):
+        field = SPEAKER if k < N_SPELLINGS - 1 else ALIAS
+        back = _back(rows, end, field, records[at + k], -1, speaker)
+        if back:
+            return back
+    return 0
+
+
+@kernel
 def recall(
     offsets: np.ndarray, records: np.ndarray, rows: np.ndarray, start: int, detached: bool
 ) -> None:
@@ -92,8 +105,15 @@ def recall(
             row[field] = records[offsets[k] + field]
         me, to, also = row[SPEAKER], row[TO], MISSING
         to_back = _back(rows, end, SPEAKER, to, -1, me)
+        at, stop = offsets[k] + N_READ + 1, offsets[k + 1]
+        n_keys = records[at - 1] if at <= stop else 0
+        names = at + abs(n_keys)
         if to == MISSING and me != MISSING:
-            to_back = _back(rows, end, ALIAS, row[CALL], -1, me)
+            if n_keys < 0:
+                to_back = _mentioned(rows, end, records, at, me)
+                row[TRAITS] |= CALLS if to_back else 0
+            if not to_back:
+                to_back = _back(rows, end, ALIAS, row[CALL], -1, me)
             if not to_back:
                 to_back = _back(rows, end, PREFIX, row[CALL_PREFIX], row[CALL_MASK], me)
             if not to_back and row[TRAITS] & CALLS and row[CALL_MASK] >= _FOUR_BYTES:
@@ -101,8 +121,13 @@ def recall(
             if to_back:
                 to = rows[end - to_back, SPEAKER]
         in_passing = False
-        for at in range(offsets[k] + N_READ, offsets[k + 1] if me != MISSING else 0):
-            back = _back(rows, end, ALIAS, records[at], -1, me)
+        while at < stop and me != MISSING:
+            if at < names:
+                back = _mentioned(rows, end, records, at, me)
+                at += N_SPELLINGS
+            else:
+                back = _back(rows, end, ALIAS, records[at], -1, me)
+                at += 1
             if back and to == MISSING:
                 to, to_back, in_passing = rows[end - back, SPEAKER], back, True
             elif back and rows[end - back, SPEAKER] != to:

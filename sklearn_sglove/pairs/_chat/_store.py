@@ -7,6 +7,7 @@ import numpy as np
 from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, require
+from sklearn_sglove.pairs._chat._habits import GIVEN_TIME, adapt
 from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, N_READ, is_sound, recall
 from sklearn_sglove.pairs._core._stores import Sight, Store
 
@@ -15,19 +16,25 @@ NO_MESSAGE = MISSING, MISSING, 0, 0, 0, MISSING, MISSING, 0, 0, 0
 
 
 class HistoryStore(Store):
-    """Keeps the held rows after the `lead` freed rows that are still someone's history."""
+    """Keeps the held rows after the `lead` freed rows that are still someone's history.
 
-    def __init__(self) -> None:
-        self._rows, self.lead = Growing(np.empty((0, N_FIELDS), np.int64)), 0
+    If it `adapts`, times are in the channel's own pace, and bots are also known by what they do.
+    """
+
+    def __init__(self, adapts: bool = False) -> None:
+        self._adapts, self._width = adapts, N_FIELDS + adapts
+        self._rows, self.lead = Growing(np.empty((0, self._width), np.int64)), 0
 
     @property
     def rows(self) -> np.ndarray:
         return self._rows.values
 
     def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
-        grown = self._rows.extended(np.empty((part.stop - part.start, N_FIELDS), np.int64))
+        grown = self._rows.extended(np.empty((part.stop - part.start, self._width), np.int64))
         offsets = rows.offsets[part.start : part.stop + 1]
         recall(offsets, rows.values, grown.values, len(self.rows), sight.detached)
+        if self._adapts:
+            adapt(grown.values, grown.values.view(np.float64), len(self.rows), sight.detached)
         return self._with(_rows=grown)
 
     def since(self, start: int) -> Self:
@@ -36,8 +43,9 @@ class HistoryStore(Store):
 
     def without(self, indices: np.ndarray) -> Self:
         # Later messages read these rows, so they become events of the server at once.
-        blank = np.zeros((1, N_FIELDS), np.int64)
+        blank = np.zeros((1, self._width), np.int64)
         recall(np.array([0, N_READ], np.int64), np.array(NO_MESSAGE, np.int64), blank, 0, False)
+        blank.view(np.float64)[:, GIVEN_TIME:] = np.nan
         return self._with(
             _rows=self._rows.edited(self.lead + indices[indices >= -self.lead], blank)
         )
@@ -46,6 +54,7 @@ class HistoryStore(Store):
         return {"rows": self.rows}
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
-        rows = Array(np.int64, None, N_FIELDS).check(state["rows"], "a chat's history")
-        require(is_sound(rows, len(rows) - n_rows), "a chat's history is impossible")
+        rows = Array(np.int64, None, self._width).check(state["rows"], "a chat's history")
+        is_possible = is_sound(rows[:, :N_FIELDS], len(rows) - n_rows)
+        require(is_possible, "a chat's history is impossible")
         return self._with(_rows=Growing(rows), lead=len(rows) - n_rows)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import ClassVar
 
@@ -11,10 +11,18 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from sklearn_sglove._frames import MISSING, key_of
-from sklearn_sglove._storage import Stored, stored
+from sklearn_sglove._storage import Maybe, Stored, stored
+from sklearn_sglove.pairs._chat._names import (
+    WORD,
+    alias_of,
+    cached_key,
+    find_mentions,
+    is_code,
+    plain_name,
+    visible,
+)
 from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Encoding, Ragged
 
-_WORD = re.compile(r"\w+(?:[-'|^`]\w+)*")
 _CALL = re.compile(r"\s*(?:@|[^\s:,;>]+\s?(?::(?!//)|[,;>]))")
 _MAX_WORDS = 50_000
 _PREFIX_BYTES = 7
@@ -44,9 +52,6 @@ COMMAND, BOT, CALLS, _QUESTION, _LINK, _ONE_WORD, _SHORT, _LONG, _VERY_LONG = (
 )
 _LENGTHS = [_ONE_WORD] * 2 + [_SHORT] * 4 + [0] * 8 + [_LONG] * 12 + [_VERY_LONG]
 
-# A channel's own words and names, which training never saw, come up again and again.
-_key_of = lru_cache(2**12)(key_of)
-
 
 def _bits_by_word(cues: dict[str, str]) -> dict[str, int]:
     bits: Counter[str] = Counter()
@@ -56,12 +61,6 @@ def _bits_by_word(cues: dict[str, str]) -> dict[str, int]:
 
 
 _ANYWHERE_BITS, _OPENING_BITS = _bits_by_word(_ANYWHERE), _bits_by_word(_OPENING)
-
-
-def _alias(name: str) -> str:
-    """Return the word by which others call a user: "ann" for both "_ann_" and "ann lee"."""
-    words = _WORD.findall(name.strip().partition(" ")[0])
-    return max(words, key=len, default="").strip("_")
 
 
 def _prefix(word: str) -> tuple[int, int]:
@@ -79,35 +78,69 @@ def _stem(word: str) -> str:
 class Reader(Stored):
     """Knows how rare each word was in training, and which words are too ordinary to be names."""
 
-    _fields: ClassVar = {"_n_texts": int, "_stems": dict, "_ordinary": frozenset, "_words": list}
-    _derived = ("_described",)
+    _fields: ClassVar = {
+        "_n_texts": int,
+        "_stems": dict,
+        "_ordinary": frozenset,
+        "_words": list,
+        "_reads_mentions": Maybe(bool),
+        "_filler_count": Maybe(int),
+    }
+    _derived = ("_described", "_no_names")
+    # A reader that release 0.1 stored has neither.
+    _reads_mentions = False
+    _filler_count = 0
 
-    def __init__(self, speakers: Sequence[str], texts: Sequence[str]) -> None:
+    def __init__(
+        self,
+        speakers: Sequence[str],
+        texts: Sequence[str],
+        vocabulary: Collection[str] | None,
+        reads_mentions: bool,
+    ) -> None:
+        self._reads_mentions = reads_mentions
         counts: Counter[str] = Counter()
         stems: Counter[str] = Counter()
         for text in texts:
-            counts.update(dict.fromkeys(_WORD.findall(text.casefold()), 1).keys())
+            text = visible(text) if reads_mentions and not text.isascii() else text
+            counts.update(dict.fromkeys(WORD.findall(text.casefold()), 1).keys())
+        if vocabulary is not None:
+            allowed = {word.casefold() for word in vocabulary}
+            counts = Counter({word: count for word, count in counts.items() if word in allowed})
+            # A word such as "the" is common, whether or not its count may be kept.
+            self._filler_count = len(texts) // 50
         for word, count in counts.items():
             stems[_stem(word)] += count
         spoken: Counter[str] = Counter()
         for speaker, count in Counter(speakers).items():
-            spoken[_alias(speaker.casefold())] += count
+            spoken[alias_of(self._spelled(speaker))] += count
         self._n_texts, self._stems = len(texts), dict(stems.most_common(_MAX_WORDS))
-        self._ordinary = ENGLISH_STOP_WORDS.union(
+        self._ordinary = frozenset(
             word for word, count in counts.items() if count > 10 + 3 * spoken[word]
         )
         self._words = [word for word, _ in counts.most_common(_MAX_WORDS)]
         self._complete()
 
     def _complete(self) -> None:
-        self._described = {word: self._describe(word) for word in self._words}
+        self._no_names = self._ordinary | ENGLISH_STOP_WORDS
+        words = (*self._words, *ENGLISH_STOP_WORDS)
+        self._described = {word: self._describe(word) for word in words}
+
+    def _spelled(self, name: str) -> str:
+        return plain_name(name) if self._reads_mentions else name.casefold()
 
     def _describe(self, word: str) -> tuple[int, float, int, int]:
         """Return a word's key, its weight, its cues, and its key as a name if it may be one."""
         stem, is_filler = _stem(word), word in ENGLISH_STOP_WORDS
-        rarity = math.log1p(self._n_texts / (1 + self._stems.get(stem, 0)))
-        name = MISSING if word in self._ordinary else _key_of(word.strip("_"))
-        return _key_of(stem), rarity * (0.3 if is_filler else 1), _ANYWHERE_BITS.get(word, 0), name
+        count = self._stems.get(stem, self._filler_count * is_filler)
+        rarity = math.log1p(self._n_texts / (1 + count))
+        name = MISSING if word in self._no_names else cached_key(word.strip("_"))
+        return (
+            cached_key(stem),
+            rarity * (0.3 if is_filler else 1),
+            _ANYWHERE_BITS.get(word, 0),
+            name,
+        )
 
     def read(
         self,
@@ -117,7 +150,10 @@ class Reader(Stored):
         times: np.ndarray,
     ) -> list[Encoding]:
         """Return the records that `_history.recall` takes, and unit vectors of the words."""
-        users = {name: _user(name.casefold()) for name in {*speakers, *addressees}}
+        reads_mentions, no_names = self._reads_mentions, self._no_names
+        users = {name: _user(self._spelled(name)) for name in {*speakers, *addressees}}
+        mentions: Sequence[int] = ()
+        opens = False
         records: list[int] = []
         keys: list[int] = []
         weights: list[float] = []
@@ -125,16 +161,24 @@ class Reader(Stored):
         for speaker, addressee, text, time in zip(
             speakers, addressees, texts, times.view(np.int64).tolist(), strict=True
         ):
-            text = text.casefold()
-            words = _WORD.findall(text)
+            if reads_mentions:
+                text = text if text.isascii() else visible(text)
+                text, opens, mentions = find_mentions(text.casefold())
+            else:
+                text = text.casefold()
+            words = WORD.findall(text)
             user, alias, prefix, cues = users[speaker]
             call = MISSING, 0, 0
             is_call = _CALL.match(text) is not None
-            if words and (is_call or words[0] not in self._ordinary):
+            if words and (is_call or words[0] not in no_names):
                 first = words[0].strip("_")
-                is_ordinary = first in self._ordinary
+                is_ordinary = first in no_names
                 may_be_short = not is_ordinary and len(first) >= (3 if is_call else 4)
-                call = _key_of(first), *(_prefix(first) if may_be_short else (0, 0))
+                if may_be_short and reads_mentions and not first.isalpha():
+                    may_be_short = not is_code(first)
+                # A service completes the name after an "@", so it is neither cut nor misspelt.
+                if not (opens and is_call):
+                    call = cached_key(first), *(_prefix(first) if may_be_short else (0, 0))
                 if is_call and not is_ordinary:
                     cues |= CALLS
                     del words[0]
@@ -149,8 +193,11 @@ class Reader(Stored):
                 cues |= bits
                 if name != MISSING:
                     names.append(name)
+            if mentions:
+                # "@Ann Lee" does not also name the latest Ann.
+                names = [name for name in names if name not in mentions and name != call[0]]
             records += user, alias, prefix, time, cues, users[addressee][0], *call
-            records += len(words), *names
+            records += len(words), -len(mentions) if opens else len(mentions), *mentions, *names
             record_ends.append(len(records))
             order, norm = sorted(vector), math.hypot(*vector.values())
             keys += order
@@ -169,5 +216,5 @@ class Reader(Stored):
 @lru_cache(2**12)
 def _user(name: str) -> tuple[int, int, int, int]:
     """Return the keys of a name and of its alias, the alias's prefix, and the name's cues."""
-    alias = _alias(name)
+    alias = alias_of(name)
     return key_of(name), key_of(alias), _prefix(alias)[0], BOT * ("bot" in name)
