@@ -3,7 +3,7 @@
 from sklearn_sglove import _storage, datasets, io, metrics, pairs, plot
 from sklearn_sglove.cooccurrence import Cooccurrence, CooccurrenceVectorizer, DocumentMatrix
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
-from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker
+from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker, load_chat_model
 
 __version__ = "0.1.0"
 
@@ -17,6 +17,7 @@ __all__ = [
     "WordVectors",
     "datasets",
     "io",
+    "load_chat_model",
     "metrics",
     "pairs",
     "plot",

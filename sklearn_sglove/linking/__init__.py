@@ -2,6 +2,7 @@
 
 from sklearn_sglove.linking._clusterer import LeftLinkClusterer
 from sklearn_sglove.linking._placement import Placement
+from sklearn_sglove.linking._ready import load_chat_model as load_chat_model
 from sklearn_sglove.linking._record_linker import RecordLinker
 from sklearn_sglove.linking._stream import ClusterStream
 

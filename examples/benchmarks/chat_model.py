@@ -1,0 +1,52 @@
+"""Score `load_chat_model` on the Ubuntu IRC logs, rewritten as other services would hold them.
+
+    git clone https://github.com/jkkummerfeld/irc-disentanglement
+    python examples/benchmarks/chat_model.py irc-disentanglement [dev|test]
+
+The scores are those of Kummerfeld et al. (ACL 2019). Needs pandas.
+"""
+
+import argparse
+
+import pandas as pd
+from _harness import Report
+from _other_channels import renamed, with_seconds
+from irc import CONTEXT, scores
+
+from sklearn_sglove import load_chat_model
+from sklearn_sglove.datasets import load_irc
+
+
+def as_iso(data):
+    moments = pd.to_datetime(data["time"], unit="m", utc=True).dt.tz_convert("Asia/Kolkata")
+    return data.assign(time=moments.map(pd.Timestamp.isoformat, na_action="ignore"))
+
+
+CHANGES = {
+    "as they are": lambda data: data,
+    "times stretched tenfold": lambda data: data.assign(time=10 * data["time"]),
+    "names as <@U123>": lambda data: renamed(data, "Slack"),
+    "names as phone numbers": lambda data: renamed(data, "phone"),
+    "times as ISO text": as_iso,
+    "times to the second": with_seconds,
+    "no times": lambda data: data.drop(columns="time"),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("path", help="a clone of the corpus's repository")
+    parser.add_argument("split", nargs="?", default="dev", choices=["dev", "test"])
+    arguments = parser.parse_args()
+    try:
+        irc = load_irc(arguments.path, split=arguments.split, n_context=CONTEXT)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    model, report = load_chat_model(), Report(arguments.split, "VI", "1-1", "F", width=24)
+    for name, change in CHANGES.items():
+        labels = model.predict(change(irc.data), groups=irc.data["log"])
+        report.row(name, *scores(irc, labels).values())
+
+
+if __name__ == "__main__":
+    main()
