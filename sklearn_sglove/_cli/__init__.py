@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from sklearn_sglove import __version__
-from sklearn_sglove._cli import _cluster, _label, _link, _vectors
+from sklearn_sglove._cli import _cluster, _label, _link, _thread, _vectors
 from sklearn_sglove._cli._arguments import Parser
 
 _EPILOG = """
@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     _link.add_command(commands)
     _label.add_command(commands)
     _cluster.add_command(commands)
+    _thread.add_command(commands)
     return parser
 
 
