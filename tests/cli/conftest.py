@@ -1,0 +1,3 @@
+from .linking import link, run
+
+__all__ = ["link", "run"]

@@ -1,0 +1,191 @@
+import os
+import pickle
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sklearn_sglove._cli import main
+from sklearn_sglove._cli._link_state import LinkState
+
+from ..records import f1
+from ..stored.write import FOLDER, SHOPS
+from .linking import ROWS, TRUTH, read, rows_of, write, write_answers
+
+forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+STRANGER = {"name": "quincy wyx", "street": "1 jay mews", "town": "ely", "phone": "", "born": ""}
+
+
+def n_held():
+    return LinkState.load("s").stream.n_rows
+
+
+def start(command, before=None, after=None, act=None):
+    """Run a command in a child, which acts before or after it replaces the file of that name."""
+    if child := os.fork():
+        return child
+    replace = os.replace
+
+    def replace_and_act(source, target):
+        if Path(target).name == before:
+            act()
+        replace(source, target)
+        if Path(target).name == after:
+            act()
+
+    try:
+        os.replace = replace_and_act
+        os._exit(main(command.split()))
+    finally:
+        os._exit(9)
+
+
+def exit_code(child):
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+@forks
+@pytest.mark.parametrize("point", [{"before": "s"}, {"after": "s"}, {"before": "out.csv"}])
+def test_ten_days_and_a_kill_change_no_earlier_id(link, point):
+    rng, known = np.random.default_rng(0), {}
+    for day, end in enumerate(range(66, 121, 6)):
+        # On some days the whole table comes again, shuffled and numbered anew.
+        today = rng.permutation(end).tolist() if day % 3 == 0 else range(end - 6, end)
+        rows = [{"row": n, **ROWS[k]} for n, k in enumerate(today)]
+        if day in (0, 4):
+            write("day.csv", rows)
+            Path("out.csv").write_text("yesterday")
+            command = "link day.csv --ignore row --state s -q -o out.csv"
+            child = start(command, **point, act=lambda: os.kill(os.getpid(), signal.SIGKILL))
+            assert exit_code(child) == -signal.SIGKILL
+            assert Path("out.csv").read_text() == "yesterday"
+        for k, each in zip(today, link("--ignore row --state s", rows), strict=True):
+            assert known.setdefault(k, each) == each
+        assert n_held() == end
+    assert f1(TRUTH, [known[k] for k in range(120)]) > 0.95
+
+
+@forks
+def test_two_runs_at_once_both_count(link):
+    link("--state s", ROWS[:100])
+    write("a.csv", ROWS[100:110])
+    write("b.csv", ROWS[110:])
+    children = [
+        start(f"link {name}.csv --state s -q -o {name}.out", "s", act=lambda: time.sleep(0.5))
+        for name in "ab"
+    ]
+    assert list(map(exit_code, children)) == [0, 0]
+    assert n_held() == 120
+    assert link("--state s", ROWS[100:]) == [r["cluster"] for r in read("a.out") + read("b.out")]
+
+
+def test_copies_are_counted_and_told_apart_by_their_other_cells(link):
+    rows = [{"id": f"r{k}", "from": "a", **row} for k, row in enumerate([*ROWS, ROWS[0]])]
+    ids = link("--state s --source from --ignore id", rows)
+    assert ids[0] != ids[-1]
+    assert link("--state s", rows[::-1]) == ids[::-1]
+    Path("none.csv").write_text(",".join(rows[0]))
+    assert link("none.csv --state s") == []
+    assert n_held() == 121
+    link("--state s", [rows[0]] * 3 + [rows[1] | {"from": "b"}])
+    assert n_held() == 123
+
+
+def test_a_renamed_file_needs_the_name_of_its_source(run, link):
+    write("a.csv", ROWS[:60])
+    write("b.csv", ROWS[60:])
+    ids = link("a.csv b.csv --state s")
+    assert link("b.csv a.csv --state s") == ids[60:] + ids[:60]
+    shutil.copy("b.csv", "b-tuesday.csv")
+    assert "--names" in run("link b-tuesday.csv --state s")[2]
+    assert link("b-tuesday.csv --names b --state s") == ids[60:]
+    assert n_held() == 120
+
+
+def test_the_confidence_of_a_new_row_is_about_its_cluster(link):
+    link("--state s", ROWS)
+    ids = link("--state s", [ROWS[rows_of(3)[0]] | {"town": "ely"}, STRANGER, STRANGER])
+    assert ids[0] != ids[1] == ids[2]
+    assert all(float(row["confidence"]) > 0.9 for row in read("out.csv"))
+
+
+def test_later_answers_take_effect_and_move_no_other_row(run, link):
+    before = link("all.csv --state s")
+    (a, b), (c, *mates), (d,) = rows_of(1), rows_of(3), rows_of(0)
+    twin = ROWS[a] | {"town": "ely"}
+    write_answers(("no", ROWS[a], ROWS[b]), ("yes", ROWS[c], ROWS[d]), ("yes", twin, ROWS[d]))
+    write("day.csv", [twin])
+    assert "changed the id of" in run("link day.csv --state s --pairs answers.csv")[2]
+    after = link("--state s", [*ROWS, twin])
+    assert after[a] == before[a]
+    assert after[b] not in before
+    assert {after[k] for k in (c, d, -1, *mates)} == {before[min(c, d)]}
+    assert {k for k in range(120) if before[k] != after[k]} <= {b, c, d, *mates}
+
+
+@pytest.mark.parametrize("options", ["", "--source from"])
+def test_any_answers_that_agree_with_each_other_hold(link, options):
+    rows = [row | {"from": f"s{k % 3}"} for k, row in enumerate(ROWS)]
+    link(f"--state s {options}", rows)
+    rng, some = np.random.default_rng(0), np.flatnonzero(TRUTH < 8)
+    for _ in range(8):
+        world = rng.integers(4, size=120)
+        pairs = [(a, b, world[a] == world[b]) for a, b in rng.choice(some, (25, 2)) if a != b]
+        write_answers(*((same, rows[a], rows[b]) for a, b, same in pairs))
+        ids = link("--state s --pairs answers.csv", rows)
+        assert [ids[a] == ids[b] for a, b, _ in pairs] == [same for *_, same in pairs]
+        assert link("--state s --pairs answers.csv", rows) == ids
+
+
+def test_own_ids_on_later_days(run, link):
+    (a,), (b,), (c,) = rows_of(0), rows_of(4), rows_of(8)
+    own = {a: "1", b: "2"}
+    ids = link("--label own --state s", [r | {"own": own.get(k, "")} for k, r in enumerate(ROWS)])
+    later = [STRANGER | {"own": "3"}, ROWS[c] | {"own": "1"}, ROWS[b] | {"town": "", "own": ""}]
+    assert link("--state s", later) == ["3", "1", "2"]
+    assert "3" not in ids
+    write_answers(("yes", ROWS[a], ROWS[b]))
+    state = Path("s").read_bytes()
+    code, _, error = run("link all.csv --state s --pairs answers.csv")
+    assert (code, Path("s").read_bytes()) == (1, state)
+    assert "line 2 joins rows that have different ids" in error
+
+
+def test_an_edited_output_corrects_the_state(link):
+    ids = link("all.csv --state s")
+    rows = read("out.csv")
+    ids[0] = rows[0]["cluster"] = str(max(map(int, ids)) + 5)
+    link("--state s --label cluster", rows)
+    assert link("all.csv --state s") == ids
+
+
+def test_options_that_could_have_no_effect_are_refused(run, link):
+    write("day.csv", [row | {"own": 1} for row in ROWS])
+    link("all.csv --state s")
+    for options in "--threshold 0.5", "--ignore town", "--source town", "all.csv", "--label own":
+        code, _, error = run(f"link day.csv {options} --state s")
+        assert code == 1
+        assert "s began with" in error
+
+
+def test_a_damaged_or_foreign_state_is_left_alone(run, link):
+    link("all.csv --state s")
+    foreign = (FOLDER / "stream-2.sglove").read_bytes()
+    for data in Path("s").read_bytes()[:-9], b"", pickle.dumps({}), foreign:
+        Path("s").write_bytes(data)
+        assert run("link all.csv --state s")[:2] == (1, "")
+        assert Path("s").read_bytes() == data
+
+
+@pytest.mark.parametrize("version", range(1, LinkState._version + 1))
+def test_a_stored_state_goes_on(link, version):
+    shutil.copy(FOLDER / f"link_state-{version}.sglove", "s")
+    Path("day.csv").write_text(
+        SHOPS + "Birch Café,3 Harbour Road,0117 496 0555,\nDune,7 Row,,\n", "utf-8"
+    )
+    assert link("day.csv --state s") == ["A-1", "new-1", "A-1", "new-2", "new-1", "new-4"]
+    assert n_held() == 6
