@@ -48,13 +48,19 @@ def read_answers(
     positions = defaultdict(list)
     for position, key in enumerate(keys):
         positions[tuple(key[k] for k in used)].append(position)
-    sides = [
-        row_keys(
-            list(zip(*(sheet.cells(f"{side} {layout.names[k]}") for k in used), strict=True)),
-            with_source=used[-1] == len(layout.columns),
-        )
+    cells = [
+        list(zip(*(sheet.cells(f"{side} {layout.names[k]}") for k in used), strict=True))
         for side in _SIDES
     ]
+    with_source = used[-1] == len(layout.columns)
+    # A spreadsheet may have saved the dates in either order. The right one finds more rows.
+    sides = max(
+        (
+            [row_keys(rows, with_source=with_source, day_first=first) for rows in cells]
+            for first in (True, False)
+        ),
+        key=lambda both: sum(key in positions for side in both for key in side),
+    )
     answers, lost = {}, []
     for line, word, *pair in zip(sheet.lines, sheet.cells("same"), *sides, strict=True):
         place = f"{path}, line {line}"

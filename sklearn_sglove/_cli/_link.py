@@ -137,7 +137,8 @@ def _go_on(
     records, before = read_records(sheets, layout, sources), state.ids()
     positions, keys = state.locate(records)
     answers = arguments.pairs and read_answers(arguments.pairs, arguments.encoding, layout, keys)
-    has_id = state.update(records, positions, layout.label)
+    state.warn_of_respelling(keys)
+    has_id = state.update(records, positions, keys, layout.label)
     if answers:
         state.follow(answers, has_id, len(before))
     state.warn_of_changes(before)

@@ -3,6 +3,7 @@
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -83,7 +84,26 @@ class LinkState(Saveable):
         positions[new] = n_rows + np.arange(len(new))
         return positions, keys[:n_rows] + [keys[n_rows + k] for k in new.tolist()]
 
-    def update(self, records: Records, positions: np.ndarray, label: str | None) -> np.ndarray:
+    def warn_of_respelling(self, keys: list[Row]) -> None:
+        """Name a column if most new rows differ from an earlier row in that alone."""
+        old, new = keys[: self.stream.n_rows], keys[self.stream.n_rows :]
+        seen = set(old)
+        some = [key for key in new[:: len(new) // 100 + 1] if key not in seen]
+        if len(some) < 3 or len(self.layout.columns) < 3:
+            return
+        for k, name in enumerate(self.layout.columns):
+            rest = itemgetter(*(j for j in range(len(self.cells)) if j != k))
+            found = set(map(rest, some)).intersection(map(rest, old))
+            if 2 * sum(rest(key) in found for key in some) > len(some):
+                message = (
+                    f"Most new rows differ from an earlier row only in the column {name!r}. If it "
+                    "has only been written in another way, they are now held twice."
+                )
+                warnings.warn(message, UserWarning, stacklevel=2)
+
+    def update(
+        self, records: Records, positions: np.ndarray, keys: list[Row], label: str | None
+    ) -> np.ndarray:
         """Add the new records, follow the user's ids, and tell which rows have one today."""
         n_rows, before = self.stream.n_rows, self.ids()
         ids, names = read_ids(records.ids, self.prefix), self.stream.cluster_names
@@ -114,7 +134,22 @@ class LinkState(Saveable):
         self.pinned = np.append(self.pinned, np.zeros(len(new), bool))
         if label and not is_added(label):
             self.pinned |= has_id
+        self._join_copies(keys, n_rows + np.flatnonzero(~has_id[n_rows:]))
         return has_id
+
+    def _join_copies(self, keys: list[Row], new: np.ndarray) -> None:
+        """Give a further copy of a row the first one's id, unless their source keeps them apart.
+
+        In a file of only new rows it has passed for the first copy, and has been shown that id.
+        """
+        firsts = {key: position for position, key in reversed(list(enumerate(keys)))}
+        labels = self.stream.labels
+        for position in new.tolist():
+            first = firsts[keys[position]]
+            must_differ = self.layout.one_per_source and keys[position][-1]
+            if labels[first] != labels[position] and not must_differ:
+                self.stream.relabel(position, int(labels[first]))
+                self.confidence[position] = self.confidence[first]
 
     def _add(self, rows: list[dict[str, Any]], ids: list[Any]) -> list[float]:
         """Add rows, and return the probability that each one's cluster had when it came."""

@@ -18,6 +18,8 @@ from sklearn_sglove.linking import RecordLinker
 Row = tuple[str, ...]
 
 _SUFFIX = re.compile(r"\.(csv|tsv|txt|parquet|pq)(\.(gz|bz2|xz))?$", re.IGNORECASE)
+# Before three digits, a comma may as well separate thousands.
+_DECIMAL_COMMA = re.compile(r"-?([0-9]+|[0-9]{1,3}(\.[0-9]{3})+),(?![0-9]{3}$)[0-9]+")
 
 
 class Records(NamedTuple):
@@ -65,7 +67,7 @@ def read_records(sheets: list[Sheet], layout: Layout, sources: list[str]) -> Rec
     return records
 
 
-def row_keys(rows: Sequence[Row], *, with_source: bool) -> list[Row]:
+def row_keys(rows: Sequence[Row], *, with_source: bool, day_first: bool = True) -> list[Row]:
     """Return what stays of each row when a spreadsheet or another format respells its cells.
 
     A key depends on its own row alone. The source, which is the last cell, is kept as it is.
@@ -73,16 +75,22 @@ def row_keys(rows: Sequence[Row], *, with_source: bool) -> list[Row]:
 
     @cache
     def plain(cell: str) -> str:
-        return one_spelling(as_text([cell.lstrip("'")])[0] or "", True)
+        return one_spelling(_value(cell.lstrip("'")) or "", day_first)
 
     if with_source:
         return [(*map(plain, row[:-1]), row[-1]) for row in rows]
     return [tuple(map(plain, row)) for row in rows]
 
 
+def _value(cell: str) -> str | None:
+    if _DECIMAL_COMMA.fullmatch(cell):
+        return cell.replace(".", "").replace(",", ".")
+    return as_text([cell])[0]
+
+
 def as_dicts(rows: Sequence[Row], layout: Layout) -> list[dict[str, str | None]]:
     """Return the rows as the model takes them."""
-    dicts = [dict(zip(layout.columns, as_text(list(row)), strict=False)) for row in rows]
+    dicts = [dict(zip(layout.columns, map(_value, row), strict=False)) for row in rows]
     if layout.source and layout.one_per_source:
         # The model would take a source such as "NA" or "unknown" for none.
         for each, row in zip(dicts, rows, strict=True):

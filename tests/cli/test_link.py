@@ -50,6 +50,15 @@ def test_answers_follow_their_rows(link):
     assert ids[c] == ids[d]
 
 
+def test_answers_that_a_spreadsheet_has_respelled(link):
+    left = ROWS[0] | {"born": "1950-04-03", "phone": "0123", "town": "2.5"}
+    saved = left | {"born": "4/3/1950", "phone": "123", "town": "2,50"}
+    write_answers(("TRUE", saved, ROWS[1]))
+    ids = link("--pairs answers.csv", [left, *ROWS[1:]])
+    assert ids[0] == ids[1]
+    assert TRUTH[0] != TRUTH[1]
+
+
 @pytest.mark.parametrize(
     ("answers", "message"),
     [

@@ -95,6 +95,22 @@ def test_copies_are_counted_and_told_apart_by_their_other_cells(link):
     assert n_held() == 123
 
 
+def test_a_further_copy_keeps_the_id_that_it_was_shown(link):
+    # The model would keep two rows apart that have so little to agree on.
+    vague = dict.fromkeys(STRANGER, "") | {"town": "york"}
+    first = link("--state s", [*ROWS, vague])[-1]
+    assert link("--state s", [vague]) == [first]
+    assert link("--state s", [*ROWS, vague, vague])[-2:] == [first, first]
+    assert n_held() == 122
+
+
+def test_a_column_that_is_written_anew_is_named(run, link):
+    link("--state s", ROWS[:90])
+    assert run("link all.csv --state s -q")[2] == ""
+    write("day.csv", [row | {"born": row["born"].replace("-", "")} for row in ROWS])
+    assert "only in the column 'born'" in run("link day.csv --state s -q")[2]
+
+
 def test_a_renamed_file_needs_the_name_of_its_source(run, link):
     write("a.csv", ROWS[:60])
     write("b.csv", ROWS[60:])
