@@ -1,5 +1,6 @@
 """Run the code in the README and the manual that is not written as a doctest."""
 
+import io
 import re
 import shlex
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from sklearn_sglove._cli import main
 
 from .cli.test_commands import LABELLED, NEW
+from .stored.write import SHOPS
 
 ROOT = Path(__file__).parents[1]
 
@@ -29,8 +31,12 @@ def test_commands_in_the_manual(tmp_path, monkeypatch):
         "questions-words.txt": "man woman king queen\n",
         "labelled.csv": LABELLED.replace("row,name,sales,shop", "id,name,sales,customer"),
         "new.csv": NEW,
+        "customers.csv": SHOPS.replace("shop", "id"),
+        "suppliers.csv": SHOPS.replace("shop", "id"),
+        "today.csv": "name,street,phone\nDune Sports,7 King Row,\n",
     }.items():
         Path(name).write_text(text)
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\nf\n"))
     manual = (ROOT / "doc" / "files.rst").read_text(encoding="utf-8")
     commands = re.findall(r"^   sglove (.*)", manual, re.MULTILINE)
-    assert [main(shlex.split(command)) for command in commands] == [0, 0, 0, 0]
+    assert {main(shlex.split(command)) for command in commands} == {0}
