@@ -126,7 +126,10 @@ class Layout(Stored):
                 f"the columns {self.columns} compared",
             ),
             # The user's numbers could not be told from those that were issued.
-            (label and not self.label and not is_added(label), "no --label"),
+            (
+                label and is_added(self.label or "cluster") and not is_added(label),
+                "no ids of yours",
+            ),
         ]:
             if is_changed:
                 raise ValueError(f"{arguments.state} began with {before}. Keep to that, {_ANEW}.")

@@ -205,3 +205,10 @@ def test_a_stored_state_goes_on(link, version):
     )
     assert link("day.csv --state s") == ["A-1", "new-1", "A-1", "new-2", "new-1", "new-4"]
     assert n_held() == 6
+
+
+def test_a_new_state_takes_over_the_ids_of_an_output(run, link):
+    ids = link("--state old", ROWS[::-1])[::-1]
+    assert link("--state s --label cluster", read("out.csv")[::-1]) == ids
+    write("day.csv", [STRANGER | {"own": ids[0]}])
+    assert "began with no ids of yours" in run("link day.csv --state s --label own")[2]
