@@ -10,8 +10,8 @@ STYLES = {
     "Slack": ("U{:03}", "<@U{:03}>"),
     "phone": ("+44 7700 900{:03}", "@447700900{:03}"),
 }
-_NAME = re.compile(r"@?([\w\[\]\\`^{}|-]+)")
-_CALL = re.compile(rf"\s*{_NAME.pattern}\s*(?::(?!//)|[,;>])")
+_NAME = re.compile(r"@?([\w\[\]\\`^{}|-]+?)(?=->|[^\w\[\]\\`^{}|-]|$)")
+_CALL = re.compile(rf"\s*{_NAME.pattern}\s*(?::(?!//)|[,;]|-?>)")
 
 
 def renamed(data, style):

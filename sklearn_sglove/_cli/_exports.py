@@ -53,7 +53,7 @@ def read_export(
         objects = _parse("".join(lines), path, 1)
         places = range(1, len(objects) + 1)
         return Export(_sheet(path, objects, places, "item"), json_array=objects)
-    if start.startswith("{"):
+    if start.startswith("{") or path.lower().endswith((".json", ".jsonl", ".ndjson")):
         filled = {n: line.strip() for n, line in enumerate(lines, start=1) if line.strip()}
         objects = [_parse(line, path, number) for number, line in filled.items()]
         return Export(_sheet(path, objects, filled, "line"), json_lines=list(filled.values()))

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from sklearn_sglove._frames import MISSING, key_of
 
-WORD = re.compile(r"\w+(?:[-'|^`]\w+)*")
+WORD = re.compile(r"\w++(?:[-'|^`]\w++)*+")
+ASCII_WORD = re.compile(WORD.pattern, re.ASCII)
+"""Finds the same words in an ASCII text, in less time."""
 N_SPELLINGS = 4
 """A mention is this many keys: whole names, the likeliest first, and last an alias."""
 
@@ -22,7 +24,7 @@ _MENTION = re.compile(
                 | (?P<plain>\w+(?:[-'|^`.]\w+)*) (?=(?P<more>(?:\.?[ ]\w+(?:[-']\w+)*){0,2})) )""",
     re.VERBOSE,
 )
-_SPACED_CALL = re.compile(r"\s*(\w[\w'.-]*(?: \w[\w'.-]*){1,2}) ?(?::(?!//)|,)")
+_SPACED_CALL = re.compile(r"\s*+(\w[\w'.-]*+(?: \w[\w'.-]*+){1,2}+) ?(?::(?!//)|,)")
 _DIGITS = re.compile(r"\d+")
 
 # A channel's own words and names, which training never saw, come up again and again.
@@ -65,6 +67,8 @@ def find_mentions(text: str) -> tuple[str, bool, list[int]]:
     The text is in lower case. Only history can tell where a name with spaces ends, so a mention
     lists each name that it may be.
     """
+    if "@" not in text:
+        return _with_spaced_call(text, [])
     keys: list[int] = []
     starts: list[int] = []
 
@@ -74,12 +78,15 @@ def find_mentions(text: str) -> tuple[str, bool, list[int]]:
         starts.append(match.start())
         return f" @{'_'.join(WORD.findall(match['plain'] or names[0]))} "
 
-    if "@" in text:
-        rewritten = _MENTION.sub(note, text)
-        if starts and not text[: starts[0]].strip():
-            return rewritten, True, keys
-        text = rewritten
-    if call := _SPACED_CALL.match(text):
+    rewritten = _MENTION.sub(note, text)
+    if starts and not text[: starts[0]].strip():
+        return rewritten, True, keys
+    return _with_spaced_call(rewritten, keys)
+
+
+def _with_spaced_call(text: str, keys: list[int]) -> tuple[str, bool, list[int]]:
+    """Do as `find_mentions`, for an opening such as "ann lee:"."""
+    if ("," in text or ":" in text) and (call := _SPACED_CALL.match(text)):
         return text, True, _keys([" ".join(WORD.findall(call[1]))], "") + keys
     return text, False, keys
 

@@ -13,6 +13,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn_sglove._frames import MISSING, key_of
 from sklearn_sglove._storage import Maybe, Stored, stored
 from sklearn_sglove.pairs._chat._names import (
+    ASCII_WORD,
     WORD,
     alias_of,
     cached_key,
@@ -157,6 +158,7 @@ class Reader(Stored):
         records: list[int] = []
         keys: list[int] = []
         weights: list[float] = []
+        norms: list[float] = []
         record_ends, word_ends, known = [0], [0], self._described.get
         for speaker, addressee, text, time in zip(
             speakers, addressees, texts, times.view(np.int64).tolist(), strict=True
@@ -166,7 +168,7 @@ class Reader(Stored):
                 text, opens, mentions = find_mentions(text.casefold())
             else:
                 text = text.casefold()
-            words = WORD.findall(text)
+            words = (ASCII_WORD if text.isascii() else WORD).findall(text)
             user, alias, prefix, cues = users[speaker]
             call = MISSING, 0, 0
             is_call = _CALL.match(text) is not None
@@ -199,16 +201,17 @@ class Reader(Stored):
             records += user, alias, prefix, time, cues, users[addressee][0], *call
             records += len(words), -len(mentions) if opens else len(mentions), *mentions, *names
             record_ends.append(len(records))
-            order, norm = sorted(vector), math.hypot(*vector.values())
+            order = sorted(vector)
             keys += order
-            weights += [vector[key] / norm for key in order]
+            weights += map(vector.__getitem__, order)
+            norms += [math.hypot(*vector.values())] * len(order)
             word_ends.append(len(keys))
         return [
             Ragged(np.array(record_ends, np.int64), np.array(records, np.int64), NO_WEIGHTS),
             Ragged(
                 np.array(word_ends, np.int64),
                 np.array(keys, np.int64),
-                np.array(weights, np.float32),
+                np.divide(weights, norms).astype(np.float32),
             ),
         ]
 
