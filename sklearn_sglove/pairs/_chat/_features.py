@@ -158,7 +158,7 @@ class Chat(PairFeature):
         if self._time is None or (self._time_is_optional and self._time not in table.keys()):  # noqa: SIM118
             return np.full(len(table), np.nan)
         # Differences of larger numbers could overflow.
-        return read_times(table, self._time).clip(-1e100, 1e100)
+        return np.maximum(np.minimum(read_times(table, self._time), 1e100), -1e100)
 
     def _encode(self, table: Table) -> list[Encoding]:
         columns = (_texts(table, key) for key in (self._speaker, self._addressee, self._text))

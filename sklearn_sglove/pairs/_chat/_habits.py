@@ -4,7 +4,7 @@ import numpy as np
 
 from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import kernel
-from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, OWN, SPEAKER, TIME, TRAITS
+from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, OWN, SPEAKER, TIME, TRAITS, recall
 from sklearn_sglove.pairs._chat._text import BOT, COMMAND
 
 GIVEN_TIME = N_FIELDS
@@ -61,11 +61,12 @@ def _answers_commands(rows: np.ndarray, row: int, end: int) -> bool:
 
 
 @kernel
-def adapt(rows: np.ndarray, times: np.ndarray, start: int, detached: bool) -> None:
-    """Set the clock and mark the bots in the rows that `recall` has filled from `start` on.
-
-    `times` is `rows` seen as floats.
-    """
+def recall_and_adapt(
+    offsets: np.ndarray, records: np.ndarray, rows: np.ndarray, start: int, detached: bool
+) -> None:
+    """Do as `recall`, then set the clock of those rows and mark the bots."""
+    recall(offsets, records, rows, start, detached)
+    times = rows.view(np.float64)
     recent, spans = np.empty(MEMORY), np.empty(MEMORY)
     for row in range(start, len(rows)):
         end = start if detached else row

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, require
-from sklearn_sglove.pairs._chat._habits import GIVEN_TIME, adapt
+from sklearn_sglove.pairs._chat._habits import GIVEN_TIME, recall_and_adapt
 from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, N_READ, is_sound, recall
 from sklearn_sglove.pairs._core._stores import Sight, Store
 
@@ -32,9 +32,8 @@ class HistoryStore(Store):
     def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
         grown = self._rows.extended(np.empty((part.stop - part.start, self._width), np.int64))
         offsets = rows.offsets[part.start : part.stop + 1]
-        recall(offsets, rows.values, grown.values, len(self.rows), sight.detached)
-        if self._adapts:
-            adapt(grown.values, grown.values.view(np.float64), len(self.rows), sight.detached)
+        fill = recall_and_adapt if self._adapts else recall
+        fill(offsets, rows.values, grown.values, len(self.rows), sight.detached)
         return self._with(_rows=grown)
 
     def since(self, start: int) -> Self:

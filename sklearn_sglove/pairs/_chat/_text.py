@@ -24,7 +24,7 @@ from sklearn_sglove.pairs._chat._names import (
 )
 from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Encoding, Ragged
 
-_CALL = re.compile(r"\s*(?:@|[^\s:,;>]+\s?(?::(?!//)|[,;>]))")
+_CALL = re.compile(r"\s*+(?:@|[^\s:,;>]++\s?(?::(?!//)|[,;>]))")
 _MAX_WORDS = 50_000
 _PREFIX_BYTES = 7
 
@@ -51,7 +51,7 @@ CUES = (
 COMMAND, BOT, CALLS, _QUESTION, _LINK, _ONE_WORD, _SHORT, _LONG, _VERY_LONG = (
     1 << bit for bit in range(9)
 )
-_LENGTHS = [_ONE_WORD] * 2 + [_SHORT] * 4 + [0] * 8 + [_LONG] * 12 + [_VERY_LONG]
+_LENGTHS = [_ONE_WORD] * 2 + [_SHORT] * 4 + [0] * 8 + [_LONG] * 12
 
 
 def _bits_by_word(cues: dict[str, str]) -> dict[str, int]:
@@ -87,7 +87,7 @@ class Reader(Stored):
         "_reads_mentions": Maybe(bool),
         "_filler_count": Maybe(int),
     }
-    _derived = ("_described", "_no_names")
+    _derived = ("_described", "_describe_new", "_no_names")
     # A reader that release 0.1 stored has neither.
     _reads_mentions = False
     _filler_count = 0
@@ -114,7 +114,7 @@ class Reader(Stored):
             stems[_stem(word)] += count
         spoken: Counter[str] = Counter()
         for speaker, count in Counter(speakers).items():
-            spoken[alias_of(self._spelled(speaker))] += count
+            spoken[alias_of(_spelled(speaker, reads_mentions))] += count
         self._n_texts, self._stems = len(texts), dict(stems.most_common(_MAX_WORDS))
         self._ordinary = frozenset(
             word for word, count in counts.items() if count > 10 + 3 * spoken[word]
@@ -126,9 +126,7 @@ class Reader(Stored):
         self._no_names = self._ordinary | ENGLISH_STOP_WORDS
         words = (*self._words, *ENGLISH_STOP_WORDS)
         self._described = {word: self._describe(word) for word in words}
-
-    def _spelled(self, name: str) -> str:
-        return plain_name(name) if self._reads_mentions else name.casefold()
+        self._describe_new = lru_cache(2**12)(self._describe)
 
     def _describe(self, word: str) -> tuple[int, float, int, int]:
         """Return a word's key, its weight, its cues, and its key as a name if it may be one."""
@@ -152,13 +150,11 @@ class Reader(Stored):
     ) -> list[Encoding]:
         """Return the records that `_history.recall` takes, and unit vectors of the words."""
         reads_mentions, no_names = self._reads_mentions, self._no_names
-        users = {name: _user(self._spelled(name)) for name in {*speakers, *addressees}}
         mentions: Sequence[int] = ()
         opens = False
         records: list[int] = []
         keys: list[int] = []
         weights: list[float] = []
-        norms: list[float] = []
         record_ends, word_ends, known = [0], [0], self._described.get
         for speaker, addressee, text, time in zip(
             speakers, addressees, texts, times.view(np.int64).tolist(), strict=True
@@ -169,7 +165,8 @@ class Reader(Stored):
             else:
                 text = text.casefold()
             words = (ASCII_WORD if text.isascii() else WORD).findall(text)
-            user, alias, prefix, cues = users[speaker]
+            user, alias, prefix, cues = _user(speaker, reads_mentions)
+            to = _user(addressee, reads_mentions)[0] if addressee else MISSING
             call = MISSING, 0, 0
             is_call = _CALL.match(text) is not None
             if words and (is_call or words[0] not in no_names):
@@ -184,13 +181,13 @@ class Reader(Stored):
                 if is_call and not is_ordinary:
                     cues |= CALLS
                     del words[0]
-            cues |= _LENGTHS[min(len(words), len(_LENGTHS) - 1)]
+            cues |= _LENGTHS[len(words)] if len(words) < len(_LENGTHS) else _VERY_LONG
             cues |= COMMAND * text.startswith("!") | _QUESTION * ("?" in text)
             cues |= _LINK * ("://" in text or "www." in text)
             cues |= _OPENING_BITS.get(words[0], 0) if words else 0
             vector, names = {}, []
             for word in words:
-                key, weight, bits, name = known(word) or self._describe(word)
+                key, weight, bits, name = known(word) or self._describe_new(word)
                 vector[key] = weight
                 cues |= bits
                 if name != MISSING:
@@ -198,26 +195,31 @@ class Reader(Stored):
             if mentions:
                 # "@Ann Lee" does not also name the latest Ann.
                 names = [name for name in names if name not in mentions and name != call[0]]
-            records += user, alias, prefix, time, cues, users[addressee][0], *call
+            records += user, alias, prefix, time, cues, to, *call
             records += len(words), -len(mentions) if opens else len(mentions), *mentions, *names
             record_ends.append(len(records))
-            order = sorted(vector)
+            order, norm = sorted(vector), math.hypot(*vector.values())
             keys += order
-            weights += map(vector.__getitem__, order)
-            norms += [math.hypot(*vector.values())] * len(order)
+            for key in order:
+                weights.append(vector[key] / norm)
             word_ends.append(len(keys))
         return [
             Ragged(np.array(record_ends, np.int64), np.array(records, np.int64), NO_WEIGHTS),
             Ragged(
                 np.array(word_ends, np.int64),
                 np.array(keys, np.int64),
-                np.divide(weights, norms).astype(np.float32),
+                np.array(weights, np.float32),
             ),
         ]
 
 
+def _spelled(name: str, reads_mentions: bool) -> str:
+    return plain_name(name) if reads_mentions else name.casefold()
+
+
 @lru_cache(2**12)
-def _user(name: str) -> tuple[int, int, int, int]:
+def _user(name: str, reads_mentions: bool) -> tuple[int, int, int, int]:
     """Return the keys of a name and of its alias, the alias's prefix, and the name's cues."""
+    name = _spelled(name, reads_mentions)
     alias = alias_of(name)
     return key_of(name), key_of(alias), _prefix(alias)[0], BOT * ("bot" in name)
