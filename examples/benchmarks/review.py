@@ -14,6 +14,7 @@ pandas. dedupe 3.0.3 needs BTrees 6.1.
 
 import argparse
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,14 @@ def f1_with_answers(X, y, seed):
     model, known, rng = linker_for(X), [], np.random.default_rng(seed)
     scores = {"no labels": f1()}
     at_once = answered(X, y, model, 40)
-    for n in 10, 10, 10, 10, 60, 50, 50:
-        known = answered(X, y, model, n, known)
-        scores[f"{len(known)} answers"] = f1(known_pairs=known)
+    for asked, total in pairwise([0, 10, 20, 30, 40, 100, 150, 200]):
+        known = answered(X, y, model, total - asked, known)
+        scores[f"{total} answers"] = f1(known_pairs=known)
     flipped = rng.choice(40, 2, replace=False)
     wrong = [(i, j, same != (k in flipped)) for k, (i, j, same) in enumerate(known[:40])]
     labelled = np.isin(y, rng.choice(np.unique(y), 20, replace=False))
     shown = "no labels", "10 answers", "40 answers", "200 answers"
-    return {name: scores.get(name, np.nan) for name in shown} | {
+    return {name: scores[name] for name in shown} | {
         "40 at once": f1(known_pairs=at_once),
         "40, two wrong": f1(known_pairs=wrong),
         "20 entities": f1(np.where(labelled, y, None)),

@@ -6,7 +6,7 @@ from scipy.special import logit
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._matching import NEW, Choices
-from sklearn_sglove.linking._merging import Pairs
+from sklearn_sglove.linking._merging import UNSEEN_WEIGHT, Pairs
 from sklearn_sglove.linking._state._document import Document
 
 # A link this improbable changes no row's confidence, and most candidates have such links.
@@ -16,15 +16,24 @@ _NEGLIGIBLE = 1e-4
 def confidence_in_table(
     labels: np.ndarray, pairs: Pairs, probabilities: np.ndarray, model: LinkModel
 ) -> np.ndarray:
-    """Return for each row the probability of its cluster, if it were the last row to arrive.
+    """Return for each row the probability that it is in the right cluster, or rightly alone.
 
-    For a row that is alone, that is the probability of a new cluster.
+    A row that is alone has the probability of a new cluster, if it were the last to arrive. Another
+    row must also resemble its whole cluster: one close partner may be as misplaced as itself.
     """
+    n_rows, sizes = len(labels), np.bincount(labels)[labels]
     kept = probabilities > _NEGLIGIBLE
     rows, others = (np.append(a[kept], b[kept]).astype(np.int64) for a, b in (pairs, pairs[::-1]))
     scores = np.tile(logit(np.minimum(probabilities[kept], 1 - 1e-15)), 2)
-    choices = Choices.of_links(rows, labels[others], scores, len(labels), model)
-    return _of_choice(choices, np.where(np.bincount(labels)[labels] > 1, labels, NEW), model)
+    choices = Choices.of_links(rows, labels[others], scores, n_rows, model)
+    chosen = _of_choice(choices, np.where(sizes > 1, labels, NEW), model)
+    inside = labels[pairs[0]] == labels[pairs[1]]
+    ends = np.append(pairs[0][inside], pairs[1][inside])
+    total = np.bincount(ends, np.tile(probabilities[inside], 2), n_rows)
+    known = np.bincount(ends, minlength=n_rows)
+    mean = total / np.maximum(known + UNSEEN_WEIGHT * (sizes - 1 - known), 1)
+    # Rows of one thing need not all resemble each other, so the doubt is less than this product's.
+    return np.where(sizes > 1, 1 - (1 - mean * chosen) ** 2, chosen)
 
 
 def confidence_in_stream(

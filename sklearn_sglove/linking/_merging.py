@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn_sglove._runtime import kernel, split_evenly
 
 # A pair that was no candidate counts as this much of a non-match, until some have been scored.
-_UNSEEN_WEIGHT = 0.3
+UNSEEN_WEIGHT = 0.3
 _N_SAMPLED = 16
 # Merges whose means are this close to the best of their clusters are made in one round.
 _SLACK = 0.02
@@ -131,7 +131,7 @@ def merge_clusters(
         sizes, n_ids = np.bincount(labels).astype(np.float64), np.bincount(labels, has_id)
         edges.total[n_ids[edges.a] * n_ids[edges.b] > 0] = -np.inf
         unseen = sizes[edges.a] * sizes[edges.b] - edges.known
-        means = edges.total / (edges.known + _UNSEEN_WEIGHT * unseen)
+        means = edges.total / (edges.known + UNSEEN_WEIGHT * unseen)
         are_large = np.minimum(sizes[edges.a], sizes[edges.b]) >= _LARGE
         is_bridged = are_large & (edges.certain >= _N_BRIDGES) & (edges.total > 0)
         ready = np.flatnonzero((means > threshold) | is_bridged)

@@ -146,9 +146,10 @@ def _fit_features(
     random_state: np.random.RandomState,
 ) -> Fitted:
     source = schema.key(params.source_column)
-    given = setup.pair_features(params, columns, source)
+    search = setup.nearest(params, columns, source, len(table))
+    given = setup.pair_features(params, search)
     features, names = fit_features(given, table, random_state)
-    candidates, cannot_link = setup.rules(params, columns, source)
+    candidates, cannot_link = setup.rules(params, search, source)
     keys = Rules.fit("candidates", candidates, table, random_state, features)
     warn_of_crossed_keys(keys.fitted, table)
     vetoes = Rules.fit("cannot_link", cannot_link, table, random_state)

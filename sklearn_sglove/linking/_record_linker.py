@@ -40,11 +40,12 @@ class RecordLinker(LinkingEstimator):
         The column that says which table a row came from, to link tables that have no duplicates
         of their own. A cluster then holds at most one row of each source, and rows compete for
         their best match.
-    threshold : float, default=0.3
+    threshold : float, default=0.4
         Two clusters are merged while the mean probability that their rows match is above this.
         Higher values give more and smaller clusters. It can be changed after `fit`.
-    n_candidates : int, default=20
-        How many of the most alike rows each row is compared with. Clusters can be larger.
+    n_candidates : "auto" or int, default="auto"
+        How many of the most alike rows each row is compared with. Clusters can be larger. "auto"
+        means 40 where `fit` gets up to 10,000 rows, falling to 20 from 20,000 rows on.
     pair_features : "auto" or list, default="auto"
         Features from `sklearn_sglove.pairs`, as in `LeftLinkClusterer`. "auto" means
         `~sklearn_sglove.pairs.Fields` and `~sklearn_sglove.pairs.Nearest` on the `columns`.
@@ -105,7 +106,7 @@ class RecordLinker(LinkingEstimator):
         "columns": [str, Integral, "array-like", None],
         "source_column": [str, Interval(Integral, 0, None, closed="left"), None],
         "threshold": [Interval(Real, 0, 1, closed="neither")],
-        "n_candidates": [Interval(Integral, 1, 1000, closed="both")],
+        "n_candidates": [StrOptions({"auto"}), Interval(Integral, 1, 1000, closed="both")],
         "pair_features": [StrOptions({"auto"}), list, tuple],
         "candidates": [StrOptions({"auto"}), list, tuple],
         "cannot_link": [list, tuple, None],
@@ -120,6 +121,7 @@ class RecordLinker(LinkingEstimator):
     }
     _sees_whole_tables = True
     _columns: list[Key]
+    _order: np.ndarray
 
     # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
     # knows the name.
@@ -130,8 +132,8 @@ class RecordLinker(LinkingEstimator):
         *,
         columns: Any = None,
         source_column: str | int | None = None,
-        threshold: float = 0.3,
-        n_candidates: int = 20,
+        threshold: float = 0.4,
+        n_candidates: int | str = "auto",
         pair_features: Any = "auto",
         candidates: Any = "auto",
         cannot_link: list[Any] | None = None,
@@ -270,7 +272,8 @@ class RecordLinker(LinkingEstimator):
 
     def _following(self, fitted: Fitted) -> Fitted:
         source = fitted.schema.key(self.source_column)
-        return fitted.following(*setup.rules(self, self._columns, source))
+        search = setup.nearest(self, self._columns, source, len(self._order))
+        return fitted.following(*setup.rules(self, search, source))
 
     def _engine(self) -> Engine:
         check_is_fitted(self)

@@ -19,7 +19,11 @@ MAX_COLUMNS = 200
 _MAX_KEY_MATCHES = 50
 # `threshold` is for the mean over a cluster's rows. A stream adds up the odds of the rows that are
 # candidates, and cannot take a choice back, so it asks for more.
-_STREAM_CAUTION = 2.5
+_STREAM_CAUTION = 2.0
+# The rows of a cluster resemble each other, so the sum of their odds overstates the evidence.
+_SHARPNESS = 0.6
+# More candidates find more of a large cluster, and a small table can afford them.
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _AFFORDABLE_PAIRS = 20, 40, 400_000
 
 
 def chosen_columns(params: Any, table: Table, source: Key | None) -> list[Key]:
@@ -36,18 +40,26 @@ def chosen_columns(params: Any, table: Table, source: Key | None) -> list[Key]:
     return column_order(table, list(columns))
 
 
-def pair_features(params: Any, columns: list[Key], source: Key | None) -> Any:
+def nearest(params: Any, columns: list[Key], source: Key | None, n_rows: int) -> Nearest:
+    """Return the search that "auto" stands for, in a table of so many rows."""
+    n_candidates = params.n_candidates
+    if isinstance(n_candidates, str):
+        n_candidates = min(max(_AFFORDABLE_PAIRS // n_rows, _FEWEST_CANDIDATES), _MOST_CANDIDATES)
+    return Nearest(columns, n_candidates, source_column=source)
+
+
+def pair_features(params: Any, search: Nearest) -> Any:
     """Return the list that `pair_features` stands for."""
     if not isinstance(params.pair_features, str):
         return params.pair_features
-    return [Fields(columns), Nearest(columns, params.n_candidates, source_column=source)]
+    return [Fields(search.columns), search]
 
 
-def rules(params: Any, columns: list[Key], source: Key | None) -> tuple[list[Any], list[Any]]:
+def rules(params: Any, search: Nearest, source: Key | None) -> tuple[list[Any], list[Any]]:
     """Return the lists that `candidates` and `cannot_link` stand for."""
     candidates = params.candidates
     if isinstance(candidates, str):
-        candidates = [Nearest(columns, params.n_candidates, source_column=source)]
+        candidates = [search]
     elif not candidates:
         raise ValueError('The list of candidates is empty. Give at least one rule, or "auto".')
     return candidates, [*(params.cannot_link or ()), *([] if source is None else [Same(source)])]
@@ -64,6 +76,6 @@ def source_codes(table: Table, source: Key | None) -> np.ndarray | None:
 def engine(params: Any, fitted: Fitted, weights: np.ndarray) -> Engine:
     """Return the model for streams. Its scores are log-odds, as for a whole table."""
     dummy = float(logit(params.threshold)) + _STREAM_CAUTION
-    model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy)
+    model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy, sharpness=_SHARPNESS)
     candidates = Candidates(None, fitted.keys.fitted, _MAX_KEY_MATCHES)
     return Engine(fitted.features, model, candidates, fitted.vetoes.fitted)
