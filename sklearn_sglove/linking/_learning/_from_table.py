@@ -12,6 +12,7 @@ import numpy as np
 
 from sklearn_sglove.linking._learning._agreement import AgreementModel
 from sklearn_sglove.linking._learning._decisive import find_decisive
+from sklearn_sglove.linking._learning._leniency import lenient
 from sklearn_sglove.linking._learning._logistic import fit_logistic
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._merging import Pairs
@@ -78,7 +79,16 @@ def learn_table(
     sample, probabilities = _first_guess(table, guess, max(pairs_per_row, 1))
     far = _Sample(sample.rows, random, chance)
     step()
-    model, curvature = _self_train(table, sample, probabilities, guess, far, signs, step)
+
+    def unaided(plain: WholeTable) -> LinkModel:
+        return _self_train(plain, sample, probabilities, guess, far, signs, lambda: None)[0]
+
+    start: Scorer = guess
+    coarser = lenient(table, unaided)
+    if coarser is not None:
+        start, scores = coarser, coarser.scores(sample.values)
+        probabilities = table.probabilities(sample.pairs, scores, sample.rows)
+    model, curvature = _self_train(table, sample, probabilities, start, far, signs, step)
     decisive = find_decisive(table.engine.features, signs, model, *_known(table, sample, far))
     if decisive is None:
         return model, curvature
