@@ -168,3 +168,34 @@ def test_a_child_forked_while_another_thread_adds_finds_the_state_before():
     thread.join()
     assert os.waitpid(child, 0)[1] == 0
     assert stream.n_rows == 8
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize("name", ["merge", "relabel", "remove"])
+def test_an_interrupted_correction_is_made_whole_or_not_at_all(name, options):
+    stream = started(options)
+    stream.add(ROWS[5:7], labels=[70, 80])
+    arguments = {"merge": (70, 80), "relabel": ([5, 6], 90), "remove": ([4, 6],)}[name]
+    data = pickle.dumps(stream)
+
+    def state(each):
+        return each.labels.tolist(), probe(each)
+
+    getattr(stream, name)(*arguments)
+    whole = [state(pickle.loads(data)), state(stream)]
+    assert whole[0] != whole[1]
+    for stop in itertools.count():
+        stream, countdown = pickle.loads(data), itertools.count(stop, -1)
+        stream.peek(NEW)
+
+        def interrupt(countdown=countdown):
+            if next(countdown) == 0:
+                raise KeyboardInterrupt
+
+        try:
+            at_each_line(lambda stream=stream: getattr(stream, name)(*arguments), interrupt)
+        except KeyboardInterrupt:
+            assert in_another_thread(lambda stream=stream: state(stream)) in whole, stop
+        else:
+            break
+    assert stop > 20

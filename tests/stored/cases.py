@@ -32,6 +32,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+import sklearn_sglove
 from sklearn_sglove import (
     Cooccurrence,
     CooccurrenceVectorizer,
@@ -480,6 +481,56 @@ stream_case("stream_chat", 400, CHAT, window=10)
 stream_case("stream_mentions", 24, MENTION, MENTIONS, window=6)
 stream_case("stream_every_feature", 90, [f for some in FEATURES.values() for f in some], window=6)
 stream_case("stream_sparse", 20, "auto", make_matrix(100, density=0.1))
+
+
+# Cases from version 2 on. They name new classes only when they run.
+
+SHOPS = [{key: row[key] for key in ("name", "code", "price", "date", "room")} for row in RECORDS.X]
+
+
+def build_linker(**options):
+    linker = sklearn_sglove.RecordLinker(**options)
+    return linker.fit(SHOPS[:40], ["named"] + [None] * 39, [(1, 2, False), (3, 4, True)])
+
+
+def ask_linker(linker):
+    answers = {
+        "coef": linker.coef_,
+        "labels": linker.labels_,
+        "confidence": linker.confidence_,
+        "names": linker.cluster_names_,
+        "predict": linker.predict(SHOPS[36:48]),
+        "cluster": linker.cluster(SHOPS[40:60]),
+        "questions": linker.questions(3),
+    }
+    return plain(answers) | {"later": linker.partial_fit(SHOPS[40:50]).labels_}
+
+
+def build_corrected():
+    stream = build_linker().stream(first_label=500)
+    stream.add(SHOPS[:4], labels=[7, 8, "a", "b"])
+    stream.add(SHOPS[4:30])
+    stream.merge(7, 8)
+    stream.relabel([5])
+    stream.remove([6, 29])
+    return stream
+
+
+def ask_corrected(stream):
+    answers = {
+        "labels": stream.labels,
+        "match": stream.match(SHOPS[30:34]),
+        "suggestions": stream.suggest_merges(),
+    }
+    return plain(answers) | {
+        "retired": stream.add(SHOPS[:1], labels=[8]),
+        "add": stream.add(SHOPS[100:110]),
+    }
+
+
+case("linker", build_linker, ask_linker)
+case("linker_sources", partial(build_linker, source_column="room"), ask_linker)
+case("stream_corrected", build_corrected, ask_corrected)
 
 
 # Scorers and results

@@ -1,0 +1,107 @@
+"""Questions, what their answers teach, and the confidence to review by."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+
+from sklearn_sglove import RecordLinker, pairs
+from sklearn_sglove.linking._learning import _from_table
+from tests.records import f1, people, typo, word
+
+ROWS, Y = people(40)
+
+
+def orders(n_firms=25, n_sites=4, n_orders=4):
+    """Return rows that look like duplicates site by site, though the user wants whole firms."""
+    rng, rows, firms = np.random.default_rng(0), [], []
+    for firm in range(n_firms):
+        name = f"{word(rng)} {word(rng)}"
+        for _ in range(n_sites):
+            site = {key: word(rng, 4) for key in ("street", "town", "buyer", "project", "bank")}
+            for _ in range(n_orders):
+                rows.append(site | {"firm": name, "buyer": typo(rng, site["buyer"])})
+                firms.append(firm)
+    return rows, np.array(firms)
+
+
+def answer(model, X, y, n_rounds):
+    known = []
+    for _ in range(n_rounds):
+        asked = model.fit(X, known_pairs=known).questions(10).tolist()
+        known += [(i, j, y[i] == y[j]) for i, j in asked]
+    return known
+
+
+def test_questions_are_open_distinct_and_the_same_on_every_run():
+    model = RecordLinker(cannot_link=[pairs.Same("town")])
+    y = np.where(Y < 10, Y, None)
+    known = [(i, j, False) for i, j in model.fit(ROWS, y).questions(5).tolist()]
+    asked = model.fit(ROWS, y, known).questions(30)
+    assert_array_equal(model.questions(30), asked)
+    distinct = set(map(tuple, asked.tolist()))
+    assert len(distinct) == 30
+    assert not distinct & {(i, j) for i, j, _ in known}
+    for i, j in distinct:
+        assert i < j
+        assert y[i] is None or y[j] is None
+        assert ROWS[i]["town"] is None or ROWS[i]["town"] != ROWS[j]["town"]
+
+
+def test_nothing_is_asked_where_all_is_known():
+    assert RecordLinker().fit(ROWS, Y).questions().shape == (0, 2)
+    assert RecordLinker().fit(ROWS).questions(0).shape == (0, 2)
+    with pytest.raises(ValueError, match="n == -1"):
+        RecordLinker().fit(ROWS).questions(-1)
+    with pytest.raises(NotFittedError):
+        RecordLinker().questions()
+
+
+def test_a_few_answers_teach_which_grouping_is_wanted():
+    rows, firms = orders()
+    model = RecordLinker()
+    assert f1(firms, model.fit_predict(rows)) < 0.6
+    assert f1(firms, model.fit_predict(rows, known_pairs=answer(model, rows, firms, 2))) > 0.95
+
+
+@pytest.mark.parametrize("other", ["lenient", "find_decisive"])
+def test_either_rule_learns_larger_clusters_from_ten_answers(other, monkeypatch):
+    rows, firms = orders()
+    known = [(16 * firm, 16 * firm + 5, True) for firm in range(10)]
+    monkeypatch.setattr(_from_table, other, lambda *args: None)
+    assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) > 0.95
+
+
+def test_two_wrong_answers_stay_local():
+    model = RecordLinker()
+    known = answer(model, ROWS, Y, 3)
+    known[:2] = [(i, j, not same) for i, j, same in known[:2]]
+    others = ~np.isin(Y, Y[[row for entry in known[:2] for row in entry[:2]]])
+    assert f1(Y[others], model.fit_predict(ROWS, known_pairs=known)[others]) > 0.98
+
+
+def test_a_row_that_fits_two_people_has_low_confidence():
+    rows, _ = people(60, copies=(3,))
+    halves = [
+        a | {key: b[key] for key in ("street", "phone")}
+        for a, b in zip(rows[:6], rows[6:12], strict=True)
+    ]
+    confidence = RecordLinker().fit(rows + halves).confidence_
+    assert ((confidence >= 0) & (confidence <= 1)).all()
+    assert np.median(confidence) > 0.95
+    assert roc_auc_score(np.arange(len(confidence)) < len(rows), confidence) > 0.9
+
+
+def test_confidence_is_one_where_the_user_has_placed_a_row_and_follows_new_rows():
+    model = RecordLinker().fit(ROWS, [7] + [None] * (len(ROWS) - 1), [(1, 2, True)])
+    assert model.confidence_[:3].tolist() == [1, 1, 1]
+    stranger = people(1, seed=5)[0][0]
+    expected = [best[0][1] for best in _stream_of(model).match([ROWS[10], stranger], topn=1)]
+    assert model.partial_fit([ROWS[10], stranger]).confidence_ == pytest.approx(expected, abs=0.02)
+
+
+def _stream_of(model):
+    stream = model.stream()
+    stream.add(ROWS, labels=model.labels_)
+    return stream
