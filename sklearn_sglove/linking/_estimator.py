@@ -72,7 +72,7 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
         Parameters
         ----------
         n : int, default=10
-            The number of pairs. There are fewer if no more are open.
+            The number of pairs. There are fewer if the candidates leave no more in doubt.
 
         Returns
         -------

@@ -77,7 +77,7 @@ def choose_questions(
         int(n * _PROBE_SHARE),
         rng,
     )
-    chosen = list(dict.fromkeys([*probes, *_by_gain(pairs, labels, first)[:n].tolist()]))[:n]
+    chosen = list(dict.fromkeys([*probes, *_by_gain(pairs, labels, first).tolist()]))[:n]
     # The most useful come first, for a user who stops early.
     others = chosen[len(probes) :]
     asked = np.array(others[: n // 4] + probes + others[n // 4 :], np.int64)

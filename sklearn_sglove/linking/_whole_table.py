@@ -11,11 +11,13 @@ from sklearn_sglove.linking._answers import Answers, bound_clusters
 from sklearn_sglove.linking._candidates import pairs_per_batch
 from sklearn_sglove.linking._competition import compete
 from sklearn_sglove.linking._engine import Engine
-from sklearn_sglove.linking._merging import Pairs, merge_clusters
+from sklearn_sglove.linking._merging import OfPairs, Pairs, components, merge_clusters
 from sklearn_sglove.linking._state._document import Document
 
 # Up to so many rows, comparing all pairs is as quick as a search.
 SMALL_TABLE = 150
+# Rows that match with this probability are near copies.
+_COPY = 0.9
 
 
 class Scorer(Protocol):
@@ -148,8 +150,11 @@ class WholeTable:
         def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
             return expit(self.scores((later, earlier), model))
 
+        start = self.bound
+        if not learning and forbids is None and (start != np.arange(self.n_rows)).any():
+            start = self._with_copies(pairs, probabilities, max(threshold, _COPY), score)
         return merge_clusters(
-            self.bound,
+            start,
             pairs,
             probabilities,
             threshold,
@@ -158,3 +163,25 @@ class WholeTable:
             apart=self.answers.where(False),
             has_id=self.ids >= 0,
         )
+
+    def _with_copies(
+        self, pairs: Pairs, probabilities: np.ndarray, threshold: float, score: OfPairs
+    ) -> np.ndarray:
+        """Return the bound clusters, after each of their rows has gathered its near copies.
+
+        A user may join rows that look nothing alike. A copy of one of them would then be outvoted
+        by the others.
+        """
+        rows, is_known = np.arange(self.n_rows, dtype=np.int64), self.ids >= 0
+        is_known[self.answers.later] = is_known[self.answers.earlier] = True
+        copies = merge_clusters(
+            rows,
+            pairs,
+            probabilities,
+            threshold,
+            score,
+            forbids=None,
+            apart=(rows[:0], rows[:0]),
+            has_id=is_known,
+        )
+        return components(self.n_rows, (np.tile(rows, 2), np.append(copies, self.bound)))

@@ -7,7 +7,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
 from sklearn_sglove import RecordLinker, pairs
-from sklearn_sglove.linking._learning import _from_table
+from sklearn_sglove.linking._learning import _from_table, _leniency
+from sklearn_sglove.linking._link_model import LinkModel
 from tests.records import f1, people, typo, word
 
 ROWS, Y = people(40)
@@ -38,10 +39,10 @@ def test_questions_are_open_distinct_and_the_same_on_every_run():
     model = RecordLinker(cannot_link=[pairs.Same("town")])
     y = np.where(Y < 10, Y, None)
     known = [(i, j, False) for i, j in model.fit(ROWS, y).questions(5).tolist()]
-    asked = model.fit(ROWS, y, known).questions(30)
-    assert_array_equal(model.questions(30), asked)
+    asked = model.fit(ROWS, y, known).questions(20)
+    assert_array_equal(model.questions(20), asked)
     distinct = set(map(tuple, asked.tolist()))
-    assert len(distinct) == 30
+    assert len(distinct) == 20
     assert not distinct & {(i, j) for i, j, _ in known}
     for i, j in distinct:
         assert i < j
@@ -65,12 +66,33 @@ def test_a_few_answers_teach_which_grouping_is_wanted():
     assert f1(firms, model.fit_predict(rows, known_pairs=answer(model, rows, firms, 2))) > 0.95
 
 
-@pytest.mark.parametrize("other", ["lenient", "find_decisive"])
-def test_either_rule_learns_larger_clusters_from_ten_answers(other, monkeypatch):
+def test_a_column_decides_where_ten_answers_say_so(monkeypatch):
     rows, firms = orders()
     known = [(16 * firm, 16 * firm + 5, True) for firm in range(10)]
-    monkeypatch.setattr(_from_table, other, lambda *args: None)
     assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) > 0.95
+    monkeypatch.setattr(_from_table, "find_decisive", lambda *args: None)
+    assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) < 0.6
+
+
+@pytest.mark.parametrize(("n_same", "is_raised"), [(7, False), (10, False), (18, True)])
+def test_the_intercept_rises_if_nearly_all_gaps_asked_about_are_none(
+    n_same, is_raised, monkeypatch
+):
+    rows, _ = orders()
+    results = []
+
+    def spy(table, learn):
+        # Rows match if their streets do, and are in doubt if only their firms do.
+        weights = np.zeros(len(table.engine.features.outputs) + 1)
+        weights[[part.outputs.start for part in table.engine.features.parts]] = 10, 8
+        weights[-1] = -10
+        results.append(_leniency.lenient(table, lambda plain: LinkModel.linear(weights)))
+
+    monkeypatch.setattr(_from_table, "lenient", spy)
+    known = [(16 * firm, 16 * firm + 5, firm < n_same) for firm in range(20)]
+    RecordLinker(pair_features=[pairs.Same("street"), pairs.Same("firm")]).fit(rows, None, known)
+    assert (results[0] is not None) == is_raised
+    assert not is_raised or -8 < results[0].weights[-1] < -5
 
 
 def test_two_wrong_answers_stay_local():
