@@ -47,7 +47,7 @@ def lenient(table: WholeTable, learn: Callable[[WholeTable], LinkModel]) -> Link
     scores = table.scores(pairs, model)
 
     means = np.array([np.bincount(gaps, expit(scores + shift)) for shift in _SHIFTS])
-    means /= np.bincount(gaps)
+    means = means / np.bincount(gaps)
     likelihoods = _MISTAKES + (1 - 2 * _MISTAKES) * np.where(same, means, 1 - means)
     best = np.argmax(np.log(likelihoods).sum(axis=1) - _SHIFTS**2 / 2)
     # A gap that would stay open anyway says nothing against the shift.
