@@ -4,6 +4,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import kernel
 from sklearn_sglove.linking._candidates import Batch
+from sklearn_sglove.linking._constraints import is_vetoed, members_of
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.pairs import FeatureSet
@@ -57,19 +58,16 @@ def suggest_merges(document: Document, vetoes: FeatureSet) -> list[tuple[int, in
     # Whoever has moved the row away from both clusters has said that it fits neither.
     a, b, own = labels[ends[0]], labels[ends[1]], labels[rows]
     holds = (a != b) & (np.minimum(a, b) >= 0) & ((own == a) | (own == b))
-    rows, ends, a, b = rows[holds], ends[:, holds], a[holds], b[holds]
-    if vetoes:
-        fires = [part.outputs.start for part in vetoes.parts]
-        sides = (rows, ends[1]), (ends.max(axis=0), ends.min(axis=0))
-        values = [
-            document.rows.compare(i + document.first, j + document.first, vetoes) for i, j in sides
-        ]
-        holds = ~np.any([each[fires].any(axis=0) for each in values], axis=0)
-        rows, a, b = rows[holds], a[holds], b[holds]
+    rows, a, b = rows[holds], a[holds], b[holds]
     low, high, chance = np.minimum(a, b), np.maximum(a, b), bridges[rows, 2]
     order = np.lexsort((-chance, high, low))
     best = order[(np.diff(low[order], prepend=-1) != 0) | (np.diff(high[order], prepend=-1) != 0)]
     best = best[np.argsort(-chance[best], kind="stable")]
+    if vetoes:
+        owners, members = members_of(labels, low[best])
+        best = np.delete(
+            best, owners[is_vetoed(document, vetoes, labels, members, high[best][owners])]
+        )
     return list(
         zip(low[best].tolist(), high[best].tolist(), (chance[best] / _UNIT).tolist(), strict=True)
     )

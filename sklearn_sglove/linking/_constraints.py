@@ -96,6 +96,40 @@ class Constraints:
         return found
 
 
+def members_of(labels: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each row of each of some clusters the index of its cluster, and its own."""
+    rows = rows_with(labels, set(clusters.tolist()))
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    starts = labels[rows].searchsorted(clusters)
+    counts = labels[rows].searchsorted(clusters, "right") - starts
+    steps = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    return np.repeat(np.arange(len(clusters)), counts), rows[steps]
+
+
+def is_vetoed(
+    document: Document,
+    vetoes: FeatureSet,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    clusters: np.ndarray,
+) -> np.ndarray:
+    """Tell whether a veto fires between each of some rows and a member of the cluster beside it.
+
+    `rows` are indices into `labels`, which are those of the rows that the document holds.
+    """
+    found = np.zeros(len(rows), bool)
+    if not vetoes or not len(rows):
+        return found
+    owners, members = members_of(labels, clusters)
+    step, fires = pairs_per_batch(len(vetoes.outputs)), [p.outputs.start for p in vetoes.parts]
+    for start in range(0, len(owners), step):
+        some = owners[start : start + step]
+        ends = document.first + np.array([rows[some], members[start : start + step]], np.int64)
+        values = document.rows.compare(ends.max(axis=0), ends.min(axis=0), vetoes)
+        found[some[values[fires].any(axis=0)]] = True
+    return found
+
+
 def _describe(document: Document, vetoes: FeatureSet, position: int) -> tuple[list, list, list]:
     """Return the keys that a row wants and offers, and the stores of the features without keys."""
     wanted, offered, others = [], [], []

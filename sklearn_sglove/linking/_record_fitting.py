@@ -77,7 +77,7 @@ def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> Result:
         found, confidence = whole.bound, np.ones(len(order))
         if (whole.ids < 0).any():
             found, probabilities = _cluster(whole, model, params.threshold)
-            guessed = confidence_in_table(found, whole.pairs, probabilities, engine.model)
+            guessed = confidence_in_table(whole, found, probabilities)
             confidence = np.where(whole.is_settled(), 1.0, guessed)
         step("Done")
 

@@ -222,6 +222,8 @@ class ClusterStream(Saveable):
     def merge(self, keep: Hashable, other: Hashable) -> None:
         """Join two clusters, whatever `cannot_link` says.
 
+        Once a window has freed rows, any label below the next new one may be theirs, and is taken.
+
         Parameters
         ----------
         keep : int or hashable
@@ -247,7 +249,8 @@ class ClusterStream(Saveable):
         label : int
             The label that the rows now have.
         """
-        if isinstance(label, Real) and not float(label) >= 0:
+        is_negative = isinstance(label, Real) and float(label) < 0
+        if is_negative or (label is not None and read_given_ids([label], 1, "label").codes[0] < 0):
             raise ValueError(f"{label} is no label. Pass None for a new cluster, or call remove.")
 
         def move(document: Document) -> tuple[Document, int]:

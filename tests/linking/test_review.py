@@ -1,8 +1,9 @@
 """Questions, what their answers teach, and the confidence to review by."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
@@ -127,3 +128,59 @@ def _stream_of(model):
     stream = model.stream()
     stream.add(ROWS, labels=model.labels_)
     return stream
+
+
+SHOPS = [
+    {"name": "Alder Books", "street": "12 Mill Lane", "till": "a"},
+    {"name": "Birch Cafe", "street": "3 Harbour Road", "till": "b"},
+    {"name": "Alder Books", "street": "12 Mill Ln", "till": "c"},
+    {"name": "Cedar Tools", "street": "80 Station Square", "till": "b"},
+]
+
+
+def shop_linker(**params):
+    return RecordLinker(columns=["name", "street"], **params)
+
+
+def test_a_cluster_that_is_ruled_out_takes_no_confidence():
+    assert shop_linker().fit(SHOPS, known_pairs=[(0, 2, False)]).confidence_.min() > 0.9
+    model = shop_linker(cannot_link=[pairs.Same("till")]).fit([*SHOPS, SHOPS[3]])
+    assert model.confidence_[3:].min() > 0.9
+    assert model.partial_fit([SHOPS[1]]).confidence_[0] > 0.9
+
+
+@pytest.mark.parametrize(("vetoes", "n_suggested"), [(None, 1), ([pairs.Same("till")], 0)])
+def test_no_merge_is_suggested_that_any_two_members_forbid(vetoes, n_suggested):
+    stream = shop_linker(cannot_link=vetoes).fit(SHOPS).stream()
+    stream.add(SHOPS, labels=[0, 0, 1, 1])
+    stream.add([SHOPS[0] | {"till": "d"}])
+    assert len(stream.suggest_merges()) == n_suggested
+
+
+def test_no_merge_is_suggested_that_undoes_a_split():
+    stream = shop_linker().fit(SHOPS).stream()
+    stream.add([SHOPS[0], SHOPS[2], SHOPS[0]], labels=[0, 1, None])
+    assert len(stream.suggest_merges()) == 1
+    stream.merge(0, 1)
+    stream.relabel(1)
+    assert stream.suggest_merges() == []
+
+
+@pytest.mark.parametrize("blank", [pd.NA, pd.NaT, np.nan])
+def test_a_blank_cell_is_no_label(blank):
+    stream = shop_linker().fit(SHOPS).stream()
+    stream.add(SHOPS)
+    with pytest.raises(ValueError, match="is no label"):
+        stream.relabel(0, blank)
+
+
+def test_a_removed_row_is_no_rival():
+    rows = [row | {"source": k % 2} for k, row in enumerate(ROWS)]
+    model = RecordLinker(source_column="source").fit(rows)
+    with_removed, without = model.stream(), model.stream()
+    with_removed.add([row | {"source": 2} for row in rows[:40]], labels=range(100, 140))
+    for stream in with_removed, without:
+        stream.add(rows[:40], labels=range(40))
+    with_removed.remove(range(40))
+    found, expected = (np.array(each.match(rows[40:], 1)) for each in (with_removed, without))
+    assert_allclose(found, expected, atol=0.05)

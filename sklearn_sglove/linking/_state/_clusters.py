@@ -113,7 +113,13 @@ class Clusters(Stored):
             clusters, label = replace(self, next_label=self.next_label + 1), self.next_label
         else:
             clusters, (label,) = self._with_ids([value])
-        return replace(clusters, _labels=self._labels.edited(indices, label)), label
+        # What made a merge look likely before a row was moved must not suggest undoing the move.
+        bridges, rows = self._bridges, np.flatnonzero(self.bridges[:, 2] != 0)
+        ends = rows - self.bridges.take(rows, axis=0)[:, :2].T
+        if len(stale := rows[np.isin(ends, indices).any(axis=0)]):
+            bridges = bridges.edited(stale, 0)
+        labels = self._labels.edited(indices, label)
+        return replace(clusters, _labels=labels, _bridges=bridges), label
 
     def without(self, indices: np.ndarray, holds_all: bool) -> "Clusters":
         """Return the clusters with rows removed. With `holds_all`, one emptied loses its name."""

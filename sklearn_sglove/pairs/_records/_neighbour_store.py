@@ -138,7 +138,20 @@ class NeighbourStore(Store):
         cells = self.cells
         gone = self._gone.extended(list_entries(cells.offsets, cells.values, cells.hashes, indices))
         parts = {"cells": cells.without(indices), "_neighbours": self._neighbours.without(indices)}
-        return super().without(indices)._with(**parts, _gone=gone, _index=self._index)
+        store = super().without(indices)._with(**parts, _gone=gone, _index=self._index)
+        # A removed row must not stay a rival of the later rows that it was nearest to.
+        bereft = np.setdiff1d(np.concatenate([*map(self._admirers, _runs(indices))]), store.removed)
+        if len(bereft):
+            best = np.concatenate([store._search(rows, rows)[1] for rows in _runs(bereft)])
+            store._best = self._best.edited(bereft, best)
+        return store
+
+    def _admirers(self, rows: np.ndarray) -> np.ndarray:
+        """Return the later neighbours of some rows that have one of them among their two best."""
+        pairs = self._search(rows, np.full_like(rows, len(self.cells)))[0]
+        pairs = pairs[np.isin(pairs & 2**32 - 1, rows)]
+        later, earlier = pairs >> 32, pairs & 2**32 - 1
+        return later[self.cosines(later, earlier) >= self.best[later, 1]]
 
     def since(self, start: int) -> Self:
         names = "cells", "_neighbours", "_grams", "_sources", "_lengths", "_best"
@@ -160,6 +173,10 @@ class NeighbourStore(Store):
         owners = np.repeat(np.arange(n_rows, dtype=np.int32), np.diff(held.offsets))
         require(((held.values >= 0) & (held.values < owners)).all(), "a neighbour is not earlier")
         return store
+
+
+def _runs(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, len(rows) // _TASK_ROWS + 1)
 
 
 def _by_later_row(pairs: np.ndarray, start: int, stop: int) -> Ragged:
