@@ -67,6 +67,9 @@ def load_irc(
             A row for each line, in order: the name of its ``log``, then the columns of `parse_irc`.
         target : Series of Int64
             The thread of each row, numbered from 0 in each log, and missing for context.
+        links : ndarray of int64, of shape (n_links, 3)
+            The reply links, as `known_pairs` takes them: the position in `data` of the earlier
+            row, that of the reply, and 1. Links to context that is not kept are left out.
         DESCR : str
             The source and the licence of the corpus.
 
@@ -77,17 +80,24 @@ def load_irc(
     pandas = import_pandas("load_irc")
     rows: list[tuple[Any, ...]] = []
     threads: list[int | None] = []
-    for log, links in _find_files(Path(path).expanduser(), split):
+    links = []
+    for log, annotation in _find_files(Path(path).expanduser(), split):
         parsed = list(parse_rows(read_lines(log), str(log)))
-        labels = _read_threads(links, len(parsed))
+        sources, replies = _read_links(annotation, len(parsed))
+        labels = _threads(sources, replies, len(parsed))
         first = next(line for line, label in enumerate(labels) if label is not None)
         start = 0 if n_context is None else max(first - n_context, 0)
         name = log.name.removesuffix(_LOG)
+        kept = (start <= sources) & (sources < replies)
+        links.append(np.column_stack([sources, replies])[kept] + len(rows) - start)
         rows.extend((name, *row) for row in parsed[start:])
         threads.extend(labels[start:])
     data = pandas.DataFrame(rows, columns=["log", *COLUMNS])
     target = pandas.Series(threads, dtype="Int64", name="thread")
-    return (data, target) if return_X_y else Bunch(data=data, target=target, DESCR=_DESCRIPTION)
+    if return_X_y:
+        return data, target
+    triples = np.pad(np.concatenate(links), [(0, 0), (0, 1)], constant_values=1)
+    return Bunch(data=data, target=target, links=triples, DESCR=_DESCRIPTION)
 
 
 def _find_files(root: Path, split: str) -> list[tuple[Path, Path]]:
@@ -106,8 +116,8 @@ def _find_files(root: Path, split: str) -> list[tuple[Path, Path]]:
     return [(folder / (name + _LOG), folder / (name + _LINKS)) for name in sorted(names)]
 
 
-def _read_threads(path: Path, n_lines: int) -> list[int | None]:
-    """Return the thread of each line of a log, or None where it has no label."""
+def _read_links(path: Path, n_lines: int) -> np.ndarray:
+    """Return the earlier and the later line of each distinct link, in two rows."""
     links = []
     for number, line in enumerate(read_lines(path), start=1):
         if not line.strip():
@@ -126,8 +136,12 @@ def _read_threads(path: Path, n_lines: int) -> list[int | None]:
         links.append((earlier, later))
     if not links:
         raise ValueError(f"{path} holds no link. Restore it, or remove it together with its log.")
-    sources, replies = np.array(links).T
-    graph = coo_array((np.ones(len(links)), (sources, replies)), shape=(n_lines, n_lines))
+    return np.unique(np.array(links, np.int64), axis=0).T
+
+
+def _threads(sources: np.ndarray, replies: np.ndarray, n_lines: int) -> list[int | None]:
+    """Return the thread of each line of a log, or None where it has no label."""
+    graph = coo_array((np.ones(len(sources)), (sources, replies)), shape=(n_lines, n_lines))
     _, component = connected_components(graph, directed=False)
     # Every labelled message is the later end of a link, if only of one to itself.
     labelled = np.unique(replies)

@@ -215,3 +215,11 @@ def test_one_thread_per_log_baseline(public_data):
         metrics.exact_match_precision_recall_fscore(*labels, groups=irc.data["log"]).fscore,
     ]
     assert scores == pytest.approx([0.661, 0.276, 0], abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("n_context", "links", "n_rows"), [(None, [(1, 2), (1, 3), (2, 6)], 7), (0, [(0, 4)], 5)]
+)
+def test_links_are_positions_in_the_data(tmp_path, n_context, links, n_rows):
+    found = load_irc(write(write(tmp_path), name="day2"), n_context=n_context).links
+    assert found.tolist() == [[a + at, b + at, 1] for at in (0, n_rows) for a, b in links]
