@@ -13,6 +13,7 @@ from _harness import Report
 from scipy.sparse import csr_array
 from sklearn.base import clone
 
+
 GAMMAS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 THRESHOLDS = (-2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0)
 # As in `fit`, a pass takes batches of about this many values in random order.
@@ -42,6 +43,11 @@ def print_baselines(model, X, y, X_held_out, score, *, development=None, n_start
     """
     if model.hidden_units or model.cannot_link:
         raise ValueError("The baselines need a model without hidden_units and cannot_link.")
+    # What "auto" stands for in a linear model.
+    usual = {"margin": 1.0, "l2": 1e-5, "max_iter": 5}
+    model = clone(model).set_params(
+        **{k: v for k, v in usual.items() if getattr(model, k) == "auto"}
+    )
     X_tuning, tuning_score = development or (X_held_out, score)
 
     def fit(**parameters):

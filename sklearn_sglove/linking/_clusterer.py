@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_sglove._frames import Table
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, stored
+from sklearn_sglove.linking._defaults import setting
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._estimator import LinkingEstimator
 from sklearn_sglove.linking._fitting import Knowledge, update
@@ -39,12 +40,15 @@ class LeftLinkClusterer(LinkingEstimator):
     pair_features : "auto" or list, default="auto"
         Features from `sklearn_sglove.pairs`, each alone or as ``(name, feature)``. `set_params`
         reaches them as ``name__parameter``. "auto" chooses comparisons by column type.
-    gamma : float, default=0.4
-        The temperature of the link probabilities. At 0 only the best link counts.
-    margin : float, default=1.0
-        How far learning tries to put right links above wrong ones.
-    l2 : float, default=1e-5
-        The penalty on the squared weights. The intercept is not penalised.
+    gamma : float or "auto", default="auto"
+        The temperature of the link probabilities. At 0 only the best link counts. "auto" is 0.4,
+        or 1 with hidden units.
+    margin : float or "auto", default="auto"
+        How far learning tries to put right links above wrong ones. "auto" is 1, or 0 with hidden
+        units.
+    l2 : float or "auto", default="auto"
+        The penalty on the squared weights. The intercept is not penalised. "auto" is 1e-5, or
+        3e-4 with hidden units.
     window : int, default=None
         Compare a row only with this many rows before it in its document. Without it and
         without `candidates`, all are compared, which takes quadratic time and is refused above
@@ -64,13 +68,19 @@ class LeftLinkClusterer(LinkingEstimator):
         find interactions between features that would otherwise have to be crossed by hand.
     learning_rate : float, default=0.3
         The length of a weight's first Adagrad step.
-    max_iter : int, default=5
-        The number of passes that `fit` makes over the labelled rows.
+    max_iter : int or "auto", default="auto"
+        The number of passes that `fit` makes over the labelled rows. "auto" is 5, or 8 with
+        hidden units.
+    average : bool or "auto", default="auto"
+        End each `fit` or `partial_fit` at a mean of the weights along its way, in which later
+        ones count more. The result then depends less on the last steps. "auto" does so with
+        hidden units.
     init : {"zeros", "random"}, default="zeros"
         The starting weights. "random" draws them from the standard normal distribution.
-    new_cluster_bias : float, default=0.0
+    new_cluster_bias : float or "auto", default="auto"
         Added to the score of starting a cluster, which is otherwise 0. Higher values give more
-        clusters. It plays no part in learning, so it can be changed after `fit`.
+        clusters. It plays no part in learning, so it can be changed after `fit`. "auto" is 0, or
+        0.3 with learned hidden units.
     distance_threshold : float or "auto", default="auto"
         In a fit without labels, a row joins its nearest earlier row if that is closer than this.
         The distance is the sum of the features' differences and lost similarities, counted from
@@ -133,18 +143,19 @@ class LeftLinkClusterer(LinkingEstimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "pair_features": [StrOptions({"auto"}), list, tuple],
-        "gamma": [Interval(Real, 0, None, closed="left")],
-        "margin": [Interval(Real, 0, None, closed="left")],
-        "l2": [Interval(Real, 0, None, closed="left")],
+        "gamma": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "margin": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "l2": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
         "window": [Interval(Integral, 1, None, closed="left"), None],
         "candidates": [list, tuple, None],
         "max_candidates": [Interval(Integral, 1, 100_000, closed="both")],
         "cannot_link": [list, tuple, None],
         "hidden_units": [Interval(Integral, 0, 4096, closed="both")],
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "max_iter": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "average": [StrOptions({"auto"}), "boolean"],
         "init": [StrOptions({"zeros", "random"})],
-        "new_cluster_bias": [Interval(Real, None, None, closed="neither")],
+        "new_cluster_bias": [StrOptions({"auto"}), Interval(Real, None, None, closed="neither")],
         "distance_threshold": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
         "group_column": [str, Interval(Integral, 0, None, closed="left"), None],
         "n_jobs": [Integral, None],
@@ -169,18 +180,19 @@ class LeftLinkClusterer(LinkingEstimator):
         self,
         *,
         pair_features: Any = "auto",
-        gamma: float = 0.4,
-        margin: float = 1.0,
-        l2: float = 1e-5,
+        gamma: float | str = "auto",
+        margin: float | str = "auto",
+        l2: float | str = "auto",
         window: int | None = None,
         candidates: list[Any] | None = None,
         max_candidates: int = 50,
         cannot_link: list[Any] | None = None,
         hidden_units: int = 0,
         learning_rate: float = 0.3,
-        max_iter: int = 5,
+        max_iter: int | str = "auto",
+        average: bool | str = "auto",
         init: str = "zeros",
-        new_cluster_bias: float = 0.0,
+        new_cluster_bias: float | str = "auto",
         distance_threshold: float | str = "auto",
         group_column: str | int | None = None,
         n_jobs: int | None = None,
@@ -198,6 +210,7 @@ class LeftLinkClusterer(LinkingEstimator):
         self.hidden_units = hidden_units
         self.learning_rate = learning_rate
         self.max_iter = max_iter
+        self.average = average
         self.init = init
         self.new_cluster_bias = new_cluster_bias
         self.distance_threshold = distance_threshold
@@ -207,7 +220,7 @@ class LeftLinkClusterer(LinkingEstimator):
         self.verbose = verbose
 
     @fit_context(prefer_skip_nested_validation=False)
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None, known_pairs: Any = None) -> Self:
         """Learn the weights from `y`, or without it cluster the rows by distance.
 
         With groups no rows are kept. Without them, the stream starts anew as X.
@@ -221,15 +234,22 @@ class LeftLinkClusterer(LinkingEstimator):
             learning, and is then placed by the model.
         groups : array-like of shape (n_rows,), default=None
             The document of each row. A document's rows need not be adjacent.
+        known_pairs : array-like of shape (n_pairs, 3), default=None
+            Answers ``(position in X, position in X, same)``. Each binds `labels_`, teaches the
+            model, and says nothing about other pairs. With `~sklearn_sglove.pairs.chat_features`
+            a true pair is a reply: the link that its later row should have. A pair that is not
+            compared only binds, as do all in a fit with a number for `distance_threshold`.
 
         Returns
         -------
         self : LeftLinkClusterer
         """
-        return self._update(X, y, groups, resume=False)
+        return self._update(X, y, groups, known_pairs, resume=False)
 
     @fit_context(prefer_skip_nested_validation=False)
-    def partial_fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, groups: Any = None, known_pairs: Any = None
+    ) -> Self:
         """Make one pass of learning if `y` is given, and cluster the rows.
 
         Without groups the rows are appended to the stream, whose earlier labels never change.
@@ -240,15 +260,18 @@ class LeftLinkClusterer(LinkingEstimator):
         X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,), default=None
         groups : array-like of shape (n_rows,), default=None
+        known_pairs : array-like of shape (n_pairs, 3), default=None
             All as in `fit`.
 
         Returns
         -------
         self : LeftLinkClusterer
         """
-        return self._update(X, y, groups, resume=True)
+        return self._update(X, y, groups, known_pairs, resume=True)
 
-    def fit_predict(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
+    def fit_predict(
+        self, X: Any, y: Any = None, groups: Any = None, known_pairs: Any = None
+    ) -> np.ndarray:
         """Fit, and return `labels_`.
 
         Parameters
@@ -256,13 +279,14 @@ class LeftLinkClusterer(LinkingEstimator):
         X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
         y : array-like of shape (n_rows,), default=None
         groups : array-like of shape (n_rows,), default=None
+        known_pairs : array-like of shape (n_pairs, 3), default=None
             All as in `fit`.
 
         Returns
         -------
         labels : ndarray of int64, of shape (n_rows,)
         """
-        return self.fit(X, y, groups).labels_
+        return self.fit(X, y, groups, known_pairs).labels_
 
     def predict(self, X: Any, groups: Any = None) -> np.ndarray:
         """Cluster each group, or without groups place each row in the stream. Changes nothing.
@@ -339,6 +363,10 @@ class LeftLinkClusterer(LinkingEstimator):
         layer.flags.writeable = False
         return layer
 
+    def _from_state(self, state: dict[str, Any]) -> None:
+        # What was stored before there was averaging goes on without it.
+        super()._from_state(state | {"params": {"average": False} | state["params"]})
+
     def _knowledge(self) -> Knowledge:
         """Return what was learned, with whatever has been assigned or set since."""
         check_is_fitted(self)
@@ -355,10 +383,15 @@ class LeftLinkClusterer(LinkingEstimator):
     def _engine(self) -> Engine:
         return self._knowledge().engine(self)
 
-    def _update(self, X: Any, y: Any, groups: Any, resume: bool) -> Self:
+    def _update(self, X: Any, y: Any, groups: Any, known_pairs: Any, resume: bool) -> Self:
         def change() -> None:
             known = self._knowledge() if resume and hasattr(self, "_fitted") else None
-            known, labels = update(self, known, X, y, groups, 1 if resume else self.max_iter)
+            earlier = [vars(self)["_answers"]] if known and "_answers" in vars(self) else []
+            n_passes = 1 if resume else int(setting(self, "max_iter", self.hidden_units))
+            known, labels, answers = update(self, known, X, y, groups, known_pairs, n_passes)
+            answers = np.hstack([*earlier, answers])
+            if known.fitted.stream is not None:
+                answers = answers.compress(answers[1] >= known.fitted.stream.first, axis=1)
             self._commit(
                 known.fitted,
                 known.weights,
@@ -366,6 +399,7 @@ class LeftLinkClusterer(LinkingEstimator):
                 distance_threshold_=known.threshold,
                 loss_curve_=known.losses,
                 n_iter_=known.fitted.training.n_passes,
+                _answers=answers,
             )
 
         return self._changed(change)

@@ -8,14 +8,18 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sklearn_sglove._frames import Table
+from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append
+from sklearn_sglove.linking._binding import place_bound
 from sklearn_sglove.linking._candidates import Candidates, check_size
 from sklearn_sglove.linking._crossed_keys import warn_of_crossed_keys
+from sklearn_sglove.linking._defaults import setting
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._forgetting import forget
 from sklearn_sglove.linking._groups import Grouping, cut_rules, label_documents, load_documents
 from sklearn_sglove.linking._inputs import has_column, read_given_ids, read_groups
+from sklearn_sglove.linking._learning._from_answers import learn_from_answers
 from sklearn_sglove.linking._learning._from_distances import (
     choose_threshold,
     distance_weights,
@@ -41,9 +45,11 @@ class Knowledge(NamedTuple):
 
     def engine(self, params: Any) -> Engine:
         """Return the model under an estimator's parameters of inference."""
-        fitted, bias = self.fitted, float(params.new_cluster_bias)
+        fitted = self.fitted
+        n_units = fitted.training.n_units if self.threshold is None else 0
+        gamma, bias = (setting(params, name, n_units) for name in ("gamma", "new_cluster_bias"))
         if self.threshold is None:
-            model = LinkModel(self.weights, fitted.layer, float(params.gamma), bias)
+            model = LinkModel(self.weights, fitted.layer, gamma, bias)
         else:
             # Until there are labels, the hidden layer is only its random start. And large clusters
             # attract above gamma=0, so that a threshold would not mean what it says.
@@ -58,16 +64,30 @@ class Knowledge(NamedTuple):
         weights = np.append(self.weights[:-1], self.weights[-1] + change)
         return self._replace(weights=weights, threshold=threshold)
 
+    def with_weights(self, weights: np.ndarray) -> "Knowledge":
+        """Return the model with other weights. A threshold moves with the intercept."""
+        change = float(weights[-1] - self.weights[-1])
+        threshold = None if self.threshold is None else self.threshold + change
+        return self._replace(weights=weights, threshold=threshold)
+
 
 def update(
-    params: Any, known: Knowledge | None, X: Any, y: Any, groups: Any, n_passes: int
-) -> tuple[Knowledge, np.ndarray]:
-    """Return what is known after these rows, and their labels. Nothing that exists is changed.
+    params: Any,
+    known: Knowledge | None,
+    X: Any,
+    y: Any,
+    groups: Any,
+    known_pairs: Any,
+    n_passes: int,
+) -> tuple[Knowledge, np.ndarray, np.ndarray]:
+    """Return what is known after these rows, their labels, and the stream's new answers.
 
-    `params` is the estimator, of which only the parameters are read.
+    Nothing that exists is changed. `params` is the estimator, of which only the parameters are
+    read. The answers are three rows: later positions, earlier positions, and whether the same.
     """
     is_first, n_jobs = known is None, params.n_jobs
     schema, table, ids, grouping = _read(params, known and known.fitted.schema, X, y, groups)
+    answers = _read_answers(known_pairs, len(table), ids, grouping)
     known = known or _start(params, schema, table, labelled=ids is not None)
     engine, stream = known.engine(params), known.fitted.stream
     if grouping is None:
@@ -75,6 +95,7 @@ def update(
         start = len(stream)
         encoded = engine.encode(table)
         documents = [append(engine, stream, encoded, len(table), ids, n_jobs, learning=True)]
+        answers = [Answers(start + each.later, start + each.earlier, each.same) for each in answers]
     else:
         start, documents = 0, list(load_documents(engine, table, grouping, ids))
         engine.candidates.warn_of_cuts(cut_rules(engine, each) for each in documents)
@@ -83,16 +104,19 @@ def update(
         # Only for features of our own choice is it known that their plain sum is a fair distance.
         is_auto = all(isinstance(feature, Auto) for feature in engine.features.features)
         is_records = is_auto and grouping is None and not (params.window or params.hidden_units)
+        n_units = known.fitted.training.n_units
         model, training, losses = learn(
             documents,
             start,
             engine,
             LinkModel(known.weights, known.fitted.layer),
             known.fitted.training,
-            Settings(*(float(getattr(params, name)) for name in Settings._fields)),
+            Settings(*(setting(params, name, n_units) for name in Settings._fields)),
             n_passes=n_passes,
             n_jobs=n_jobs,
             verbose=params.verbose,
+            answers=answers,
+            average=bool(setting(params, "average", n_units)),
             distance=partial(distance_weights, engine.features, table) if is_records else None,
         )
         fitted = replace(known.fitted, layer=model.layer, training=training)
@@ -102,12 +126,35 @@ def update(
     elif is_first:
         known = known.at_threshold(float(params.distance_threshold))
 
+    # A threshold that the user set is one on the plain distance, which must then stay.
+    if known.threshold is None or isinstance(params.distance_threshold, str):
+        asked = list(zip(documents, answers, strict=True))
+        known = known.with_weights(learn_from_answers(known.engine(params), asked, start, n_jobs))
+
     engine = known.engine(params)
     if grouping is not None:
-        return known, grouping.merge(label_documents(engine, documents, n_jobs))
-    stream = engine.place(documents[0], start, n_jobs)
+        labels = grouping.merge(label_documents(engine, documents, answers, n_jobs))
+        return known, labels, np.empty((3, 0), np.int64)
+    stream = place_bound(engine, documents[0], start, answers[0], n_jobs)
     fitted = replace(known.fitted, stream=forget(engine, stream))
-    return known._replace(fitted=fitted), stream.clusters.labels[-len(table) :].copy()
+    labels = stream.clusters.labels[-len(table) :].copy()
+    return known._replace(fitted=fitted), labels, np.array(answers[0], np.int64)
+
+
+def _read_answers(
+    known_pairs: Any, n_rows: int, ids: Ids | None, grouping: Grouping | None
+) -> list[Answers]:
+    """Check `known_pairs`, and return each document's, by the positions of its rows in X."""
+    answers = read_answers(known_pairs, n_rows)
+    split = [answers] if grouping is None else grouping.split(answers)
+    if len(answers.same):
+        codes = np.full(n_rows, -1) if ids is None else ids.codes
+        if grouping is not None:
+            # An id is local to its group.
+            groups = grouping.bounds.searchsorted(np.argsort(grouping.order), side="right")
+            codes = np.where(codes < 0, -1, codes * len(grouping.bounds) + groups)
+        warn_of_contradictions(codes, answers)
+    return split
 
 
 def _start(params: Any, schema: Schema, table: Table, labelled: bool) -> Knowledge:

@@ -7,6 +7,8 @@ import numpy as np
 
 from sklearn_sglove._frames import Table, factorize
 from sklearn_sglove._runtime import Threads
+from sklearn_sglove.linking._answers import Answers
+from sklearn_sglove.linking._binding import place_bound
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.linking._state._document import Document
@@ -33,6 +35,23 @@ class Grouping(NamedTuple):
     def spans(self) -> list[slice]:
         """Return where each document lies among the sorted rows."""
         return list(map(slice, self.bounds[:-1].tolist(), self.bounds[1:].tolist()))
+
+    def split(self, answers: Answers) -> list[Answers]:
+        """Return each document's answers, by its own positions. Rows of two groups differ."""
+        places = np.argsort(self.order)
+        group = self.bounds.searchsorted(places, side="right") - 1
+        is_inside = group[answers.later] == group[answers.earlier]
+        for k in np.flatnonzero(answers.same & ~is_inside)[:1]:
+            raise ValueError(
+                f"known_pairs joins rows {answers.earlier[k]} and {answers.later[k]}, which are in "
+                "different groups. Each group is clustered on its own."
+            )
+        later, earlier, same = Answers(*(array[is_inside] for array in answers)).moved(places)
+        ends = later.searchsorted(self.bounds).tolist()
+        return [
+            Answers(later[a:b] - first, earlier[a:b] - first, same[a:b])
+            for first, a, b in zip(self.bounds, ends, ends[1:], strict=False)
+        ]
 
     def merge(self, labels: list[np.ndarray]) -> np.ndarray:
         """Return the documents' labels in the rows' own order, with none shared between two."""
@@ -61,10 +80,11 @@ def load_documents(
 
 
 def label_documents(
-    engine: Engine, documents: Sequence[Document], n_jobs: int | None
+    engine: Engine, documents: Sequence[Document], answers: Sequence[Answers], n_jobs: int | None
 ) -> list[np.ndarray]:
     """Return the labels of each document, with those that were not given filled in."""
-    return _spread(lambda each, jobs: engine.place(each, 0, jobs), documents, n_jobs)
+    tasks = list(zip(documents, answers, strict=True))
+    return _spread(lambda task, jobs: place_bound(engine, task[0], 0, task[1], jobs), tasks, n_jobs)
 
 
 def cluster_groups(

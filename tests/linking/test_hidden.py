@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from sklearn_sglove import LeftLinkClusterer, pairs
 from sklearn_sglove.linking._learning._steps import HIDDEN_RATE, adagrad_steps, item_gradient
@@ -78,3 +79,34 @@ def test_a_fit_without_labels_ignores_the_random_start(model):
     expected = model.fit(X).labels_
     assert_array_equal(model.set_params(hidden_units=5).fit(X).labels_, expected)
     assert model.hidden_output_coef_.shape == (5,)
+
+
+def test_the_average_is_the_weighted_mean_of_the_weights_along_the_way(model):
+    # One short log is one batch, so each pass adds one term.
+    X, y = chat(n_logs=1)
+    model.set_params(hidden_units=4, init="random")
+
+    def weights(**params):
+        model.set_params(**params).fit(X[:7], y[:7])
+        return np.append(model.coef_, model.hidden_coef_)
+
+    way = [weights(max_iter=n, average=False) for n in (1, 2, 3)]
+    expected = np.average(way, axis=0, weights=[1, 2, 3])
+    assert_allclose(weights(average="auto"), expected, atol=1e-6)
+    assert not np.allclose(way[-1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"hidden_units": 0, "gamma": 0.4, "margin": 1, "l2": 1e-5, "average": False},
+        {"hidden_units": 4, "gamma": 1, "margin": 0, "l2": 3e-4, "average": True},
+    ],
+)
+def test_the_defaults_follow_the_hidden_units(model, params):
+    X, y = chat(n_logs=2)
+    n_passes, bias = (8, 0.3) if params["hidden_units"] else (5, 0)
+    explicit = clone(model).set_params(**params, max_iter=n_passes, new_cluster_bias=bias).fit(X, y)
+    model.set_params(hidden_units=params["hidden_units"]).fit(X, y)
+    assert_array_equal(model.coef_, explicit.coef_)
+    assert_array_equal(model.links(X).toarray(), explicit.links(X).toarray())

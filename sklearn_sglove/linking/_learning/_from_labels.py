@@ -9,7 +9,9 @@ from tqdm.auto import tqdm
 
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Array, Stored, require, stored
-from sklearn_sglove.linking._candidates import Reach
+from sklearn_sglove.linking._answers import Answers
+from sklearn_sglove.linking._binding import has_replies
+from sklearn_sglove.linking._candidates import Batch, Reach
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._learning._small_fits import MAX_ROWS, corrected
 from sklearn_sglove.linking._learning._steps import adagrad_steps
@@ -74,6 +76,7 @@ class _Task(NamedTuple):
     reach: Reach
     items: np.ndarray
     item_weight: float
+    answers: Answers | None = None
 
 
 class _Examples(NamedTuple):
@@ -93,24 +96,28 @@ def learn(
     n_passes: int,
     n_jobs: int | None,
     verbose: int,
+    answers: Sequence[Answers],
+    average: bool,
     distance: Callable[[], np.ndarray] | None = None,
 ) -> tuple[LinkModel, Training, list[float]]:
     """Learn from the labelled rows from position `start` on, of which there is at least one.
 
     Returns the new model and state, and for each pass the mean loss that its steps met. A
     small fit of several passes from the start is then `corrected`, for which `distance` may give
-    the weights of a fit without labels.
+    the weights of a fit without labels. `answers` has an entry for each document. With `average`,
+    the result is the mean of the weights after each batch, in which the k-th counts k times.
     """
     training.check(model)
     rng = np.random.default_rng([training.seed, training.n_passes])
     before = model.weights, training.squares, model.layer, training.layer_squares
     weights, squares, layer, layer_squares = map(np.array, before)
     arrays = weights, squares, layer, layer_squares
-    tasks = _plan(documents, start, engine, rng)
+    tasks = _plan(documents, answers, start, engine, rng)
     n_items = sum(len(task.items) for task in tasks)
     cache: dict[int, _Examples] = {}
     room = CACHE_BYTES if n_passes > 1 else 0
     losses = []
+    means, n_batches = (weights.copy(), layer.copy()), 0
 
     def fetch(index: int) -> _Examples:
         return cache[index] if index in cache else _make_examples(tasks[index], engine)
@@ -123,6 +130,10 @@ def learn(
                 task = tasks[index]
                 order = rng.permutation(len(task.items))
                 loss += adagrad_steps(*examples, order, task.item_weight, *arrays, *settings)
+                n_batches += 1
+                if average:
+                    for mean, latest in zip(means, (weights, layer), strict=True):
+                        mean += (latest - mean) * (2 / (n_batches + 1))
                 size = sum(array.nbytes for array in examples)
                 if index not in cache and size <= room:
                     cache[index] = examples
@@ -134,7 +145,7 @@ def learn(
                 )
             losses.append(float(loss / n_items))
             bar.set_postfix(loss=f"{losses[-1]:.4f}")
-    model = LinkModel(weights, layer)
+    model = LinkModel(*means) if average else LinkModel(weights, layer)
     if training.n_passes == 0 and n_passes > 1 and n_items <= MAX_ROWS:
 
         def again() -> Iterator[_Examples]:
@@ -149,34 +160,53 @@ def learn(
 
 
 def _plan(
-    documents: Sequence[Document], start: int, engine: Engine, rng: np.random.Generator
+    documents: Sequence[Document],
+    answers: Sequence[Answers],
+    start: int,
+    engine: Engine,
+    rng: np.random.Generator,
 ) -> list[_Task]:
     """Deal each document's labelled rows into batches at random."""
     labelled = [
-        (document, start + np.flatnonzero(document.clusters.given[start - document.first :]))
-        for document in documents
+        (document, start + np.flatnonzero(document.clusters.given[start - document.first :]), own)
+        for document, own in zip(documents, answers, strict=True)
     ]
-    labelled = [(document, items) for document, items in labelled if len(items)]
-    mean_length = np.mean([len(items) for _, items in labelled])
+    labelled = [(document, items, own) for document, items, own in labelled if len(items)]
+    mean_length = np.mean([len(items) for _, items, _ in labelled])
     tasks = []
-    for document, items in labelled:
+    for document, items, own in labelled:
         # The weight makes every document count the same, and is 1 on average.
         reach, weight = engine.reach(document), float(mean_length / len(items))
         runs = reach.split(rng.permutation(items))
-        tasks += [_Task(document, reach, np.sort(run), weight) for run in runs]
+        tasks += [_Task(document, reach, np.sort(run), weight, own) for run in runs]
     return tasks
 
 
 def _make_examples(task: _Task, engine: Engine) -> _Examples:
     batch, clusters, first = task.reach.batch(task.items), task.document.clusters, task.reach.first
     given = clusters.given[batch.antecedents - first]
-    if not given.all():
-        batch = batch.keep(given)
     items = batch.pair_items()
     gold = clusters.labels[items - first] == clusters.labels[batch.antecedents - first]
+    kept = given
+    if task.answers is not None and len(task.answers.same):
+        same, different = (_among(batch, *task.answers.where(side)) for side in (True, False))
+        kept, gold = given | same | different, gold | same
+        if has_replies(engine):
+            # Beside a reply, the thread's other rows are neither right nor wrong.
+            kept &= same | ~(gold & np.isin(items, items[same]))
+    if not kept.all():
+        batch, items, gold = batch.keep(kept), items[kept], gold[kept]
     return _Examples(
         task.document.rows.compare(items, batch.antecedents, engine.features), gold, batch.offsets
     )
+
+
+def _among(batch: Batch, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Tell which pairs of a batch are among some others."""
+    own = np.isin(later, batch.items)
+    span = int(batch.items[-1])
+    keys = batch.pair_items() * span + batch.antecedents
+    return np.isin(keys, later[own] * span + earlier[own])
 
 
 def labelled_pairs(
