@@ -13,7 +13,6 @@ from _harness import Report
 from scipy.sparse import csr_array
 from sklearn.base import clone
 
-
 GAMMAS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 THRESHOLDS = (-2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0)
 # As in `fit`, a pass takes batches of about this many values in random order.
