@@ -17,6 +17,7 @@ examples:
   sglove evaluate vectors.txt --pairs wordsim353.tsv
   sglove link customers.csv --ignore id -o linked.csv
   sglove cluster labelled.csv new.csv --label customer -o clustered.csv
+  sglove thread chat.csv -o threads.csv
 
 exit codes: 0 done, 1 unusable input, 2 wrong usage, 130 interrupted
 """

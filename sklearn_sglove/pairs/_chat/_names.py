@@ -86,7 +86,7 @@ def find_mentions(text: str) -> tuple[str, bool, list[int]]:
 
 def _with_spaced_call(text: str, keys: list[int]) -> tuple[str, bool, list[int]]:
     """Do as `find_mentions`, for an opening such as "ann lee:"."""
-    if ("," in text or ":" in text) and (call := _SPACED_CALL.match(text)):
+    if call := _SPACED_CALL.match(text):
         return text, True, _keys([" ".join(WORD.findall(call[1]))], "") + keys
     return text, False, keys
 

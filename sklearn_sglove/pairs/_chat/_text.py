@@ -150,8 +150,7 @@ class Reader(Stored):
     ) -> list[Encoding]:
         """Return the records that `_history.recall` takes, and unit vectors of the words."""
         reads_mentions, no_names = self._reads_mentions, self._no_names
-        mentions: Sequence[int] = ()
-        opens = False
+        mentions: Sequence[int]
         records: list[int] = []
         keys: list[int] = []
         weights: list[float] = []
@@ -159,11 +158,10 @@ class Reader(Stored):
         for speaker, addressee, text, time in zip(
             speakers, addressees, texts, times.view(np.int64).tolist(), strict=True
         ):
-            if reads_mentions:
-                text = text if text.isascii() else visible(text)
-                text, opens, mentions = find_mentions(text.casefold())
-            else:
-                text = text.casefold()
+            text = (visible(text) if reads_mentions and not text.isascii() else text).casefold()
+            opens, mentions = False, ()
+            if reads_mentions and ("@" in text or "," in text or ":" in text):
+                text, opens, mentions = find_mentions(text)
             words = (ASCII_WORD if text.isascii() else WORD).findall(text)
             user, alias, prefix, cues = _user(speaker, reads_mentions)
             to = _user(addressee, reads_mentions)[0] if addressee else MISSING
