@@ -70,14 +70,9 @@ def train(path):
         pair_features=pairs.chat_features(time="time", vocabulary=common_words(path)),
         window=100,
         hidden_units=64,
-        gamma=1.0,
-        margin=0.0,
-        l2=3e-4,
-        max_iter=6,
-        new_cluster_bias=0.3,
         random_state=0,
     )
-    model.fit(varied(irc.data), irc.target, groups=irc.data["log"])
+    model.fit(varied(irc.data), irc.target, groups=irc.data["log"], known_pairs=irc.links)
     model.labels_ = model.labels_[:0]
     return model
 
