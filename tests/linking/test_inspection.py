@@ -17,7 +17,9 @@ def test_links_are_the_softmax_of_the_explained_scores(model, hidden_units):
         reach = np.flatnonzero(logs[:item] == logs[item])[-4:]
         scores = [sum(model.explain(X, item, j).values()) for j in reach]
         expected = np.zeros(len(X))
-        expected[[*reach, item]] = softmax(np.array([*scores, 0.3]) / model.gamma)
+        expected[[*reach, item]] = softmax(
+            np.array([*scores, 0.3]) / (1.0 if hidden_units else 0.4)
+        )
         assert_allclose(links[item], expected, atol=1e-5)
 
 
