@@ -38,11 +38,11 @@ KEYS = [pairs.Same("code"), pairs.Same("refers", "code")]
 VETO = [pairs.Same("source")]
 SETTINGS = [
     {"candidates": KEYS, "max_candidates": 3},
-    {"candidates": KEYS, "window": 4, "hidden_units": 3},
+    {"candidates": KEYS, "window": 4, "hidden_units": 3, "gamma": 0.4, "new_cluster_bias": 0},
     {"cannot_link": VETO, "gamma": 0},
     {"cannot_link": VETO, "window": 5},
     {"cannot_link": VETO, "candidates": KEYS, "max_candidates": 2},
-    {"window": 6, "hidden_units": 40},
+    {"window": 6, "hidden_units": 40, "gamma": 0.4, "new_cluster_bias": 0},
 ]
 
 
