@@ -92,7 +92,7 @@ def _link(arguments: Namespace) -> None:
     # The state goes first, so that no id is shown and then forgotten. A repeat finds the rows.
     if state:
         state.save(path)
-    write_output(data, arguments.output)
+    write_output(data, arguments.output or None)
     if not arguments.quiet:
         summary = f"{len(ids):,} rows in {len(set(ids)):,} clusters"
         if state:

@@ -104,7 +104,7 @@ def format_output(inputs: list[Input], added: Added, path: str | None, *, escape
 
 def write_output(data: bytes, path: str | None) -> None:
     """Write all of the bytes to a file or to standard output, or raise."""
-    if path:
+    if path is not None:
         with write_atomically(path, compress=True) as file:
             file.write(data)
         return

@@ -14,7 +14,8 @@ from sklearn_sglove._cli import _arguments
 from sklearn_sglove._cli._cells import Column, convert
 from sklearn_sglove._cli._exports import read_export, squeezed
 from sklearn_sglove._cli._sheets import Sheet, key_of
-from sklearn_sglove._files import check_writable, write_atomically
+from sklearn_sglove._cli._tables import write_output
+from sklearn_sglove._files import check_writable
 from sklearn_sglove.linking import load_chat_model
 
 # The usual names of each column, the likeliest first.
@@ -175,22 +176,8 @@ def _thread(arguments: Namespace) -> None:
     is_csv = export.json_lines is export.json_array
     # Without the mark, Excel takes a CSV file for the system's legacy encoding.
     encoding = "utf-8-sig" if is_csv and arguments.output else "utf-8"
-    _write(text.encode(encoding, "backslashreplace"), arguments.output)
+    write_output(text.encode(encoding, "backslashreplace"), arguments.output)
     if not arguments.quiet:
         used = ", ".join(f"{role} {column!r}" for role, column in columns.items())
         counts = f"{len(rows):,} messages in {len(np.unique(threads)):,} threads"
         print(f"{counts}, in the column {name!r}; read {used}", file=sys.stderr)
-
-
-def _write(data: bytes, path: str | None) -> None:
-    if path is not None:
-        with write_atomically(path, compress=True) as file:
-            file.write(data)
-        return
-    if sys.stdout is None:
-        raise OSError("Standard output is closed. Name a file with -o.")
-    # Unbuffered output may take only a part.
-    rest = memoryview(data)
-    while rest:
-        rest = rest[sys.stdout.buffer.write(rest) :]
-    sys.stdout.flush()

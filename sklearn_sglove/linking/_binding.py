@@ -144,11 +144,10 @@ class _Forest:
 
     def _is_vetoed(self, some: list[int], others: list[int]) -> bool:
         step = max(pairs_per_batch(len(self._vetoes.outputs)) // len(others), 1)
-        firsts = [part.outputs.start for part in self._vetoes.parts]
         for at in range(0, len(some), step):
             a, b = (each.ravel() for each in np.meshgrid(some[at : at + step], others))
             values = self._document.rows.compare(np.maximum(a, b), np.minimum(a, b), self._vetoes)
-            if values[firsts].any():
+            if self._vetoes.fires(values).any():
                 return True
         return False
 

@@ -91,8 +91,7 @@ class Constraints:
         for start in range(0, len(members), step):
             some = np.array(members[start : start + step], np.int64)
             values = document.rows.compare(np.full(len(some), item), some, features)
-            fires = values[[part.outputs.start for part in features.parts]].any(axis=0)
-            found += [owners[start + k] for k in np.flatnonzero(fires)]
+            found += [owners[start + k] for k in np.flatnonzero(features.fires(values))]
         return found
 
 
@@ -121,12 +120,12 @@ def is_vetoed(
     if not vetoes or not len(rows):
         return found
     owners, members = members_of(labels, clusters)
-    step, fires = pairs_per_batch(len(vetoes.outputs)), [p.outputs.start for p in vetoes.parts]
+    step = pairs_per_batch(len(vetoes.outputs))
     for start in range(0, len(owners), step):
         some = owners[start : start + step]
         ends = document.first + np.array([rows[some], members[start : start + step]], np.int64)
         values = document.rows.compare(ends.max(axis=0), ends.min(axis=0), vetoes)
-        found[some[values[fires].any(axis=0)]] = True
+        found[some[vetoes.fires(values)]] = True
     return found
 
 

@@ -100,8 +100,8 @@ def _are_open(
     is_open &= (labels[i] == labels[j]) | ~np.isin(_keys(labels[i], labels[j]), apart)
     is_open &= ~np.isin(_keys(pairs.later, pairs.earlier), _keys(later, earlier))
     if engine.vetoes:
-        fires = document.rows.compare(pairs.later, pairs.earlier, engine.vetoes)
-        is_open &= ~fires[[part.outputs.start for part in engine.vetoes.parts]].any(axis=0)
+        values = document.rows.compare(pairs.later, pairs.earlier, engine.vetoes)
+        is_open &= ~engine.vetoes.fires(values)
     return is_open
 
 

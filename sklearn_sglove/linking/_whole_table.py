@@ -65,6 +65,12 @@ class WholeTable:
         later, earlier = np.concatenate(list(in_waves(list_pairs, runs, n_jobs)), axis=1)
         self.pairs: Pairs = later, earlier
 
+    def is_known(self) -> np.ndarray:
+        """Tell which rows have an id, or are in an answer of either kind."""
+        known = self.ids >= 0
+        known[self.answers.later] = known[self.answers.earlier] = True
+        return known
+
     def is_settled(self) -> np.ndarray:
         """Tell which rows have an id, or an answer that ties them to another row."""
         return (self.ids >= 0) | (np.bincount(self.bound)[self.bound] > 1)
@@ -96,11 +102,10 @@ class WholeTable:
     def _forbids(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         """Tell where `cannot_link` fires, in either direction, since the rows have no order."""
         rows, vetoes = self.document.rows, self.engine.vetoes
-        first = [part.outputs.start for part in vetoes.parts]
 
         def fires(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             forward, backward = rows.compare(a, b, vetoes), rows.compare(b, a, vetoes)
-            return np.logical_or(forward[first], backward[first]).any(axis=0)
+            return vetoes.fires(forward) | vetoes.fires(backward)
 
         return self._fill(np.empty(len(later), bool), (later, earlier), fires)
 
@@ -172,8 +177,7 @@ class WholeTable:
         A user may join rows that look nothing alike. A copy of one of them would then be outvoted
         by the others.
         """
-        rows, is_known = np.arange(self.n_rows, dtype=np.int64), self.ids >= 0
-        is_known[self.answers.later] = is_known[self.answers.earlier] = True
+        rows = np.arange(self.n_rows, dtype=np.int64)
         copies = merge_clusters(
             rows,
             pairs,
@@ -182,6 +186,6 @@ class WholeTable:
             score,
             forbids=None,
             apart=(rows[:0], rows[:0]),
-            has_id=is_known,
+            has_id=self.is_known(),
         )
         return components(self.n_rows, (np.tile(rows, 2), np.append(copies, self.bound)))

@@ -203,8 +203,7 @@ def _first_rows(table: WholeTable, n_pairs: int) -> np.ndarray:
     n_candidates = len(table.pairs[0])
     if n_candidates <= n_pairs:
         return np.ones(table.n_rows, bool)
-    is_known = table.ids >= 0
-    is_known[table.answers.later] = is_known[table.answers.earlier] = True
+    is_known = table.is_known()
     rows = np.zeros(table.n_rows, bool)
     rows[
         np.argsort(~is_known, kind="stable")[: table.n_rows * n_pairs // (2 * n_candidates) + 1]

@@ -79,6 +79,10 @@ class FeatureSet(Stored):
     def __len__(self) -> int:
         return len(self.features)
 
+    def fires(self, values: np.ndarray) -> np.ndarray:
+        """Tell for each pair whether the first output of some feature is not 0."""
+        return np.asarray(values[[part.outputs.start for part in self.parts]].any(axis=0))
+
     def encode(self, table: Table) -> list[Encoding]:
         """Return encodings in which each row depends on that row of the table alone."""
         return [encoding for feature in self.features for encoding in feature._encode(table)]
