@@ -23,7 +23,7 @@ from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, WordVectors, da
 from sklearn_sglove._cli._cells import Column, convert
 from sklearn_sglove._cli._exports import read_export
 from sklearn_sglove._cli._sheets import read_sheet, read_unknown_sheet
-from sklearn_sglove._frames import parquet_bytes
+from sklearn_sglove._tables import parquet_bytes
 from tests.datasets import test_irc, test_litbank
 from tests.io import test_conll, test_conllu, test_coreference_json, test_fasttext
 
@@ -44,7 +44,7 @@ EXPECTED_WARNINGS = (
     "repeats a word|compared as text|count as empty|as one row|is left out as|it is kept|"
     "has rounded|lost an exponent|taken for the header|without its zeros"
 )
-READERS = r"sklearn_sglove\.(io|datasets|cooccurrence|_cli|_files|_json|_headers|_frames|_storage)"
+READERS = r"sklearn_sglove\.(io|datasets|cooccurrence|_cli|_files|_json|_headers|_tables|_storage)"
 HEX = "\\x{:02x}".format
 
 

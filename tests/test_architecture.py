@@ -121,7 +121,7 @@ def test_rows_are_read_with_no_frame_library_installed():
     # scikit-learn imports pandas wherever it can, and pandas imports pyarrow.
     program = (
         "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None)\n"
-        "from sklearn_sglove._frames import Table, factorize\n"
+        "from sklearn_sglove._tables import Table, factorize\n"
         "print(len(Table.read(((1, 2),))), factorize(range(5, 7))[1])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1 [5, 6]\n"

@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, WordVectors
-from sklearn_sglove._frames import LIBRARIES, Table, factorize, key_of, keys, make_frame
+from sklearn_sglove._tables import LIBRARIES, Table, factorize, key_of, keys, make_frame
 
 BIG = 2**60
 NOON = dt.datetime(2020, 1, 1, 12, tzinfo=ZoneInfo("Asia/Tokyo"))

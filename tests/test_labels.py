@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from sklearn_sglove._frames import factorize, is_missing
+from sklearn_sglove._tables import factorize, is_missing
 
 BIG = 2**60
 GAPS = [BIG + 1, None, BIG, BIG + 1]

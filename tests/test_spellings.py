@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_sglove._frames import is_day_first, one_spelling
+from sklearn_sglove._tables import is_day_first, one_spelling
 
 SPELLINGS = {
     "2020-04-03": [

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 
 BIG = 2**60
 DATA = {"id": [BIG, BIG + 1, BIG + 2], "x": [0.5, 1.5, 2.5], "tags": [["a"], ["b"], ["c"]]}

@@ -28,7 +28,7 @@ from sklearn_sglove._cli._records import (
 )
 from sklearn_sglove._cli._sheets import Sheet
 from sklearn_sglove._cli._tables import Added, format_output, names_parquet
-from sklearn_sglove._frames import parquet_library
+from sklearn_sglove._tables import parquet_library
 from sklearn_sglove._writing import check_writable
 
 

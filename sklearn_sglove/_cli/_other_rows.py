@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from sklearn_sglove._cli._values import is_missing, read_number
-from sklearn_sglove._frames import is_placeholder
 from sklearn_sglove._headers import tidy
+from sklearn_sglove._tables import is_placeholder
 
 # The line on which a row starts, and its cells.
 Numbered = tuple[int, list[str]]

@@ -15,7 +15,7 @@ from sklearn_sglove._cli._layout import Layout, origin_column
 from sklearn_sglove._cli._sheets import Sheet
 from sklearn_sglove._cli._tables import Input, read_input
 from sklearn_sglove._cli._values import is_accounting_zero
-from sklearn_sglove._frames import one_spelling
+from sklearn_sglove._tables import one_spelling
 from sklearn_sglove.linking import RecordLinker
 
 Row = tuple[str, ...]

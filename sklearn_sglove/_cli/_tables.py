@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sklearn_sglove._cli._sheets import Sheet, copy_bytes, read_unknown_sheet
-from sklearn_sglove._frames import (
+from sklearn_sglove._headers import key_of
+from sklearn_sglove._tables import (
     is_parquet,
     names_parquet,
     parquet_bytes,
     read_parquet,
     stack_frames,
 )
-from sklearn_sglove._headers import key_of
 
 Added = dict[str, tuple[type, Sequence[Any]]]
 

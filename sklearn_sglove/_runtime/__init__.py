@@ -26,6 +26,7 @@ from sklearn_sglove._runtime._threads import (
     thread_count,
 )
 from sklearn_sglove._runtime._turns import Turns
+from sklearn_sglove._runtime._warning import warn
 
 __all__ = [
     "LANES",
@@ -56,4 +57,5 @@ __all__ = [
     "store",
     "thread_count",
     "total",
+    "warn",
 ]

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._storage._plain import KINDS, LaterRelease
+from sklearn_sglove._tables import MISSING
 
 _PACKAGE = "sklearn_sglove"
 _VERSION_KEY = "_sglove_state_version"

@@ -14,6 +14,7 @@ from sklearn_sglove._files import PathLike
 from sklearn_sglove._sklearn import renew_metadata_request
 from sklearn_sglove._storage import _container, _legacy
 from sklearn_sglove._storage._checks import Maybe, check_field, require
+from sklearn_sglove._storage._migrations import STEPS
 from sklearn_sglove._storage._plain import KINDS, Decoder, Encoder, LaterRelease
 from sklearn_sglove._writing import write_atomically
 
@@ -94,7 +95,8 @@ class Stored:
     @classmethod
     def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Turn the state of `version` into that of the next."""
-        raise ValueError(f"a {cls._kind} has no version {version}")
+        require((cls._kind, version) in STEPS, f"a {cls._kind} has no version {version}")
+        return STEPS[cls._kind, version](state)
 
     def _adopt(self, state: dict[str, Any], version: int) -> None:
         for earlier in range(version, self._version):

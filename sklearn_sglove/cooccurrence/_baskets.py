@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import column_labels, factorize, is_missing, named_column
+from sklearn_sglove._tables import column_labels, factorize, is_missing, named_column
 
 _GROUP_NAME = re.compile(
     r"(order|basket|invoice|transaction|receipt|cart|session|customer|user)[ _-]?(id|no|number)?",

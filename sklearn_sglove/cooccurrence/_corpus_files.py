@@ -7,14 +7,14 @@ from itertools import chain
 from typing import Any
 
 from sklearn_sglove._files import is_compressed, read_lines, undecodable
-from sklearn_sglove._frames import (
+from sklearn_sglove._headers import ROWS_ABOVE_HEADER, find_column, listed
+from sklearn_sglove._tables import (
     is_missing,
     is_parquet,
     names_parquet,
     parquet_cells,
     parquet_names,
 )
-from sklearn_sglove._headers import ROWS_ABOVE_HEADER, find_column, listed
 from sklearn_sglove.cooccurrence._byte_ranges import (
     LINE_END,
     NEWLINE,

@@ -19,7 +19,7 @@ from sklearn_sglove._files import (
     undecodable,
     undecodable_line,
 )
-from sklearn_sglove._frames import column_values, frame_values, grouped_items, is_missing
+from sklearn_sglove._tables import column_values, frame_values, grouped_items, is_missing
 from sklearn_sglove.cooccurrence._baskets import check_item_table, ticked_items
 from sklearn_sglove.cooccurrence._corpus import TextCorpus
 

@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._frames import as_frame, row_labels
 from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, Saveable, stored
+from sklearn_sglove._tables import as_frame, row_labels
 from sklearn_sglove.cooccurrence._analysis import Analysis
 from sklearn_sglove.cooccurrence._baskets import Ticks
 from sklearn_sglove.cooccurrence._characters import FIRST_RULE, LATEST_RULE

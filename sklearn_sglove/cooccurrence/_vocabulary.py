@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import column_values, is_missing
+from sklearn_sglove._tables import column_values, is_missing
 from sklearn_sglove.cooccurrence._lexicon import Words, look_up
 from sklearn_sglove.cooccurrence._tokens import Tokens
 

@@ -11,8 +11,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
-from sklearn_sglove._frames import factorize, import_pandas
 from sklearn_sglove._sklearn import Interval, StrOptions, validate_params
+from sklearn_sglove._tables import factorize, import_pandas
 from sklearn_sglove.datasets._files import read_lines
 from sklearn_sglove.datasets._irc_log import COLUMNS, parse_rows
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from sklearn_sglove._frames import import_pandas
+from sklearn_sglove._tables import import_pandas
 from sklearn_sglove.datasets._chat import ChatHistory
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import Bunch
 
-from sklearn_sglove._frames import import_pandas
 from sklearn_sglove._sklearn import validate_params
+from sklearn_sglove._tables import import_pandas
 from sklearn_sglove.datasets._files import read_lines
 
 _REPOSITORY = "https://github.com/dbamman/litbank"

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_sglove._frames import check_sparse, column_labels, first_cell
 from sklearn_sglove._runtime import Threads
+from sklearn_sglove._tables import check_sparse, column_labels, first_cell
 from sklearn_sglove.cooccurrence import (
     Cooccurrence,
     CooccurrenceBlocks,

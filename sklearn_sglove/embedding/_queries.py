@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import column_values
+from sklearn_sglove._tables import column_values
 from sklearn_sglove.cooccurrence import find_words
 from sklearn_sglove.embedding._lookup import Lookup
 from sklearn_sglove.embedding._pooling import unit_rows

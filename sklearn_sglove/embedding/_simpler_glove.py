@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._frames import as_frame
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._storage import Array, Maybe, Saveable, stored
+from sklearn_sglove._tables import as_frame
 from sklearn_sglove.cooccurrence import DocumentMatrix, is_symmetric, occurrences
 from sklearn_sglove.embedding import _als
 from sklearn_sglove.embedding._diagonal import row_marks, without_diagonal

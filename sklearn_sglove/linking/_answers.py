@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._frames import Table, cells
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables import Table, cells
 from sklearn_sglove.linking._merging import Pairs, components
-from sklearn_sglove.linking._warning import warn
 
 
 class Answers(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._frames import factorize
+from sklearn_sglove._tables import factorize
 from sklearn_sglove.linking._answers import Answers
 from sklearn_sglove.linking._candidates import pairs_per_batch
 from sklearn_sglove.linking._engine import Engine

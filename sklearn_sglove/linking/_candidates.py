@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove.linking._state._clusters import REMOVED
 from sklearn_sglove.linking._state._document import Document
-from sklearn_sglove.linking._warning import warn
 from sklearn_sglove.pairs import FeatureSet
 
 # Feature values in one batch: 8 MB, which outweighs the cost of a call and still fits in cache.

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._runtime import warn
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, stored
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._defaults import setting
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._estimator import LinkingEstimator
 from sklearn_sglove.linking._fitting import Knowledge, update
 from sklearn_sglove.linking._groups import Grouping, cluster_groups
 from sklearn_sglove.linking._inputs import read_groups
-from sklearn_sglove.linking._warning import warn
 from sklearn_sglove.metrics import conll_f1_score
 
 

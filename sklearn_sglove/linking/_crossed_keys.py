@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING, Key, Table, joint_keys, keys
-from sklearn_sglove.linking._warning import warn
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables import MISSING, Key, Table, joint_keys, keys
 from sklearn_sglove.pairs import FeatureSet
 
 _LEAST_ROWS = 20

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Stored, require, stored
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._bridges import note_bridges
 from sklearn_sglove.linking._candidates import Batch, Candidates, Reach, check_size, pairs_per_batch
 from sklearn_sglove.linking._constraints import Constraints

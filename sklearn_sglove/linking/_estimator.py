@@ -10,9 +10,9 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._runtime import Turns
 from sklearn_sglove._storage import Array, Maybe, Saveable
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._answers import Answers
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted

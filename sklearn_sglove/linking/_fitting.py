@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._binding import place_bound

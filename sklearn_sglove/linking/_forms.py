@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._tables import (
     NUMBERS,
     TIMES,
     Key,

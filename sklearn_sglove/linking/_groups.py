@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Table, factorize
 from sklearn_sglove._runtime import Threads
+from sklearn_sglove._tables import Table, factorize
 from sklearn_sglove.linking._answers import Answers
 from sklearn_sglove.linking._binding import place_bound
 from sklearn_sglove.linking._engine import Engine

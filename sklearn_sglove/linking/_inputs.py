@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import Table, factorize
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables import Table, factorize
 from sklearn_sglove.linking._state._clusters import Ids
-from sklearn_sglove.linking._warning import warn
 
 _MARKS = frozenset({-1, "-1", ""})
 

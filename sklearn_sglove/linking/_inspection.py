@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._groups import Grouping, load_documents

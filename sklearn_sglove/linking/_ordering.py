@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, map_cells, text_of
+from sklearn_sglove._tables import Key, Table, cells, map_cells, text_of
 
 
 def column_order(table: Table, columns: Sequence[Key]) -> list[Key]:

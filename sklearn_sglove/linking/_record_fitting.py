@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from sklearn_sglove._frames import Key, Table, factorize
+from sklearn_sglove._tables import Key, Table, factorize
 from sklearn_sglove.linking import _record_setup as setup
 from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_sglove._frames import Key, Table
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, stored
+from sklearn_sglove._tables import Key, Table
 from sklearn_sglove.linking import _record_setup as setup
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._estimator import LinkingEstimator

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from sklearn_sglove._frames import MISSING, Key, Table, keys
+from sklearn_sglove._tables import MISSING, Key, Table, keys
 from sklearn_sglove.linking._candidates import Candidates
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted

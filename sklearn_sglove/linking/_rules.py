@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._storage import Stored, require, stored
+from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import FeatureSet, PairFeature, named_features
 
 _PREPARE: dict[str, Callable[[PairFeature], PairFeature]] = {

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, ClassVar
 
-from sklearn_sglove._frames import Key, Table
+from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
+from sklearn_sglove._tables import Key, Table
 from sklearn_sglove.linking._forms import form_of, in_form, is_form
-from sklearn_sglove.linking._warning import warn
 
 # A matrix that is wider holds vectors, and not the fields of records.
 _MAX_FIELDS = 256

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sklearn_sglove._frames import factorize
+from sklearn_sglove._tables import factorize
 
 
 class PrecisionRecallFScore(NamedTuple):

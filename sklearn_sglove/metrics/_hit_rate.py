@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, check_scalar
 
-from sklearn_sglove._frames import column_labels, column_values, grouped_items, is_missing
 from sklearn_sglove._storage import Stored, stored
+from sklearn_sglove._tables import column_labels, column_values, grouped_items, is_missing
 
 
 def hit_rate_score(

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_sglove._frames import factorize
 from sklearn_sglove._storage import Maybe, Stored, stored
+from sklearn_sglove._tables import factorize
 from sklearn_sglove.metrics import _coreference, _disentanglement, _pairwise
 from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, SimplerGloVe, WordVectors, io
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 
 from ..reference import topic_texts
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, RecordLinker, pairs
-from sklearn_sglove._frames import key_of
+from sklearn_sglove._tables import key_of
 from sklearn_sglove.linking import ClusterStream
 
 KEYS = {"pair_features": [pairs.Same("a"), pairs.Same("b")]}

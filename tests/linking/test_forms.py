@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.pairs import Same
 

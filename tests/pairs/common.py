@@ -1,6 +1,6 @@
 import numpy as np
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._fitting import fit_features
 from sklearn_sglove.pairs import Rows, Sight
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sklearn_sglove._frames import MISSING
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._chat import _history as history
 from sklearn_sglove.pairs._chat import _outputs as outputs
 from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, N_READ, is_sound, recall

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_sglove._frames import Table, joint_keys, key_of, keys
+from sklearn_sglove._tables import Table, joint_keys, key_of, keys
 from sklearn_sglove.pairs import Latest, Overlap, Same
 
 from .common import column, fit, reference, short_names, values
@@ -104,7 +104,7 @@ def test_one_moment_has_one_key():
 
 
 def test_keys_are_the_same_in_another_process():
-    code = "from sklearn_sglove._frames import key_of; print(key_of(('a', {'b', 'c', 'd'})))"
+    code = "from sklearn_sglove._tables import key_of; print(key_of(('a', {'b', 'c', 'd'})))"
     environment = {**os.environ, "PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
     assert int(printed) == key_of(("a", {"b", "c", "d"}))

@@ -5,7 +5,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove._frames import MISSING
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._mentions import _english as english
 from sklearn_sglove.pairs._mentions._features import _compare_words
 from tests.pairs.common import extend, fit, load, short_names

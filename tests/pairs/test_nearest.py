@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import pairs
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import Rows, Sight
 from sklearn_sglove.pairs._records import _postings
 from sklearn_sglove.pairs._records._search import _keep_largest, list_entries, vote

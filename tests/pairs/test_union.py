@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from sklearn_sglove import pairs
-from sklearn_sglove._frames import MISSING, Table
+from sklearn_sglove._tables import MISSING, Table
 from sklearn_sglove.pairs import Rows, named_features
 from sklearn_sglove.pairs._core._key_index import KeyIndex
 

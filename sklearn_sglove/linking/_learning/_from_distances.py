@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sklearn_sglove._frames import Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.pairs import FeatureSet, Rows

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, sample, text_of
 from sklearn_sglove._storage import Maybe, require, stored
+from sklearn_sglove._tables import Key, Table, cells, sample, text_of
 from sklearn_sglove.pairs._chat._outputs import OUTPUTS, compare
 from sklearn_sglove.pairs._chat._store import HistoryStore
 from sklearn_sglove.pairs._chat._text import Reader

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import kernel
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, OWN, SPEAKER, TIME, TRAITS, recall
 from sklearn_sglove.pairs._chat._text import BOT, COMMAND
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import kernel
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._chat._names import N_SPELLINGS
 from sklearn_sglove.pairs._chat._text import CALLS, CUES
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from sklearn_sglove._frames import MISSING, key_of
+from sklearn_sglove._tables import MISSING, key_of
 
 WORD = re.compile(r"\w++(?:[-'|^`]\w++)*+")
 ASCII_WORD = re.compile(WORD.pattern, re.ASCII)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import inlined, kernel
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._chat._history import (
     ALIAS,
     ALSO,

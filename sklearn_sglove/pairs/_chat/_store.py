@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import Array, require
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._chat._habits import GIVEN_TIME, recall_and_adapt
 from sklearn_sglove.pairs._chat._history import MEMORY, N_FIELDS, N_READ, is_sound, recall
 from sklearn_sglove.pairs._core._stores import Sight, Store

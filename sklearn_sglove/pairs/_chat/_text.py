@@ -10,8 +10,8 @@ from typing import ClassVar
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from sklearn_sglove._frames import MISSING, key_of
 from sklearn_sglove._storage import Maybe, Stored, stored
+from sklearn_sglove._tables import MISSING, key_of
 from sklearn_sglove.pairs._chat._names import (
     ASCII_WORD,
     WORD,

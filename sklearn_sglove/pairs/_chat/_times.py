@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, numbers, objects
+from sklearn_sglove._tables import Key, Table, cells, numbers, objects
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table
+from sklearn_sglove._tables import Key, Table
 
 COLUMN = [str, int, np.integer]
 COLUMNS = [*COLUMN, "array-like", None]

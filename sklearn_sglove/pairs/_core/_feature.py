@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._storage import Stored
+from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs._core._stores import Encoding, Store
 
 ALIKE, UNLIKE, NEITHER = 1.0, -1.0, 0.0

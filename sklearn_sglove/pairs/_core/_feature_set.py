@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._storage import Stored, require, stored
+from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs._core._feature import Agreement, Output, PairFeature
 from sklearn_sglove.pairs._core._stores import Encoding, Store
 

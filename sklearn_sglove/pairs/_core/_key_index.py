@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import inlined, kernel
+from sklearn_sglove._tables import MISSING
 
 # A run is merged into the one before it once it has this share of its size, so that a million
 # keys lie in about seven runs and each is copied a few dozen times.

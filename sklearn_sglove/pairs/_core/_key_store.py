@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import Growing, inlined, kernel
 from sklearn_sglove._storage import Array
+from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._core._key_index import KeyIndex, is_among
 from sklearn_sglove.pairs._core._stores import LOOKING_BACK, Sight, Store, blanked
 

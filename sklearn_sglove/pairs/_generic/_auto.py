@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._storage import Maybe, stored
+from sklearn_sglove._tables import (
     Key,
     Table,
     cells,
@@ -15,7 +16,6 @@ from sklearn_sglove._frames import (
     text_of,
     without_placeholders,
 )
-from sklearn_sglove._storage import Maybe, stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
     find_columns,

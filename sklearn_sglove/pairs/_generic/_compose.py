@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._storage import stored
+from sklearn_sglove._tables import (
     Table,
     cells,
     is_blank,
@@ -15,7 +16,6 @@ from sklearn_sglove._frames import (
     objects,
     sample,
 )
-from sklearn_sglove._storage import stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
     find_columns,

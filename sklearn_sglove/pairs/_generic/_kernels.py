@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING
 from sklearn_sglove._runtime import fast_kernel, kernel
+from sklearn_sglove._tables import MISSING
 
 N_BUCKETS = 2**16
 """How many distinct hashes a character n-gram can have."""

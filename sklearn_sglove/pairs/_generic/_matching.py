@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._storage import stored
+from sklearn_sglove._tables import (
     COLLECTIONS,
     MISSING,
     Key,
@@ -17,7 +18,6 @@ from sklearn_sglove._frames import (
     keys,
     without_placeholders,
 )
-from sklearn_sglove._storage import stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMN,
     find_column,

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._sklearn import Interval
+from sklearn_sglove._storage import Array, require, stored
+from sklearn_sglove._tables import (
     Key,
     Table,
     center_and_scale,
@@ -15,8 +17,6 @@ from sklearn_sglove._frames import (
     sample,
     standardize,
 )
-from sklearn_sglove._sklearn import Interval
-from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMN,
     COLUMNS,

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._sklearn import Interval
+from sklearn_sglove._storage import Array, require, stored
+from sklearn_sglove._tables import (
     MISSING,
     Key,
     Table,
@@ -19,8 +21,6 @@ from sklearn_sglove._frames import (
     standardize,
     text_of,
 )
-from sklearn_sglove._sklearn import Interval
-from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
     find_columns,

@@ -8,7 +8,9 @@ import scipy.sparse as sp
 from sklearn import config_context
 from sklearn.base import clone
 
-from sklearn_sglove._frames import (
+from sklearn_sglove._sklearn import HasMethods, StrOptions
+from sklearn_sglove._storage import Maybe, require, stored
+from sklearn_sglove._tables import (
     COLLECTIONS,
     LIBRARIES,
     Table,
@@ -21,8 +23,6 @@ from sklearn_sglove._frames import (
     sample,
     text_of,
 )
-from sklearn_sglove._sklearn import HasMethods, StrOptions
-from sklearn_sglove._storage import Maybe, require, stored
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
     find_columns,

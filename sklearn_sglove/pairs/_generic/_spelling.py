@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, sample, text_of
 from sklearn_sglove._storage import Array, stored
+from sklearn_sglove._tables import Key, Table, cells, sample, text_of
 from sklearn_sglove.pairs._core._columns import (
     label,
 )

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING, Key, Table
 from sklearn_sglove._runtime import kernel
 from sklearn_sglove._storage import stored
+from sklearn_sglove._tables import MISSING, Key, Table
 from sklearn_sglove.pairs._core._columns import (
     COLUMN,
     find_column,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING, Key, KeyCache, Table, cells, keys, numbers, text_of
+from sklearn_sglove._tables import MISSING, Key, KeyCache, Table, cells, keys, numbers, text_of
 from sklearn_sglove.pairs._mentions import _english as english
 
 MAX_WORDS = 6

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from sklearn_sglove._frames import map_cells
+from sklearn_sglove._tables import map_cells
 
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e[-+]?\d\d?)?|(\d{4})-(\d\d)-(\d\d)(?: (\d\d):(\d\d).*)?")
 N_QUANTILES = 257

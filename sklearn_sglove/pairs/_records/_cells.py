@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, is_day_first
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import require
+from sklearn_sglove._tables import Key, Table, cells, is_day_first
 from sklearn_sglove.pairs._core._feature import FITTED, PairFeature
 from sklearn_sglove.pairs._core._stores import (
     LOOKING_BACK,

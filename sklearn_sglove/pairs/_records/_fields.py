@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import Table
 from sklearn_sglove._storage import Array, require, stored
+from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs._core._columns import COLUMNS, find_columns, label
 from sklearn_sglove.pairs._core._feature import ALIKE, NEITHER, UNLIKE, Agreement, Output
 from sklearn_sglove.pairs._core._stores import ArrayStore, Encoding, Store

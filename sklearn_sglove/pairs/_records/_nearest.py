@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._frames import MISSING, Key, Table, keys
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, Maybe, require, stored
+from sklearn_sglove._tables import MISSING, Key, Table, keys
 from sklearn_sglove.pairs._core._columns import COLUMN, COLUMNS, find_column, find_columns
 from sklearn_sglove.pairs._core._feature import ALIKE, UNLIKE, Agreement, Output, PairFeature
 from sklearn_sglove.pairs._core._stores import Ragged, Store

@@ -13,8 +13,8 @@ from itertools import chain
 
 import numpy as np
 
-from sklearn_sglove._frames import Key, Table, cells, map_cells, one_spelling
 from sklearn_sglove._runtime import kernel
+from sklearn_sglove._tables import Key, Table, cells, map_cells, one_spelling
 from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Ragged
 
 END, SPACE, JOINER = 0, 1, 2

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_sglove._frames._columns import is_nested, to_list
-from sklearn_sglove._frames._libraries import as_frame, as_series, series_of
+from sklearn_sglove._tables._columns import is_nested, to_list
+from sklearn_sglove._tables._libraries import as_frame, as_series, series_of
 
 _NEVER_MISSING = frozenset({str, int, bool, bytes, tuple, list})
 

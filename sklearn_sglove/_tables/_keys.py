@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames._numbers import numbers
-from sklearn_sglove._frames._table import Key, Table
-from sklearn_sglove._frames._values import COLLECTIONS, NUMBERS, TIMES, cells, is_blank, seconds
+from sklearn_sglove._tables._numbers import numbers
+from sklearn_sglove._tables._table import Key, Table
+from sklearn_sglove._tables._values import COLLECTIONS, NUMBERS, TIMES, cells, is_blank, seconds
 
 MISSING = -(2**63)
 """The key of a missing value."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_sglove._frames._table import Key, Table
-from sklearn_sglove._frames._values import NUMBERS, TIMES, is_blank, seconds
+from sklearn_sglove._tables._table import Key, Table
+from sklearn_sglove._tables._values import NUMBERS, TIMES, is_blank, seconds
 
 
 def _number(value: Any, key: Key) -> float:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sklearn_sglove._frames._values import COLLECTIONS, NUMBERS, TIMES, is_blank, seconds
+from sklearn_sglove._tables._values import COLLECTIONS, NUMBERS, TIMES, is_blank, seconds
 
 
 def text_of(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sklearn_sglove._frames._labels import is_missing
+from sklearn_sglove._tables._labels import is_missing
 
 COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 TIMES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)

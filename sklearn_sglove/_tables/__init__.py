@@ -1,24 +1,24 @@
 """Tables, cells and ids from any frame library."""
 
-from sklearn_sglove._frames._columns import (
+from sklearn_sglove._tables._columns import (
     column_values,
     first_cell,
     frame_values,
     named_column,
     objects,
 )
-from sklearn_sglove._frames._keys import MISSING, KeyCache, joint_keys, key_of, keys
-from sklearn_sglove._frames._labels import factorize, grouped_items, is_missing
-from sklearn_sglove._frames._libraries import (
+from sklearn_sglove._tables._keys import MISSING, KeyCache, joint_keys, key_of, keys
+from sklearn_sglove._tables._labels import factorize, grouped_items, is_missing
+from sklearn_sglove._tables._libraries import (
     LIBRARIES,
     as_frame,
     column_labels,
     make_frame,
     row_labels,
 )
-from sklearn_sglove._frames._numbers import number_matrix, numbers
-from sklearn_sglove._frames._optional import import_pandas
-from sklearn_sglove._frames._parquet import (
+from sklearn_sglove._tables._numbers import number_matrix, numbers
+from sklearn_sglove._tables._optional import import_pandas
+from sklearn_sglove._tables._parquet import (
     is_parquet,
     names_parquet,
     parquet_bytes,
@@ -28,13 +28,13 @@ from sklearn_sglove._frames._parquet import (
     read_parquet,
     stack_frames,
 )
-from sklearn_sglove._frames._placeholders import without_placeholders
-from sklearn_sglove._frames._scaling import center_and_scale, sample, standardize
-from sklearn_sglove._frames._sparse import check_sparse
-from sklearn_sglove._frames._spellings import is_day_first, is_placeholder, one_spelling
-from sklearn_sglove._frames._table import Key, Table
-from sklearn_sglove._frames._text import text_of
-from sklearn_sglove._frames._values import (
+from sklearn_sglove._tables._placeholders import without_placeholders
+from sklearn_sglove._tables._scaling import center_and_scale, sample, standardize
+from sklearn_sglove._tables._sparse import check_sparse
+from sklearn_sglove._tables._spellings import is_day_first, is_placeholder, one_spelling
+from sklearn_sglove._tables._table import Key, Table
+from sklearn_sglove._tables._text import text_of
+from sklearn_sglove._tables._values import (
     COLLECTIONS,
     NUMBERS,
     TIMES,

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from sklearn_sglove._frames._columns import from_cells, to_array
-from sklearn_sglove._frames._libraries import as_frame, labels_of, series_of
-from sklearn_sglove._frames._sparse import check_sparse
+from sklearn_sglove._tables._columns import from_cells, to_array
+from sklearn_sglove._tables._libraries import as_frame, labels_of, series_of
+from sklearn_sglove._tables._sparse import check_sparse
 
 Key = str | int
 _Result = TypeVar("_Result")

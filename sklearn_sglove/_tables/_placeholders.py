@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sklearn_sglove._frames._columns import objects
-from sklearn_sglove._frames._spellings import is_placeholder
-from sklearn_sglove._frames._table import Key, Table
-from sklearn_sglove._frames._values import NUMBERS, cells
+from sklearn_sglove._tables._columns import objects
+from sklearn_sglove._tables._spellings import is_placeholder
+from sklearn_sglove._tables._table import Key, Table
+from sklearn_sglove._tables._values import NUMBERS, cells
 
 # What a phone number or a postcode of nothing but nines is, once it has been read as a number.
 _NINES = [10**digits - 1 for digits in range(5, 16)]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._frames._table import Table
+from sklearn_sglove._tables._table import Table
 
 
 def sample(table: Table, size: int) -> Table:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pyarrow
 
-from sklearn_sglove._frames._libraries import as_frame, as_series, labels_of, series_of
+from sklearn_sglove._tables._libraries import as_frame, as_series, labels_of, series_of
 
 
 def objects(cells: Iterable[Any]) -> np.ndarray:

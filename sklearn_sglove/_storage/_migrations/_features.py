@@ -1,0 +1,1 @@
+"""Bring the stored pair features of earlier releases up to date."""
