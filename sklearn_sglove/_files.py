@@ -1,73 +1,81 @@
-"""Open files for reading whatever their compression and byte-order mark."""
+"""Read files as bytes or as lines of text, and replace a file only with a complete new one."""
 
-import bz2
 import codecs
-import gzip
 import io
+import json
 import lzma
 import os
 import re
+import secrets
 import zlib
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
+
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
 
 PathLike = str | os.PathLike[str]
 
-COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
-    ".gz": (rb"\x1f\x8b\x08", gzip),
-    ".bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2),
-    ".xz": (rb"\xfd7zXZ\x00", lzma),
-}
-# UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
-# A lenient decoding would turn these into words without a complaint.
-_NOT_TEXT = {
-    rb"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
-    rb"\xd0\xcf\x11\xe0\xa1\xb1": "an Office file. Save it as CSV or plain text",
-    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive. Unpack it first",
-    rb"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
-    rb"%PDF-[12]\.[0-9][\r\n]": "a PDF file. Extract its text first",
-    rb"PAR1\x15": "a Parquet file. Save it as CSV or plain text",
-}
-_LONGEST_LINE_OF_WORDS = 1_000_000
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz)\Z", re.IGNORECASE)
+# fsspec would read only the first file of a zip archive, and a tar archive as if it were text.
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz)\Z", re.IGNORECASE)
+_MAX_SHORT_LINE = 1_000_000
+_ACL = "system.posix_acl_access"
+
+
+def is_compressed(path: PathLike) -> bool:
+    """Tell whether a name ends in .gz, .bz2 or .xz."""
+    return _COMPRESSED.search(os.fspath(path)) is not None
+
+
+def uncompressed_name(path: PathLike) -> str:
+    """Return a name without its .gz, .bz2 or .xz."""
+    return _COMPRESSED.sub("", os.fspath(path))
+
+
+def _compressor(file: Any, path: PathLike, mode: str) -> Any:
+    return compr[infer_compression(os.fspath(path))](file, mode=mode)
 
 
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[Any]:
-    """Open a file to read its bytes, decompressed if it is gzip, bzip2 or xz. It has `peek`."""
-    with ExitStack() as stack:
-        file = stack.enter_context(open(path, "rb"))
-        head = file.peek(16)
-        module = next((m for magic, m in COMPRESSIONS.values() if re.match(magic, head)), None)
-        if module is None:
+    """Open a local file or a pipe, decompressed if its name says so. The result has `peek`."""
+    if _ARCHIVE.search(uncompressed_name(path)):
+        raise ValueError(f"{path} is an archive. Unpack it first.")
+    # `fsspec.open` cannot read a pipe, and gives * and :: in a name a meaning.
+    with open(path, "rb") as file:
+        if not is_compressed(path):
             yield file
             return
         try:
-            yield stack.enter_context(io.BufferedReader(module.open(file)))
+            with io.BufferedReader(_compressor(file, path, "rb")) as decompressed:
+                yield decompressed
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
             if getattr(error, "errno", None):
                 raise
             raise ValueError(
-                f"{path}: the compressed data is cut off or damaged ({error})."
+                f"{path} is cut off, damaged, or not compressed as its name says ({error})."
             ) from None
 
 
-def is_compressed(head: bytes) -> bool:
-    """Tell whether `open_bytes` decompresses a file that starts so."""
-    return any(re.match(magic, head) for magic, _ in COMPRESSIONS.values())
+def check_decoding(encoding: str, errors: str) -> str:
+    """Check the options for decoding, and return the standard name of the encoding."""
+    if errors not in ("strict", "ignore", "replace"):
+        raise ValueError(f"decode_error must be 'strict', 'ignore' or 'replace', got {errors!r}.")
+    try:
+        "".encode(encoding)
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(f"encoding={encoding!r} is unknown. Use a name such as 'utf-8'.") from None
 
 
-def marked_encoding(head: bytes) -> str | None:
-    """Return the encoding that the byte-order mark at the start of a file names, if it has one."""
-    return next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+def file_encoding(head: bytes, encoding: str) -> str:
+    """Return the codec for a file that starts with `head`: its byte-order mark's, or `encoding`."""
+    found = json.detect_encoding(head)
+    return found if found in ("utf-8-sig", "utf-16", "utf-32") else encoding
 
 
 def read_lines(
@@ -95,22 +103,7 @@ def decode_lines(
 ) -> Generator[str, None, None]:
     """Yield the lines of an open binary file. A byte-order mark overrides `encoding`."""
     buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
-    head = buffered.peek(512)[:512]
-    for magic, kind in _NOT_TEXT.items():
-        if re.match(magic, head):
-            raise ValueError(f"{name} is {kind}.")
-    mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
-    buffered.read(len(mark))
-    encoding = _MARKS.get(mark) or check_decoding(encoding, errors)
-    if (
-        errors == "strict"
-        and not re.match("utf-(16|32)", encoding)
-        and head.count(0) * 8 > len(head) > 8
-    ):
-        raise ValueError(
-            f"{name} is not text in encoding={encoding!r}: it is full of zero bytes. If it is "
-            "UTF-16 without a byte-order mark, set encoding='utf-16-le'."
-        )
+    encoding = file_encoding(buffered.peek(4), check_decoding(encoding, errors))
     text = io.TextIOWrapper(buffered, encoding, errors, newline)
     try:
         yield from checked_lines(text, name, limit)
@@ -145,46 +138,133 @@ def short_lines(pieces: Iterable[str], name: str, limit: int) -> Iterator[str]:
 
 def read_short_lines(path: PathLike, encoding: str, errors: str = "strict") -> Iterator[str]:
     """Yield the lines of a file that has a few words on each, without holding a huge one."""
-    pieces = read_lines(path, encoding, errors, limit=_LONGEST_LINE_OF_WORDS)
-    with closing(pieces):
-        yield from short_lines(pieces, str(path), _LONGEST_LINE_OF_WORDS)
+    with closing(read_lines(path, encoding, errors, limit=_MAX_SHORT_LINE)) as pieces:
+        yield from short_lines(pieces, str(path), _MAX_SHORT_LINE)
 
 
-class UndecodableError(ValueError):
-    """Bytes at `place` are not in the encoding. With `ends_word`, they start a UTF-8 character."""
-
-    place: str
-    ends_word: bool
-
-
-def undecodable_line(text: Any, name: str, number: int, error: UnicodeDecodeError) -> ValueError:
+def undecodable_line(text: Any, name: str, number: int, error: UnicodeDecodeError) -> UnicodeError:
     """Return the error for an open text file that failed when line `number` was asked of it."""
-    before = error.object[: error.start].decode(text.encoding, "replace")
+    # The file decodes ahead, so the bad bytes may be some lines further on.
+    before = error.object[: error.start].decode(error.encoding, "replace")
     number += len(re.findall("\r\n?|\n", before))
     return undecodable(f"{name}, line {number}", error, text.encoding)
 
 
-def undecodable(place: str, error: UnicodeDecodeError, encoding: str) -> UndecodableError:
+def undecodable(place: str, error: UnicodeDecodeError, encoding: str) -> UnicodeError:
     """Return the error for bytes that are not in an encoding."""
-    bad, after = error.object[error.start : error.end], error.object[error.end : error.end + 1]
-    result = UndecodableError(
-        f"{place}: the bytes {bad!r} are not in encoding={encoding!r}. Name the right encoding, "
-        "such as 'cp1252', or save it as UTF-8."
+    return UnicodeError(
+        f"{place}: the bytes {error.object[error.start : error.end]!r} are not in "
+        f"encoding={encoding!r}. Name the right encoding, such as 'cp1252', or save it as UTF-8."
     )
-    result.place = place
-    starts_character = error.encoding == "utf-8" and 0xC2 <= bad[0] <= 0xF4
-    # After ASCII, such a byte is more likely a small letter of another encoding, as in café.
-    is_letter = len(bad) == 1 and bad[0] >= 0xE0 and error.object[: error.start][-1:].isalpha()
-    result.ends_word = starts_character and not is_letter and not after.strip()
-    return result
 
 
-def check_decoding(encoding: str, errors: str) -> str:
-    """Check the options for decoding, and return the standard name of the encoding."""
-    if errors not in ("strict", "ignore", "replace"):
-        raise ValueError(f"decode_error must be 'strict', 'ignore' or 'replace', got {errors!r}.")
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """Return the file that `path` leads to, if it may be replaced and is none of `inputs`."""
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    if str(target) in map(os.path.realpath, inputs):
+        raise ValueError(f"Cannot write {path}: it is an input. Choose another name or folder.")
+    return target
+
+
+@contextmanager
+def write_atomically(path: PathLike, *, compress: bool = False) -> Iterator[Any]:
+    """Open a binary file that replaces `path` only once it is complete and on disk.
+
+    With `compress`, a name that ends in .gz, .bz2 or .xz is compressed so.
+    """
+    with write_together([path], compress=compress) as (file,):
+        yield file
+
+
+@contextmanager
+def write_together(paths: Sequence[PathLike], *, compress: bool = False) -> Iterator[list[Any]]:
+    """Like `write_atomically`, for files of which an old one must never stand beside a new one."""
+    targets = [check_writable(path) for path in paths]
+    if len(set(targets)) < len(targets):
+        raise ValueError(f"Cannot write two files to {paths[-1]}. Give each a name of its own.")
+    drafts = list(map(_hidden_name, targets))
     try:
-        "".encode(encoding)
-        return codecs.lookup(encoding).name
-    except LookupError:
-        raise ValueError(f"encoding={encoding!r} is unknown. Use a name such as 'utf-8'.") from None
+        with ExitStack() as stack:
+            files = []
+            for path, draft, target in zip(paths, drafts, targets, strict=True):
+                file = stack.enter_context(_open_draft(draft, target))
+                if compress and is_compressed(path):
+                    file = stack.enter_context(_compressor(file, path, "wb"))
+                files.append(file)
+            yield files
+        try:
+            _put_in_place(drafts, targets)
+        except PermissionError as error:
+            # Windows replaces no file that is open or mapped, and the work may have taken hours.
+            kept = [_keep_beside(d, t) for d, t in zip(drafts, targets, strict=True) if d.exists()]
+            raise PermissionError(
+                f"Cannot replace {' and '.join(map(str, paths))} ({error.strerror}). It may be "
+                f"open in a program, or loaded with mmap=True. The result is kept as "
+                f"{' and '.join(map(str, kept))}."
+            ) from None
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)
+
+
+def _hidden_name(target: Path) -> Path:
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp")
+
+
+@contextmanager
+def _open_draft(draft: Path, target: Path) -> Iterator[Any]:
+    # Whoever opens a file keeps their access, so the draft is private from its first moment.
+    replaces = target.exists()
+    with open(draft, "xb", opener=partial(os.open, mode=0o600 if replaces else 0o666)) as file:
+        if replaces and os.name == "posix":
+            _copy_permissions(target, file.fileno())
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _copy_permissions(target: Path, draft: int) -> None:
+    """Give an open file the owner, group, mode and access list of another, as far as allowed."""
+    old = target.stat()
+    for owner, group in (-1, old.st_gid), (old.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(draft, owner, group)
+    mode, keeps_group = old.st_mode & 0o777, os.fstat(draft).st_gid == old.st_gid
+    if not keeps_group:
+        # Other people are in the group now. Allow only what the old group and the rest both had.
+        mode = mode & 0o700 | (mode >> 3 & mode & 0o7) * 0o011
+    if hasattr(os, "setxattr"):
+        with suppress(OSError):
+            os.removexattr(draft, _ACL)  # It came from the folder.
+        with suppress(OSError):
+            if keeps_group:
+                os.setxattr(draft, _ACL, os.getxattr(target, _ACL))
+    with suppress(PermissionError):  # Some file systems have one mode for all files.
+        os.fchmod(draft, mode)
+
+
+def _put_in_place(drafts: list[Path], targets: list[Path]) -> None:
+    """Hide the other old files, replace the last file, and then bring in the other new ones."""
+    aside = {target: _hidden_name(target) for target in targets[:-1] if target.exists()}
+    try:
+        for target, hidden in aside.items():
+            os.replace(target, hidden)
+        os.replace(drafts[-1], targets[-1])
+    finally:
+        if drafts[-1].exists():
+            for target, hidden in aside.items():
+                with suppress(FileNotFoundError):
+                    os.replace(hidden, target)
+        else:
+            for draft, target in zip(drafts[:-1], targets, strict=False):
+                os.replace(draft, target)
+            for hidden in aside.values():
+                hidden.unlink()
+
+
+def _keep_beside(draft: Path, target: Path) -> Path:
+    return draft.rename(target.with_name(f"new-{secrets.token_hex(2)}-{target.name[-200:]}"))

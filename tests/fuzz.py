@@ -6,7 +6,6 @@
     python -m tests.fuzz SECONDS PARSER
 """
 
-import gzip
 import inspect
 import random
 import re
@@ -217,9 +216,6 @@ def trials(name, folder, seed):
         content = mutate(originals[path], rng)
         if path.suffix == ".sglove" and rng.random() < 0.8:
             content = reseal(content, len(content) - len(originals[path]))
-        elif rng.random() < 0.1:
-            content = gzip.compress(content, mtime=0)
-            content = rng.choice([content, mutate(content, rng)])
         yield attempt(read, path, content, folder)
 
 

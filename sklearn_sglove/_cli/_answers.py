@@ -14,9 +14,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn_sglove._cli._layout import Layout
 from sklearn_sglove._cli._records import Row, row_keys
 from sklearn_sglove._cli._sheets import Sheet, format_sheet, read_sheet
-from sklearn_sglove._files import open_bytes
+from sklearn_sglove._files import open_bytes, write_atomically
 from sklearn_sglove._headers import key_of
-from sklearn_sglove._writing import write_atomically
 
 VERDICTS: dict[str, bool | None] = {
     **dict.fromkeys(["y", "yes", "true", "1"], True),

@@ -11,8 +11,8 @@ from sklearn_sglove._cli._console import verbosity, write_output
 from sklearn_sglove._cli._piped import InputName
 from sklearn_sglove._cli._sheets import Sheet, copy_bytes, read_sheet
 from sklearn_sglove._cli._tables import unused_name
+from sklearn_sglove._files import check_writable
 from sklearn_sglove._headers import key_of
-from sklearn_sglove._writing import check_writable
 from sklearn_sglove.linking import LeftLinkClusterer
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stderr, suppress
 from typing import Any
 
 from sklearn_sglove._cli._escaping import without_formulas
-from sklearn_sglove._writing import write_atomically
+from sklearn_sglove._files import write_atomically
 
 # What could end a cell or a line, or steer a terminal.
 _CONTROLS = {

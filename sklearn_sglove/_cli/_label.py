@@ -27,7 +27,7 @@ from sklearn_sglove._cli._records import (
     row_keys,
     source_names,
 )
-from sklearn_sglove._writing import check_writable
+from sklearn_sglove._files import check_writable
 from sklearn_sglove.linking import RecordLinker
 
 _ROUND = 10

@@ -28,8 +28,8 @@ from sklearn_sglove._cli._records import (
 )
 from sklearn_sglove._cli._sheets import Sheet
 from sklearn_sglove._cli._tables import Added, format_output, names_parquet
+from sklearn_sglove._files import check_writable
 from sklearn_sglove._tables import parquet_library
-from sklearn_sglove._writing import check_writable
 
 
 def add_command(commands: Any) -> None:

@@ -18,7 +18,7 @@ from sklearn_sglove._cli._other_rows import (
     without_markdown,
 )
 from sklearn_sglove._cli._values import is_rounded
-from sklearn_sglove._files import check_decoding, marked_encoding, open_bytes, read_lines
+from sklearn_sglove._files import check_decoding, file_encoding, open_bytes, read_lines
 from sklearn_sglove._headers import DELIMITERS, ROWS_ABOVE_HEADER, declared_delimiter, key_of, tidy
 
 _FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9][0-9]*(E[-+]0[0-9])?")
@@ -130,7 +130,7 @@ def read_unknown_sheet(
 def _needs_mark(path: str, encoding: str) -> bool:
     # Without the mark, Excel takes a file for the system's legacy encoding.
     with open_bytes(path) as file:
-        return bool(marked_encoding(file.read(4))) or check_decoding(encoding, "strict") != "utf-8"
+        return file_encoding(file.read(4), check_decoding(encoding, "strict")) != "utf-8"
 
 
 def _read_text(path: str, encoding: str, delimiter: str | None) -> tuple[list[str], str | None]:

@@ -18,8 +18,8 @@ from sklearn_sglove._cli._piped import InputName
 from sklearn_sglove._cli._sheets import Sheet
 from sklearn_sglove._cli._tables import unused_name
 from sklearn_sglove._cli._values import CLOCK
+from sklearn_sglove._files import check_writable
 from sklearn_sglove._headers import key_of
-from sklearn_sglove._writing import check_writable
 from sklearn_sglove.linking import load_chat_model
 
 # The usual names of each column, the likeliest first.

@@ -20,7 +20,7 @@ from sklearn_sglove._cli._arguments import (
 from sklearn_sglove._cli._console import verbosity, write_output
 from sklearn_sglove._cli._orders import read_baskets
 from sklearn_sglove._cli._piped import STANDARD, InputName
-from sklearn_sglove._writing import check_writable
+from sklearn_sglove._files import check_writable
 from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
 from sklearn_sglove.io import FORMATS

@@ -10,13 +10,12 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from sklearn_sglove._files import PathLike
+from sklearn_sglove._files import PathLike, write_atomically
 from sklearn_sglove._sklearn import renew_metadata_request
 from sklearn_sglove._storage import _container, _legacy
 from sklearn_sglove._storage._checks import Maybe, check_field, require
 from sklearn_sglove._storage._migrations import STEPS
 from sklearn_sglove._storage._plain import KINDS, Decoder, Encoder, LaterRelease
-from sklearn_sglove._writing import write_atomically
 
 STATE_VERSION = 2
 """The version of the arguments of `restore`. Each kind of object has a version of its own too."""

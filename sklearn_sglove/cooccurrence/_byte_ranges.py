@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sklearn_sglove._files import checked_lines, marked_encoding
+from sklearn_sglove._files import checked_lines, file_encoding
 
 # In these, a line end is never part of another character, and no byte depends on an earlier line.
 _PLAIN_ENCODINGS = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
@@ -30,7 +30,7 @@ class Range(NamedTuple):
 
 def plain_encoding(head: bytes, encoding: str) -> str | None:
     """Return the encoding of a file that starts so, if its lines can be decoded one by one."""
-    encoding = marked_encoding(head) or encoding
+    encoding = file_encoding(head, encoding).removesuffix("-sig")
     return encoding if _PLAIN_ENCODINGS.fullmatch(encoding) else None
 
 
@@ -69,7 +69,7 @@ def open_range(path: str, part: Range, encoding: str) -> Iterator[tuple[Any, str
         start = max(part.start, len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8))
         file.seek(start)
         with io.BufferedReader(_Limited(file, part.stop - start), _BLOCK) as limited:
-            yield limited, marked_encoding(head) or encoding
+            yield limited, file_encoding(head, encoding).removesuffix("-sig")
 
 
 def range_lines(

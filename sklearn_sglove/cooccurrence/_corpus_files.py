@@ -78,7 +78,7 @@ def document_end(
     """Return the bytes after which a file may be cut, or None if it must be read whole."""
     with open(path, "rb") as file:
         start = file.read(16)
-    if is_compressed(start) or is_parquet(path) or not plain_encoding(start, encoding):
+    if is_compressed(path) or is_parquet(path) or not plain_encoding(start, encoding):
         return None
     if not column:
         return NEWLINE if errors == "ignore" else LINE_END

@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._files import PathLike
+from sklearn_sglove._files import PathLike, check_writable
 from sklearn_sglove._storage import Array, Saveable, require, stored
-from sklearn_sglove._writing import check_writable
 from sklearn_sglove.embedding._training import Progress
 
 

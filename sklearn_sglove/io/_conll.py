@@ -7,9 +7,8 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any
 
-from sklearn_sglove._files import PathLike
+from sklearn_sglove._files import PathLike, write_atomically
 from sklearn_sglove._tables import factorize, import_pandas
-from sklearn_sglove._writing import write_atomically
 from sklearn_sglove.io._conll_2012 import BEGIN, conll_2012_documents
 from sklearn_sglove.io._conllu import ConlluDocument, conllu_documents, looks_like_conllu
 from sklearn_sglove.io._coref_document import Document, Prediction, in_text_order, numbered_lines

@@ -6,9 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._files import PathLike, open_bytes, read_short_lines
+from sklearn_sglove._files import PathLike, open_bytes, read_short_lines, write_together
 from sklearn_sglove._runtime import split_evenly
-from sklearn_sglove._writing import write_together
 from sklearn_sglove.cooccurrence import Cooccurrence
 from sklearn_sglove.io._words import writable_words
 

@@ -15,7 +15,6 @@ from sklearn.utils import check_scalar
 from sklearn_sglove import _storage
 from sklearn_sglove._files import (
     PathLike,
-    UndecodableError,
     check_decoding,
     open_bytes,
     undecodable,
@@ -96,13 +95,10 @@ def read_vectors(
 def _explaining_cut_words() -> Iterator[None]:
     try:
         yield
-    except UndecodableError as error:
-        if not error.ends_word:
-            raise
+    except UnicodeError as error:
         raise ValueError(
-            f"{error.place}: the word ends inside a character, as happens where word2vec cuts a "
-            "long word. Set decode_error='ignore' (--decode-error ignore) to drop the broken "
-            "character. If the file is not UTF-8 at all, name its encoding instead."
+            f"{error} If word2vec has cut a long word inside a character, set "
+            "decode_error='ignore' (--decode-error ignore)."
         ) from None
 
 

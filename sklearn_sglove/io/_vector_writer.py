@@ -2,8 +2,7 @@
 
 from decimal import Decimal
 
-from sklearn_sglove._files import PathLike
-from sklearn_sglove._writing import write_atomically
+from sklearn_sglove._files import PathLike, write_atomically
 from sklearn_sglove.embedding import WordVectors
 from sklearn_sglove.io._words import writable_words
 

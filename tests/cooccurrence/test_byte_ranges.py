@@ -22,7 +22,7 @@ def joined(parts):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_cut_or_left_whole(tmp_path, form):
-    (tmp_path / "a").write_bytes(FORMS[form])
+    (tmp_path / f"a.{form}").write_bytes(FORMS[form])
     for n in 1, 2, 3, 100:
         parts = parts_of(TextCorpus(tmp_path), n)
         assert joined(parts) == LINES

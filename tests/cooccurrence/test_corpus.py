@@ -30,9 +30,9 @@ def path(tmp_path):
     return tmp_path / "corpus.txt"
 
 
-@pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
-def test_every_form_reads_as_the_clean_file_again_and_again(path, content):
-    path.write_bytes(content)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_as_the_clean_file_again_and_again(tmp_path, form):
+    (path := tmp_path / f"a.{form}").write_bytes(FORMS[form])
     corpus = TextCorpus(path)
     assert list(corpus) == list(corpus) == LINES
     expected = CooccurrenceVectorizer().fit([TEXT]).vocabulary_
@@ -93,8 +93,8 @@ def test_errors(path):
     for option in "document", "encoding", "decode_error":
         with pytest.raises(ValueError, match=option):
             TextCorpus(path, **{option: "other"})
-    for content, message in (FORMS["xz"][:-9], "cut off"), (TEXT.encode("utf-16-le"), "utf-16-le"):
-        path.write_bytes(content)
+    for name, message in ("a.xz", "cut off"), ("a.gz", "as its name says"), ("a.tar.xz", "archive"):
+        (path := path.with_name(name)).write_bytes(FORMS["xz"][:-9])
         with pytest.raises(ValueError, match=message):
             list(TextCorpus(path))
 
@@ -102,7 +102,8 @@ def test_errors(path):
 @pytest.mark.parametrize("seed", range(3))
 def test_damaged_files_give_lines_or_an_error_that_names_them(path, seed):
     rng, outcomes = np.random.default_rng(seed), set()
-    for content in [*FORMS.values()] * 10:
+    for form, content in [*FORMS.items()] * 10:
+        path = path.with_suffix(f".{form}")
         damaged = bytearray(content[: rng.integers(1, 2 * len(content))])
         damaged[rng.integers(len(damaged))] = rng.integers(256)
         path.write_bytes(damaged)

@@ -87,7 +87,7 @@ def test_every_way_of_reading_equals_ready_tokens(tmp_path, seed, options):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_large_file(tmp_path, form):
-    (tmp_path / "a").write_bytes(FORMS[form])
+    (tmp_path / f"a.{form}").write_bytes(FORMS[form])
     vectorizer = CooccurrenceVectorizer()
     assert outcome(vectorizer, TextCorpus(tmp_path)) == outcome(vectorizer, LINES)
 
@@ -113,9 +113,10 @@ def test_a_large_file_is_refused_as_a_small_one_is(tmp_path):
         (b"\xef\xbb\xbf", "no documents"),
         (gzip.compress(b"a b\n" * 9999)[:-9], "cut off"),
     ]:
-        (tmp_path / "a.txt").write_bytes(content)
+        path = tmp_path / ("a.gz" if message == "cut off" else "a.txt")
+        path.write_bytes(content)
         with pytest.raises(ValueError, match=message):
-            CooccurrenceVectorizer().fit(TextCorpus(tmp_path))
+            CooccurrenceVectorizer().fit(TextCorpus(path))
 
 
 def test_texts_and_ready_tokens_may_alternate():

@@ -17,7 +17,7 @@ SAMPLES = {"typed": TYPED, "conllu": CONLLU, "json": JSON_LINES}
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_mentions_go_to_the_clusterer_and_its_labels_to_a_file(tmp_path, name):
-    source, out = tmp_path / "source.txt", tmp_path / "out.gz"
+    source, out = tmp_path / "source.txt.gz", tmp_path / "out.gz"
     source.write_bytes(gzip.compress(SAMPLES[name].encode("utf-16")))
     mentions = read_conll(source)
     roles = {role: role for role in ("sentence", "start", "end", "entity_type") if role in mentions}
@@ -52,11 +52,11 @@ def test_formats_are_read_together_but_not_written_into_one_file(tmp_path):
     ids=["line", "array"],
 )
 def test_an_endless_line_or_array_is_refused_in_little_memory(tmp_path, start, megabyte, message):
-    (tmp_path / "huge").write_bytes(gzip.compress(start) + gzip.compress(megabyte) * 500)
+    (tmp_path / "huge.gz").write_bytes(gzip.compress(start) + gzip.compress(megabyte) * 500)
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match=f"huge, {message}"):
-            read_conll(tmp_path / "huge")
+        with pytest.raises(ValueError, match=f"huge.gz, {message}"):
+            read_conll(tmp_path / "huge.gz")
         assert tracemalloc.get_traced_memory()[1] < 100e6
     finally:
         tracemalloc.stop()

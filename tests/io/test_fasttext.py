@@ -47,8 +47,9 @@ def pieces(word):
 @pytest.fixture
 def read(tmp_path):
     def read(content, **options):
-        (tmp_path / "model").write_bytes(content)
-        return read_vectors(tmp_path / "model", **options)
+        path = tmp_path / ("model.gz" if content[:2] == b"\x1f\x8b" else "model")
+        path.write_bytes(content)
+        return read_vectors(path, **options)
 
     return read
 

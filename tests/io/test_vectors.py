@@ -26,8 +26,9 @@ def path(tmp_path):
 @pytest.fixture
 def read(path):
     def read(content, **options):
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        words = read_vectors(path, **options)
+        file = path.with_suffix(".gz") if content[:2] == b"\x1f\x8b" else path
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        words = read_vectors(file, **options)
         return dict(zip(words.words, words.vectors.tolist(), strict=True))
 
     return read
