@@ -4,6 +4,7 @@ from sklearn_sglove._runtime._blocks import Blocks, RemoteBlocks, Spill, map_gro
 from sklearn_sglove._runtime._growing import Growing
 from sklearn_sglove._runtime._heap import mapped_zeros, release_freed_memory
 from sklearn_sglove._runtime._jit import fast_kernel, inlined, kernel
+from sklearn_sglove._runtime._lock import Lock
 from sklearn_sglove._runtime._simd import (
     LANES,
     load,
@@ -25,17 +26,16 @@ from sklearn_sglove._runtime._threads import (
     stop_if_cancelled,
     thread_count,
 )
-from sklearn_sglove._runtime._turns import Turns
 from sklearn_sglove._runtime._warning import warn
 
 __all__ = [
     "LANES",
     "Blocks",
     "Growing",
+    "Lock",
     "RemoteBlocks",
     "Spill",
     "Threads",
-    "Turns",
     "fast_kernel",
     "in_waves",
     "inlined",

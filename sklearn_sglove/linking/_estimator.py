@@ -10,7 +10,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_sglove._runtime import Turns
+from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Array, Maybe, Saveable
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._answers import Answers
@@ -39,8 +39,8 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
         # The known pairs of the stream: their later positions, earlier positions and answers.
         "_answers": Maybe(Array(np.int64, 3, None)),
     }
-    _derived = ("_turns",)
-    _turns: Turns
+    _derived = ("_lock",)
+    _lock: Lock
     labels_: np.ndarray
 
     @abstractmethod
@@ -99,7 +99,7 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
             pairs[is_moved] = order[pairs[is_moved]]
             return np.sort(pairs, axis=1)
 
-        return self._turns.look(ask)
+        return self._lock.read(ask)
 
     def _log_odds(self, model: LinkModel) -> tuple[float, float]:
         """Return what to subtract from a score, and divide it by, for the log-odds of a match."""
@@ -123,7 +123,7 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
         return self._fitted.stream
 
     def _complete(self) -> None:
-        self._turns = Turns()
+        self._lock = Lock()
 
     def _peek(self, table: Table) -> np.ndarray:
         """Return the cluster of the running stream that each row would join, or -1."""
@@ -134,12 +134,12 @@ class LinkingEstimator(Saveable, ClusterMixin, InspectionMixin, PairFeatureEstim
             stream = engine.adopt(stream.copy() if nested else stream)
             return engine.peek(stream, engine.encode(table), len(table), self.n_jobs)
 
-        return self._turns.look(look)
+        return self._lock.read(look)
 
     def _changed(self, change: Callable[[], None]) -> Self:
         """Run a fit that ends in `_commit`, while other threads wait."""
         # Threads that make the first call together must agree on one lock.
-        self.__dict__.setdefault("_turns", Turns()).change(change)
+        self.__dict__.setdefault("_lock", Lock()).write(change)
         return self
 
     def _commit(self, fitted: Fitted, weights: np.ndarray, labels: np.ndarray, **more: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from sklearn.utils import check_scalar
 
-from sklearn_sglove._runtime import Turns
+from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
 from sklearn_sglove.linking import _corrections as corrections
 from sklearn_sglove.linking._appending import append
@@ -65,18 +65,18 @@ class ClusterStream(Saveable):
         "_document": Document,
         "_names": list,
     }
-    _derived = ("_turns",)
+    _derived = ("_lock",)
 
     def __init__(
         self, engine: Engine, schema: Schema, names: list[str], n_jobs: int | None, first_label: int
     ) -> None:
         self._engine, self._schema, self._n_jobs = engine, schema, n_jobs
         self._document, self._names = engine.new_document(first_label), names
-        self._turns = Turns()
+        self._lock = Lock()
 
     def _complete(self) -> None:
         require(len(self._names) == len(self._engine.features.outputs), "the names do not fit")
-        self._document, self._turns = self._engine.adopt(self._document), Turns()
+        self._document, self._lock = self._engine.adopt(self._document), Lock()
         self._document.rows.prepare()
 
     def __repr__(self) -> str:
@@ -303,7 +303,7 @@ class ClusterStream(Saveable):
 
     def _look(self, work: Callable[[Document], _Result]) -> _Result:
         """Run something that extends the document to a draft, and keeps nothing."""
-        return self._turns.look(
+        return self._lock.read(
             lambda nested: work(self._document.copy() if nested else self._document)
         )
 
@@ -313,7 +313,7 @@ class ClusterStream(Saveable):
             self._document.clusters.names.prepare()
             return result
 
-        return self._turns.change(commit)
+        return self._lock.write(commit)
 
     def _no_rows(self, return_links: bool) -> np.ndarray | Placement:
         links = LinkRecorder(0, 0, self._engine.model) if return_links else None
