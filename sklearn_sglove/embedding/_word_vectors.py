@@ -179,9 +179,7 @@ class WordVectors(Saveable):
     @cached_property
     def _analyzer(self) -> Callable[[str], list[Any]] | None:
         """What split the training text, if that is known."""
-        # Release 0.1 did not record it, so for its vectors the first rule is only a guess.
-        is_guess = self._speller is None and self._tokeniser == Tokeniser.first_rule()
-        if self._tokeniser is None or is_guess:
+        if self._tokeniser is None:
             return None
         try:
             return self._vectorizer().build_analyzer()
@@ -200,12 +198,6 @@ class WordVectors(Saveable):
         present = set(tokens)
         # An n-gram that training never saw is covered by its words.
         return [t for t in tokens if t in self or not (t in too_common or _is_ngram(t, present))]
-
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        if version != 1:
-            return super()._upgrade(state, version)
-        return {"tokeniser": Tokeniser.first_rule()} | state
 
     def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
         self._check_sizes()

@@ -104,10 +104,12 @@ def test_case_is_folded_only_where_subwords_would_hide_it():
 
 
 def test_nothing_is_split_by_a_guessed_rule():
-    guessed = WordVectors(NAMES, V)._remember(tokeniser=Tokeniser.first_rule())
-    for ask in LISTED.most_similar, guessed.most_similar, trained().__getitem__:
+    old = WordVectors.load(FOLDER / "vectors-1.sglove")
+    for ask in LISTED.most_similar, trained().__getitem__:
         with pytest.raises(KeyError, match=r"Pass the list \['手', '机'\]"):
             ask("手机")
+    with pytest.raises(KeyError):
+        old.most_similar("cats chase")
 
 
 def test_texts_are_split_as_in_training(tmp_path):
@@ -130,10 +132,6 @@ def test_a_function_that_was_not_stored_is_asked_for():
         words.most_similar("oilxnew")
     assert len(words.keywords(["oil", "new"])) == 2
     assert words.as_transformer(vectorizer=CooccurrenceVectorizer()).transform(["oil"]).any()
-
-
-def test_vectors_of_the_first_release_keep_its_rule():
-    assert WordVectors.load(FOLDER / "vectors-1.sglove")._tokeniser == Tokeniser.first_rule()
 
 
 def test_similarity_scores_can_include_unknown_words():
@@ -173,12 +171,6 @@ def test_a_given_vectorizer_takes_what_training_learned():
     transformer = pickle.loads(pickle.dumps(words)).as_transformer(vectorizer=given, norm=None)
     assert_allclose(transformer.transform(["the new york"]), words[["new_york"]])
     assert vars(given) == vars(CooccurrenceVectorizer(**options))
-
-
-def test_a_given_vectorizer_takes_the_rule_of_the_first_release():
-    words = WordVectors(["かな", "か"], V[:2])._remember(tokeniser=Tokeniser.first_rule())
-    given = CooccurrenceVectorizer(lowercase=False)
-    assert_allclose(words.as_transformer(vectorizer=given, norm=None).transform(["かな"]), V[:1])
 
 
 def test_a_clone_keeps_the_phrases_of_a_fitted_vectorizer():
