@@ -16,7 +16,6 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._storage._plain import KINDS, LaterRelease
-from sklearn_sglove._tables import MISSING
 
 _PACKAGE = "sklearn_sglove"
 _VERSION_KEY = "_sglove_state_version"
@@ -283,7 +282,7 @@ def _store(old: Any, first: int) -> _Attributes:
             # What a row wanted was not kept, but its match offers just that.
             offered, is_held = old._offers[:, 0], old.found >= first
             wanted = np.where(
-                is_held, offered[np.where(is_held, old.found, first) - first], MISSING
+                is_held, offered[np.where(is_held, old.found, first) - first], -(2**63)
             )
             return {"keys": np.column_stack([wanted, offered])}
     return {"values": np.array(old.values)}

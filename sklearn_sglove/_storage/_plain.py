@@ -142,12 +142,20 @@ class Encoder:
         )
 
 
+class OldState(dict[str, Any]):
+    """The state of an earlier version, for a migration that moves fields out of nested objects."""
+
+    parts: list[tuple[str, dict[str, Any]]]
+    """The kind and the stored state of each object inside it that was migrated too."""
+
+
 class Decoder:
     """Makes values of what an `Encoder` gave. It builds no class but those in `KINDS`."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], foreign: Sequence[Any]) -> None:
         self._arrays, self._foreign = arrays, foreign
         self._objects: list[Any] = []
+        self._migrated: list[tuple[str, dict[str, Any]]] = []
 
     def decode(self, node: Any) -> Any:
         """Return the value that some JSON stands for."""
@@ -193,7 +201,12 @@ class Decoder:
             raise LaterRelease(kind, version, known)
         require(cls is None or issubclass(cls, KINDS[kind]), f"it holds a {kind}")
         value = object.__new__(cls or KINDS[kind])
-        value._adopt(self.decode(state), version)
+        n_before, state = len(self._migrated), self.decode(state)
+        if version < known:
+            state = OldState(state)
+            state.parts = self._migrated[n_before:]
+            self._migrated.append((kind, dict(state)))
+        value._adopt(state, version)
         for name, attribute in self.decode(extra).items():
             require(name not in vars(value), f"{name} occurs twice")
             vars(value)[name] = attribute

@@ -1,23 +1,47 @@
-"""Tables, cells and ids from any frame library."""
+"""Every way in for rows: frames, files, what a cell means, and the schema of a fit."""
 
+from sklearn_sglove._tables._cells import (
+    COLLECTIONS,
+    MISSING,
+    NUMBERS,
+    TIMES,
+    KeyCache,
+    cells,
+    is_blank,
+    is_null,
+    key_of,
+    map_cells,
+    objects,
+    seconds,
+    text_of,
+    type_of,
+)
 from sklearn_sglove._tables._columns import (
+    center_and_scale,
+    joint_keys,
+    keys,
+    number_matrix,
+    numbers,
+    spellings,
+    standardize,
+    without_placeholders,
+)
+from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat, is_placeholder
+from sklearn_sglove._tables._frames import (
+    LIBRARIES,
+    check_sparse,
+    column_labels,
     column_values,
     first_cell,
     frame_values,
-    named_column,
-    objects,
-)
-from sklearn_sglove._tables._keys import MISSING, KeyCache, joint_keys, key_of, keys
-from sklearn_sglove._tables._labels import factorize, grouped_items, is_missing
-from sklearn_sglove._tables._libraries import (
-    LIBRARIES,
-    as_frame,
-    column_labels,
+    grouped_items,
+    import_pandas,
     make_frame,
+    named_column,
+    native,
     row_labels,
 )
-from sklearn_sglove._tables._numbers import number_matrix, numbers
-from sklearn_sglove._tables._optional import import_pandas
+from sklearn_sglove._tables._ids import factorize
 from sklearn_sglove._tables._parquet import (
     is_parquet,
     names_parquet,
@@ -28,21 +52,10 @@ from sklearn_sglove._tables._parquet import (
     read_parquet,
     stack_frames,
 )
-from sklearn_sglove._tables._placeholders import without_placeholders
-from sklearn_sglove._tables._scaling import center_and_scale, sample, standardize
-from sklearn_sglove._tables._sparse import check_sparse
-from sklearn_sglove._tables._spellings import is_day_first, is_placeholder, one_spelling
+from sklearn_sglove._tables._parsing import is_rounded, magnitude
+from sklearn_sglove._tables._schema import Schema
+from sklearn_sglove._tables._spellings import one_spelling
 from sklearn_sglove._tables._table import Key, Table
-from sklearn_sglove._tables._text import text_of
-from sklearn_sglove._tables._values import (
-    COLLECTIONS,
-    NUMBERS,
-    TIMES,
-    cells,
-    is_blank,
-    kind_of,
-    map_cells,
-)
 
 __all__ = [
     "COLLECTIONS",
@@ -50,10 +63,12 @@ __all__ = [
     "MISSING",
     "NUMBERS",
     "TIMES",
+    "Ambiguous",
+    "ColumnFormat",
     "Key",
     "KeyCache",
+    "Schema",
     "Table",
-    "as_frame",
     "cells",
     "center_and_scale",
     "check_sparse",
@@ -65,18 +80,19 @@ __all__ = [
     "grouped_items",
     "import_pandas",
     "is_blank",
-    "is_day_first",
-    "is_missing",
+    "is_null",
     "is_parquet",
     "is_placeholder",
+    "is_rounded",
     "joint_keys",
     "key_of",
     "keys",
-    "kind_of",
+    "magnitude",
     "make_frame",
     "map_cells",
     "named_column",
     "names_parquet",
+    "native",
     "number_matrix",
     "numbers",
     "objects",
@@ -87,9 +103,18 @@ __all__ = [
     "parquet_names",
     "read_parquet",
     "row_labels",
-    "sample",
+    "seconds",
+    "spellings",
     "stack_frames",
     "standardize",
     "text_of",
+    "type_of",
     "without_placeholders",
 ]
+
+# TEMPORARY, until the callers say is_null and native.
+is_missing = is_null
+
+
+def as_frame(X):  # type: ignore[no-untyped-def]
+    return native(X), None

@@ -1,177 +1,204 @@
-"""Turn a library's column into an array or a list, without rounding a value.
+"""A table's columns as the pair features read them: as numbers, keys or spellings.
 
-Each library's own conversion to NumPy makes floats of integers that have gaps, also inside lists.
+Each is computed once for a table, and must not be changed.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import get_pyarrow
+import scipy.sparse as sp
 
-from sklearn_sglove._tables._libraries import as_frame, as_series, labels_of, series_of
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables._cells import (
+    FRACTION_SALT,
+    MISSING,
+    NUMBERS,
+    TIMES,
+    KeyCache,
+    cells,
+    is_blank,
+    key_of,
+    map_cells,
+    objects,
+    seconds,
+)
+from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat
+from sklearn_sglove._tables._table import Key, Table
 
-
-def objects(cells: Iterable[Any]) -> np.ndarray:
-    """Return a 1-D object array, also where the cells are lists of one length."""
-    return np.fromiter(cells, dtype=object)
-
-
-def from_cells(cells: Sequence[Any]) -> np.ndarray:
-    """Return an array of numbers where the cells are of one such type, or else of objects."""
-    types = set(map(type, cells))
-    if len(types) == 1:
-        (kind,) = types
-        if kind in (bool, float, complex) or issubclass(kind, np.number | np.bool_):
-            return np.array(cells)
-        if kind is int and min(cells) >= -(2**63) and max(cells) < 2**63:
-            return np.array(cells, dtype=np.int64)
-    return objects(cells)
-
-
-def to_array(series: Any, library: str) -> np.ndarray:
-    """Return a column as a 1-D array, with zoned times in UTC."""
-    if library == "pandas":
-        return _from_pandas(series)
-    return _from_polars(series) if library == "polars" else _from_arrow(series)
+_CONVERT = "Convert the column, as pandas.to_datetime and pandas.to_numeric do"
 
 
-def _from_pandas(series: Any) -> np.ndarray:
-    if isinstance(series.dtype, np.dtype):
-        return series.to_numpy()
-    if getattr(series.dtype, "tz", None) is not None:
-        return series.dt.tz_convert(None).to_numpy()
-    if is_nested(series, "pandas"):
-        return _from_arrow(get_pyarrow().array(series.array))
-    # Nullable and categorical integers would otherwise come as floats.
-    return series.astype(object).to_numpy(dtype=object, na_value=None, copy=True)
+def spellings(table: Table, key: Key) -> list[str]:
+    """Return each cell as a text that equal values share. It is empty where one is missing."""
+    return table.derive(_spellings, key)
 
 
-def _from_polars(series: Any) -> np.ndarray:
-    dtype = series.dtype
-    whole = dtype.is_integer() and not series.null_count() and "128" not in str(dtype)
-    if whole or dtype.is_float() or dtype.is_temporal():
-        return series.to_numpy()
-    return from_cells(series.to_list())
+def _spellings(table: Table, key: Key) -> list[str]:
+    column = table.as_given(key)
+    if column.dtype == np.float32:
+        # Keep 19.99 from becoming 19.989999771118164.
+        column = column.astype(str).astype(np.float64)
+    texts, doubt = _read(table.format(key), cells(column), lambda found: found.spell)
+    if doubt:
+        warn(f"{doubt.explain(key)} Such cells are compared as they are written. {_CONVERT}.")
+    return texts
 
 
-def _from_arrow(series: Any) -> np.ndarray:
-    series, types = _decoded(series), get_pyarrow().types
-    kind = series.type
-    if (
-        ((types.is_integer(kind) or types.is_boolean(kind)) and not series.null_count)
-        or types.is_floating(kind)
-        or types.is_timestamp(kind)
-        or types.is_duration(kind)
-        or types.is_date(kind)
-        or types.is_string(kind)
-        or types.is_large_string(kind)
-    ):
-        return series.to_numpy(zero_copy_only=False)
-    return from_cells(to_list(series, "pyarrow"))
+def _read(
+    column_format: ColumnFormat, values: list[Any], reader: Callable[[ColumnFormat], Any]
+) -> tuple[list[Any], Ambiguous | None]:
+    """Return what a method of the format makes of each value, and the first ambiguous one."""
+    results = map_cells(reader(column_format), values)
+    if Ambiguous not in set(map(type, results)):
+        return results, None
+    if (settled := column_format.settled_by(values)) != column_format:
+        return _read(settled, values, reader)
+    return results, next(result for result in results if type(result) is Ambiguous)
 
 
-def _decoded(series: Any) -> Any:
-    """Return an Arrow column with the values of its dictionary, if it has one, spelled out."""
-    arrow = get_pyarrow()
-    if not arrow.types.is_dictionary(series.type):
-        return series
-    kind, chunks = series.type.value_type, getattr(series, "chunks", [series])
-    try:
-        return arrow.chunked_array([chunk.dictionary_decode() for chunk in chunks], kind)
-    except NotImplementedError:
-        # Arrow cannot do so for every type, such as string_view.
-        return arrow.array(series.to_pylist(), kind)
+def without_placeholders(table: Table, columns: Iterable[Key], codes: Iterable[Key] = ()) -> Table:
+    """Return the table with None for texts such as "N/A" in `columns`, and for 99999 in `codes`."""
+    for find, searched in (_missing_texts, columns), (_missing_numbers, codes):
+        changed = {}
+        for key in searched:
+            if len(rows := table.derive(find, key)):
+                changed[key] = objects(cells(table.column(key)))
+                changed[key][rows] = None
+        table = table.with_columns(changed)
+    return table
 
 
-def is_nested(series: Any, library: str) -> bool:
-    """Return whether a column's type is one of lists or structs."""
-    if library == "polars":
-        return series.dtype.is_nested()
-    kind = series.type if library == "pyarrow" else getattr(series.dtype, "pyarrow_dtype", None)
-    if kind is None:
-        return False
-    types = get_pyarrow().types
-    return types.is_nested(kind.value_type if types.is_dictionary(kind) else kind)
+def _missing_texts(table: Table, key: Key) -> list[int]:
+    return _missing(table, key, str) if table.column(key).dtype.kind in "OUT" else []
 
 
-def to_list(series: Any, library: str) -> list[Any]:
-    """Return a column's values as Python objects."""
-    if library == "pandas":
-        return series.tolist()
-    if library == "polars":
-        values = series.to_list()
-        if getattr(series.dtype, "time_unit", None) == "ns":
-            _keep_nanoseconds(values, series.to_numpy())
-        return values
-    series, arrow = _decoded(series), get_pyarrow()
-    kind = series.type
-    if arrow.types.is_string(kind) or arrow.types.is_large_string(kind):
-        return series.to_numpy(zero_copy_only=False).tolist()
-    if getattr(kind, "unit", None) != "ns":
-        return series.to_pylist()
-    if arrow.types.is_time(kind):
-        return series.cast(arrow.time64("us"), safe=False).to_pylist()
-    is_duration = arrow.types.is_duration(kind)
-    coarse = arrow.duration("us") if is_duration else arrow.timestamp("us", kind.tz)
-    values = series.cast(coarse, safe=False).to_pylist()
-    _keep_nanoseconds(values, series.to_numpy(zero_copy_only=False))
+def _missing_numbers(table: Table, key: Key) -> list[int]:
+    return _missing(table, key, NUMBERS)
+
+
+def _missing(table: Table, key: Key, types: Any) -> list[int]:
+    is_missing, values = table.format(key).is_missing, cells(table.column(key))
+    found = map_cells(lambda v: isinstance(v, types) and is_missing(v) and not is_blank(v), values)
+    return [row for row, is_found in enumerate(found) if is_found]
+
+
+def numbers(table: Table, key: Key) -> np.ndarray:
+    """Return a column as float64, with times in seconds and NaN for missing values."""
+    return table.derive(_numbers, key)
+
+
+def _numbers(table: Table, key: Key) -> np.ndarray:
+    column = table.column(key)
+    if column.dtype.kind in "mM":
+        values = column.astype(f"{column.dtype.kind}8[us]").view(np.int64) / 1e6
+        values[np.isnat(column)] = np.nan
+    elif column.dtype.kind in "biuf":
+        values = column.astype(np.float64)
+    else:
+        listed = column.tolist()
+        if any(isinstance(cell, str) for cell in listed):
+            listed, doubt = _read(table.format(key), listed, lambda found: found.value_of)
+            if doubt:
+                raise ValueError(f"{doubt.explain(key)} {_CONVERT}.")
+        values = np.array([_number(value, key) for value in listed], dtype=np.float64)
+    if column.dtype.kind in "fO" and np.isinf(values).any():
+        raise _infinity(key)
     return values
 
 
-def _keep_nanoseconds(values: list[Any], exact: np.ndarray) -> None:
-    """Put NumPy's times in the place of those that Python's, in microseconds, had to round."""
-    for row in np.flatnonzero((exact.view(np.int64) % 1000 != 0) & ~np.isnat(exact)):
-        values[row] = exact[row]
+def _number(value: Any, key: Key) -> float:
+    if type(value) in (float, int):
+        return value
+    if is_blank(value):
+        return np.nan
+    if isinstance(value, TIMES):
+        return seconds(value)
+    if isinstance(value, NUMBERS):
+        return float(value)
+    raise ValueError(
+        f"Column {key!r} must hold numbers or times, but it holds {value!r:.60}. "
+        f"{_CONVERT}, or compare it with Same or Similarity."
+    )
 
 
-def column_values(values: Any) -> list[Any] | None:
-    """Return the Python objects in a column of any library, or None if it is no such column."""
-    series, library = as_series(values)
-    if library is not None:
-        return to_list(series, library)
-    return values.to_list() if hasattr(values, "to_list") else None
+def _infinity(key: Key) -> ValueError:
+    return ValueError(f"Column {key!r} contains infinity. Use NaN for a missing value.")
 
 
-def frame_values(X: Any) -> list[list[Any]] | None:
-    """Return the Python objects in each column of a frame, or None if `X` is not a frame."""
-    frame, library = as_frame(X)
-    if library is None:
-        return None
-    return [to_list(series, library) for series in series_of(frame, library)]
+def number_matrix(table: Table, columns: Sequence[Key]) -> np.ndarray:
+    """Return `numbers` of several columns, as a new C-ordered array."""
+    if not table.is_numeric_matrix:
+        values = np.empty((len(table), len(columns)))
+        for position, key in enumerate(columns):
+            values[:, position] = _numbers(table, key)
+        return values
+    matrix = table.matrix(columns)
+    values = np.array(matrix.toarray() if sp.issparse(matrix) else matrix, np.float64, order="C")
+    if np.isinf(values).any():
+        raise _infinity(columns[int(np.isinf(values).any(axis=0).argmax())])
+    return values
 
 
-def named_column(X: Any, name: Any) -> Any:
-    """Return one column of a frame, as its library holds it, or of a list of dicts."""
-    frame, library = as_frame(X, "The table")
-    if library is not None:
-        labels = labels_of(frame, library)
-    elif isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
-        labels = list(dict.fromkeys(label for row in X for label in row))
-    else:
-        raise TypeError(
-            f"Expected a pandas, polars or pyarrow table or dicts, got {type(X).__name__}."
-        )
-    if (n_found := labels.count(name)) != 1:
-        fault = "several columns" if n_found else "no column"
-        raise ValueError(f"The table has {fault} named {name!r}. Its columns are {labels!r:.300}.")
-    if library is None:
-        return [row.get(name) for row in X]
-    return series_of(frame, library)[labels.index(name)]
+def center_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's mean and standard deviation, with NaN left out and outliers drawn in."""
+    center, scale = np.zeros(values.shape[1]), np.ones(values.shape[1])
+    for position, column in enumerate(values.T):
+        column = np.sort(column[~np.isnan(column)])
+        if not column.size:
+            continue
+        low, high = column[len(column) // 100], column[-1 - len(column) // 100]
+        if column[0] == column[-1]:
+            center[position] = low
+            continue
+        if low < high:
+            column = column.clip(low, high)
+        # Squares of the values themselves could overflow.
+        size = np.abs(column).max()
+        center[position] = (column / size).mean() * size
+        scale[position] = (column / size).std() * size or 1.0
+    return center, scale
 
 
-def first_cell(X: Any) -> Any:
-    """Return the first value in a frame, a column, an array or nested lists, or None."""
-    while isinstance(X, list | tuple) and X:
-        X = X[0]
-    X, library = as_frame(X)
-    if library is not None:
-        if 0 in X.shape:
-            return None
-        X = X.iloc[:, 0] if library == "pandas" else X[:, 0] if library == "polars" else X[0]
-    X, library = as_series(X)
-    if library is not None:
-        return next(iter(to_list(getattr(X, "iloc", X)[:1], library)), None)
-    if hasattr(X, "__array__"):
-        return None if 0 in getattr(X, "shape", [0]) else np.asarray(X).flat[0]
-    return X
+def standardize(values: np.ndarray, center: Any, scale: Any, limit: float) -> np.ndarray:
+    """Return standard scores of at most `limit` in size, as float32."""
+    with np.errstate(over="ignore"):
+        return np.minimum(np.maximum((values - center) / scale, -limit), limit).astype(np.float32)
+
+
+def keys(table: Table, key: Key) -> np.ndarray:
+    """Return `key_of` each value of a column."""
+    return table.derive(_keys, key)
+
+
+def _keys(table: Table, key: Key) -> np.ndarray:
+    column = table.column(key)
+    if len(column) > 16 and column.dtype.kind in "biufmM":
+        values = numbers(table, key) if column.dtype.kind in "mM" else column
+        if values.dtype.kind == "f":
+            values = values.astype(np.float64)
+            result = values.view(np.int64) ^ FRACTION_SALT
+            result[np.isnan(values)] = MISSING
+            huge = np.abs(values) >= 2.0**63
+            whole = (values == np.floor(values)) & ~huge
+            result[whole] = values[whole]
+        else:
+            result = values.astype(np.int64)
+            huge = result < 0 if values.dtype.kind == "u" else result == MISSING
+        result[huge] = [key_of(value) for value in values[huge].tolist()]
+        return result
+    return np.array(KeyCache().keys_of(cells(column)), dtype=np.int64)
+
+
+def joint_keys(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Return one key for each row's keys in several columns. It is missing if any of them is."""
+    if len(parts) == 1:
+        return parts[0]
+    mixed = np.full(len(parts[0]), FRACTION_SALT, np.uint64)
+    for part in parts:
+        # SplitMix64's finaliser: small integers are their own keys, and must not cancel.
+        mixed += part.view(np.uint64)
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        mixed ^= mixed >> np.uint64(31)
+    return np.where(np.any([part == MISSING for part in parts], 0), MISSING, mixed.view(np.int64))

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._tables._text import text_of
-from sklearn_sglove._tables._values import is_blank
+from sklearn_sglove._tables._cells import is_blank, text_of
 
 _WORDS = (
     "n/?a|#n/a|n\\.a\\.?|nan|nat|<na>|null|none|nil|\\\\n|unknown|missing|undefined|tb[acd]|x{3,}"

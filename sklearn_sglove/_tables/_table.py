@@ -1,19 +1,30 @@
-"""Read frames, arrays, sparse matrices and dicts as columns, without merging their types."""
+"""Rows from a frame, an array, a sparse matrix or dicts, as columns that keep their own types."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from sklearn_sglove._tables._columns import from_cells, to_array
-from sklearn_sglove._tables._libraries import as_frame, labels_of, series_of
-from sklearn_sglove._tables._sparse import check_sparse
+from sklearn_sglove._tables._formats import ColumnFormat, sample_rows
+from sklearn_sglove._tables._frames import check_sparse, dict_labels, frame_columns, from_cells
 
 Key = str | int
 _Result = TypeVar("_Result")
+
+
+class FittedColumn(Protocol):
+    """What a table needs of the schema's record of one column."""
+
+    @property
+    def format(self) -> ColumnFormat:
+        """How the cells are read."""
+
+    def convert(self, column: np.ndarray, key: Key) -> np.ndarray:
+        """Return the cells in the type that they had in the fit."""
 
 
 class Table:
@@ -31,6 +42,8 @@ class Table:
         The position of a column that a feature reads only where it asks for it.
     from_dicts : bool
         Whether the input was a dict or a list of dicts, where a key may be left out.
+    fitted : list
+        For each column, what a `Schema` knows of it, or None. It is empty without a schema.
     """
 
     def __init__(
@@ -39,14 +52,14 @@ class Table:
         n_rows: int,
         names: list[str] | None = None,
         library: str | None = None,
-        reserved: int | None = None,
         from_dicts: bool = False,
     ) -> None:
         self._data = data
         self._n_rows = n_rows
         self.names = names
         self.library = library
-        self.reserved = reserved
+        self.reserved: int | None = None
+        self.fitted: Sequence[FittedColumn | None] = ()
         self.from_dicts = from_dicts
         self._derived: dict[int, dict[Any, Any]] = {}
         self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
@@ -62,15 +75,13 @@ class Table:
             return X
         if isinstance(X, Mapping) and not sp.issparse(X):
             X = [X]
-        X, library = as_frame(X)
-        from_dicts = False
+        from_dicts, library = False, None
         labels: Sequence[Any] = ()
-        if library is not None:
-            labels = labels_of(X, library)
-            columns = [to_array(series, library) for series in series_of(X, library)]
+        if frame := frame_columns(X):
+            library, labels, columns = frame
         elif isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X):
             from_dicts = True
-            labels = list(dict.fromkeys(label for row in X for label in row))
+            labels = dict_labels(X)
             columns = [from_cells([row.get(label) for row in X]) for label in labels]
         elif isinstance(X, list | tuple) and all(_is_row(row) for row in X):
             if len(widths := sorted({len(row) for row in X})) > 1:
@@ -99,7 +110,7 @@ class Table:
             raise ValueError("Complex data not supported. Use two columns of real numbers.")
         named = any(isinstance(label, str) for label in labels)
         names = [str(label) for label in labels] if named else None
-        return cls(columns, shape[0], names, library, None, from_dicts)
+        return cls(columns, shape[0], names, library, from_dicts)
 
     @classmethod
     def blank(cls, n_columns: int, names: Iterable[str] | None = None) -> "Table":
@@ -142,13 +153,22 @@ class Table:
         return int(key) % self.n_columns
 
     def column(self, key: Key) -> np.ndarray:
-        """Return one column as a 1-D array."""
+        """Return one column as a 1-D array, of the type that it had in the fit."""
+        return self.derive(_converted, key) if self.fitted else self.as_given(key)
+
+    def as_given(self, key: Key) -> np.ndarray:
+        """Return one column as a 1-D array, of the type in which it came."""
         position = self.position(key)
         if isinstance(self._data, list):
             return self._data[position]
         if self.is_sparse:
             return self._data[:, [position]].toarray().ravel()
         return self._data[:, position]
+
+    def format(self, key: Key) -> ColumnFormat:
+        """Return how a column is read: as in the fit, or without one as its own cells tell."""
+        fitted = self.fitted and self.fitted[self.position(key)]
+        return fitted.format if fitted else self.derive(_inferred, key)
 
     def derive(self, function: Callable[["Table", Key], _Result], key: Key) -> _Result:
         """Return ``function(self, key)``, computed once however many features ask for it."""
@@ -173,38 +193,51 @@ class Table:
             n_rows = len(rows)
         data = self._data
         data = [column[rows] for column in data] if isinstance(data, list) else data[rows]
-        return Table(data, n_rows, self.names, self.library, self.reserved, self.from_dicts)
+        return self._with(_data=data, _n_rows=n_rows, _derived={})
+
+    def sample(self, size: int) -> "Table":
+        """Return at most `size` rows, drawn at random, but the same on every call."""
+        return self if len(self) <= size else self.take(sample_rows(len(self), size))
 
     def reserve(self, key: Key) -> "Table":
         """Return the table with one column `reserved`. The others keep their positions."""
-        position = self.position(key)
-        return Table(self._data, self._n_rows, self.names, self.library, position, self.from_dicts)
+        return self._with(reserved=self.position(key))
+
+    def with_fitted(self, fitted: Sequence[FittedColumn | None]) -> "Table":
+        """Return the table with what a schema knows of each of its columns."""
+        return self._with(fitted=fitted, _derived={})
 
     def with_columns(self, changed: Mapping[Key, np.ndarray]) -> "Table":
         """Return the table with other values in some columns, or itself if there are none."""
         if not changed:
             return self
-        columns = [self.column(position) for position in range(self.n_columns)]
-        table = Table(
-            columns, self._n_rows, self.names, self.library, self.reserved, self.from_dicts
-        )
+        columns = [self.as_given(position) for position in range(self.n_columns)]
         # What either table derives from a shared column serves both, so it must read no other.
-        table._derived = {k: self._derived.setdefault(k, {}) for k in range(self.n_columns)}
+        derived = {k: self._derived.setdefault(k, {}) for k in range(self.n_columns)}
         for key, column in changed.items():
-            columns[self.position(key)], table._derived[self.position(key)] = column, {}
+            columns[self.position(key)], derived[self.position(key)] = column, {}
+        return self._with(_data=columns, _derived=derived)
+
+    def with_blank_columns(self, names: Sequence[str]) -> "Table":
+        """Return a table that has names, with a column of None after the others for each name."""
+        columns = [self.as_given(position) for position in range(self.n_columns)]
+        columns += [np.full(self._n_rows, None, dtype=object) for _ in names]
+        names = [*(self.names or ()), *names]
+        return Table(columns, self._n_rows, names, self.library, self.from_dicts)
+
+    def _with(self, **changes: Any) -> "Table":
+        table = copy.copy(self)
+        vars(table).update(changes)
         return table
 
-    def with_blank_columns(self, names: Iterable[str]) -> "Table":
-        """Return the table with a column of None after the others, for each of `names`."""
-        names = [str(name) for name in names]
-        if not names:
-            return self
-        if self.names is None:
-            raise ValueError(f"X has no column {names[0]!r}, as it has no column names.")
-        columns = [self.column(position) for position in range(self.n_columns)]
-        columns += [np.full(self._n_rows, None, dtype=object) for _ in names]
-        names = self.names + names
-        return Table(columns, self._n_rows, names, self.library, self.reserved, self.from_dicts)
+
+def _converted(table: Table, key: Key) -> np.ndarray:
+    column, fitted = table.as_given(key), table.fitted[table.position(key)]
+    return column if fitted is None else fitted.convert(column, key)
+
+
+def _inferred(table: Table, key: Key) -> ColumnFormat:
+    return ColumnFormat.infer(table.as_given(key))
 
 
 def _is_row(row: Any) -> bool:

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sklearn_sglove._storage import Array, Maybe, Stored, require, stored
+from sklearn_sglove._tables import Schema
 from sklearn_sglove.linking._learning._from_labels import Training
 from sklearn_sglove.linking._rules import Rules
-from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._document import Document
 from sklearn_sglove.pairs import FeatureSet
 
 
-@stored("Fitted")
+@stored("Fitted", version=2)
 @dataclass(frozen=True, eq=False)
 class Fitted(Stored):
     """The fitted features, the hidden layer, the state of learning and the running stream.

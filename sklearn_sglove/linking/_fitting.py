@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from sklearn_sglove._tables import Table
+from sklearn_sglove._tables import Schema, Table
 from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._binding import place_bound
@@ -27,7 +27,6 @@ from sklearn_sglove.linking._learning._from_distances import (
 from sklearn_sglove.linking._learning._from_labels import Settings, learn, start_learning
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._rules import Rules
-from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.pairs import Auto, FeatureSet, named_features
 
@@ -190,7 +189,7 @@ def _read(
     is_first = schema is None
     if schema is None:
         X = Table.read(X)
-        schema = Schema.with_forms(X, type(params).__name__)
+        schema = Schema.fit(X, type(params).__name__)
     column = schema.key(params.group_column)
     table = schema.read(X, column)
     codes = read_groups(table, groups, column)

@@ -27,7 +27,7 @@ def row_order(table: Table, columns: Sequence[Key]) -> np.ndarray:
 
 
 def _hashes(table: Table, key: Key) -> np.ndarray:
-    return _spread(np.array(map_cells(_checksum, cells(table.column(key))), np.uint64))
+    return _spread(np.array(map_cells(_checksum, cells(table.as_given(key))), np.uint64))
 
 
 def _checksum(cell: Any) -> int:

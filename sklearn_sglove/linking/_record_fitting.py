@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from sklearn_sglove._tables import Key, Table, factorize
+from sklearn_sglove._tables import Key, Schema, Table, factorize
 from sklearn_sglove.linking import _record_setup as setup
 from sklearn_sglove.linking._answers import Answers, read_answers, warn_of_contradictions
 from sklearn_sglove.linking._appending import append
@@ -24,7 +24,6 @@ from sklearn_sglove.linking._learning._logistic import fit_logistic
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._ordering import row_order
 from sklearn_sglove.linking._rules import Rules
-from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.linking._whole_table import WholeTable
 from sklearn_sglove.pairs import Sight
@@ -45,7 +44,8 @@ def fit_table(params: Any, X: Any, y: Any, known_pairs: Any) -> Result:
     `params` is the estimator, of which only the parameters are read.
     """
     table = Table.read(X)
-    schema = Schema(table.n_columns, table.names, type(params).__name__)
+    schema = Schema.fit(table, type(params).__name__)
+    table = schema.read(table)
     source, answers = schema.key(params.source_column), read_answers(known_pairs, len(table))
     ids = Ids(np.full(len(table), -1), []) if y is None else read_given_ids(y, len(table), "y")
     warn_of_contradictions(ids.codes, answers)

@@ -9,6 +9,7 @@ from sklearn.utils import check_scalar
 
 from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
+from sklearn_sglove._tables import Schema
 from sklearn_sglove.linking import _corrections as corrections
 from sklearn_sglove.linking._appending import append
 from sklearn_sglove.linking._bridges import suggest_merges
@@ -18,13 +19,12 @@ from sklearn_sglove.linking._inputs import read_given_ids
 from sklearn_sglove.linking._inspection import explanation
 from sklearn_sglove.linking._matching import match
 from sklearn_sglove.linking._placement import LinkRecorder, Placement
-from sklearn_sglove.linking._schema import Schema
 from sklearn_sglove.linking._state._document import Document
 
 _Result = TypeVar("_Result")
 
 
-@stored("ClusterStream")
+@stored("ClusterStream", version=2)
 class ClusterStream(Saveable):
     """Rows that are clustered as they arrive. Get one from a fitted estimator's `stream`.
 

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sklearn_sglove._storage import Maybe, require, stored
-from sklearn_sglove._tables import Key, Table, cells, sample, text_of
+from sklearn_sglove._tables import Key, Table, cells, numbers, text_of
 from sklearn_sglove.pairs._chat._outputs import OUTPUTS, compare
 from sklearn_sglove.pairs._chat._store import HistoryStore
 from sklearn_sglove.pairs._chat._text import Reader
-from sklearn_sglove.pairs._chat._times import fixed_pace, read_times, warn_if_newest_first
+from sklearn_sglove.pairs._chat._times import fixed_pace, warn_if_newest_first
 from sklearn_sglove.pairs._core._columns import (
     COLUMN,
     find_column,
@@ -142,7 +142,7 @@ class Chat(PairFeature):
         self._time, self._addressee = (
             None if key is None else find_column(table, key) for key in (self.time, self.addressee)
         )
-        some = sample(table, 200_000)
+        some = table.sample(200_000)
         speakers, texts = _texts(some, self._speaker), _texts(some, self._text)
         self._reader = Reader(speakers, texts, self.vocabulary, bool(self.adapts))
         times = self._times(table)
@@ -159,7 +159,7 @@ class Chat(PairFeature):
         if self._time is None or (self._time_is_optional and self._time not in table.keys()):  # noqa: SIM118
             return np.full(len(table), np.nan)
         # Differences of larger numbers could overflow.
-        return np.maximum(np.minimum(read_times(table, self._time), 1e100), -1e100)
+        return np.maximum(np.minimum(numbers(table, self._time), 1e100), -1e100)
 
     def _encode(self, table: Table) -> list[Encoding]:
         columns = (_texts(table, key) for key in (self._speaker, self._addressee, self._text))

@@ -1,37 +1,8 @@
-"""Read the times of chat messages, which exports often hold as text."""
+"""Check the order of chat messages, and find their pace."""
 
-import datetime as dt
-import re
 import warnings
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
-
-from sklearn_sglove._tables import Key, Table, cells, numbers, objects
-
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
-
-
-def read_times(table: Table, key: Key) -> np.ndarray:
-    """Return a column as `numbers` does, where a cell may also be ISO 8601 or a number as text."""
-    column = table.column(key)
-    if column.dtype.kind in "OUT":
-        values = cells(column)
-        if any(isinstance(cell, str) for cell in values):
-            table = table.with_columns({key: objects(list(map(_parsed, values)))})
-    return numbers(table, key)
-
-
-def _parsed(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    text = cell.strip()
-    if _NUMBER.fullmatch(text):
-        return float(text)
-    with suppress(ValueError):
-        return dt.datetime.fromisoformat(text.replace(" UTC", "Z"))
-    return text
 
 
 def warn_if_newest_first(times: np.ndarray) -> None:

@@ -10,10 +10,9 @@ from sklearn_sglove._tables import (
     Key,
     Table,
     cells,
-    kind_of,
     numbers,
-    sample,
     text_of,
+    type_of,
     without_placeholders,
 )
 from sklearn_sglove.pairs._core._columns import (
@@ -89,11 +88,11 @@ class Auto(PairFeature):
         self.columns = columns
 
     def _fit(self, table: Table) -> None:
-        some = sample(table, 10_000)
+        some = table.sample(10_000)
         chosen = _choose(some, find_columns(table, self.columns))
         matched = [feature.a for feature in chosen if isinstance(feature, Same)]
         spelled = {key for each in chosen if isinstance(each, Spelling) for key in each.columns}
-        numeric = {key for key in matched if kind_of(some.column(key)) == "number"}
+        numeric = {key for key in matched if type_of(some.column(key)) == "number"}
         self._texts = [key for key in matched if key not in numeric]
         self._codes = [key for key in matched if key in numeric and key in spelled]
         table = without_placeholders(table, self._texts, self._codes)
@@ -135,7 +134,7 @@ def _choose(table: Table, columns: Sequence[Key]) -> list[PairFeature]:
         if len(columns) > _MAX_FIELDS:
             return _for_vectors(listed, len(columns))
 
-    kinds = {key: kind_of(table.column(key)) for key in columns}
+    kinds = {key: type_of(table.column(key)) for key in columns}
     numeric = [key for key in columns if kinds[key] == "number"]
     features: list[PairFeature] = []
     if len(numeric) > _MAX_FIELDS:

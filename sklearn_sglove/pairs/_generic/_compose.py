@@ -10,11 +10,10 @@ from sklearn_sglove._tables import (
     Table,
     cells,
     is_blank,
-    kind_of,
     number_matrix,
     numbers,
     objects,
-    sample,
+    type_of,
 )
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
@@ -133,9 +132,9 @@ class Function(PairFeature):
         # Without names `f` reads by position, so a reserved column has to keep its place.
         whole = self.columns is None and not self._named
         self.columns_ = table.keys() if whole else find_columns(table, self.columns)
-        table = sample(table, 10_000)
+        table = table.sample(10_000)
         self._numeric = [
-            kind_of(table.column(key)) in ("number", "time")
+            type_of(table.column(key)) in ("number", "time")
             and not (np.abs(numbers(table, key)) >= 2**53).any()
             for key in self.columns_
         ]

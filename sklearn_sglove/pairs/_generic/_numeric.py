@@ -14,7 +14,6 @@ from sklearn_sglove._tables import (
     center_and_scale,
     number_matrix,
     numbers,
-    sample,
     standardize,
 )
 from sklearn_sglove.pairs._core._columns import (
@@ -218,7 +217,7 @@ class Difference(PairFeature):
 
     def _fit(self, table: Table) -> None:
         self.columns_ = find_columns(table, self.columns)
-        values = number_matrix(sample(table, 20_000), self.columns_)
+        values = number_matrix(table.sample(20_000), self.columns_)
         self.center_, self.scale_ = center_and_scale(values)
 
     def _complete(self) -> None:

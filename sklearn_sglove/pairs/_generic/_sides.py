@@ -14,12 +14,11 @@ from sklearn_sglove._tables import (
     Table,
     center_and_scale,
     keys,
-    kind_of,
     number_matrix,
     numbers,
-    sample,
     standardize,
     text_of,
+    type_of,
 )
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
@@ -58,8 +57,8 @@ class _Side(PairFeature):
         self.max_categories = max_categories
 
     def _fit(self, table: Table) -> None:
-        columns, table = find_columns(table, self.columns), sample(table, 100_000)
-        self.numeric_ = [k for k in columns if kind_of(table.column(k)) in ("number", "time")]
+        columns, table = find_columns(table, self.columns), table.sample(100_000)
+        self.numeric_ = [k for k in columns if type_of(table.column(k)) in ("number", "time")]
         values = number_matrix(table, self.numeric_)
         self.center_, self.scale_ = center_and_scale(values)
         flags = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)

@@ -16,12 +16,11 @@ from sklearn_sglove._tables import (
     Table,
     cells,
     is_blank,
-    kind_of,
     make_frame,
     number_matrix,
     objects,
-    sample,
     text_of,
+    type_of,
 )
 from sklearn_sglove.pairs._core._columns import (
     COLUMNS,
@@ -109,7 +108,7 @@ class Similarity(PairFeature):
         self.columns_ = find_columns(table, self.columns)
         self.transformer_ = None if self.transformer is None else clone(self.transformer)
         self._library = table.library if table.names is not None else None
-        self._form = self._find_form(sample(table, 10_000))
+        self._form = self._find_form(table.sample(10_000))
         self._spelling = Spelling(self.columns_) if self._form == "spelling" else None
         if self._spelling is not None:
             self._spelling._fitted(table)
@@ -147,7 +146,7 @@ class Similarity(PairFeature):
         """Return how the columns are to be read."""
         if table.is_numeric_matrix:
             return "sparse" if table.is_sparse else "numbers"
-        self._kinds = [kind_of(table.column(key)) for key in self.columns_]
+        self._kinds = [type_of(table.column(key)) for key in self.columns_]
         kinds = set(self._kinds)
         if kinds == {"vector"} and len(self.columns_) == 1:
             return "vector"

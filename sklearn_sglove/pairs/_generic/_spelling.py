@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sklearn_sglove._storage import Array, stored
-from sklearn_sglove._tables import Key, Table, cells, sample, text_of
+from sklearn_sglove._tables import Key, Table, cells, text_of
 from sklearn_sglove.pairs._core._columns import (
     label,
 )
@@ -42,7 +42,7 @@ class Spelling(PairFeature):
         self.columns = columns
 
     def _fit(self, table: Table) -> None:
-        table = sample(table, 50_000)
+        table = table.sample(50_000)
         n_texts = n_characters = n_spaces = 0
         for text in filter(str.strip, chain.from_iterable(self._chunks(table))):
             n_texts += 1

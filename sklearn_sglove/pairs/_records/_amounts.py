@@ -1,27 +1,15 @@
 """Read the numbers and dates among a column's spellings, as ranks."""
 
-import re
-
 import numpy as np
 
-from sklearn_sglove._tables import map_cells
+from sklearn_sglove._tables import magnitude, map_cells
 
-_NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?(e[-+]?\d\d?)?|(\d{4})-(\d\d)-(\d\d)(?: (\d\d):(\d\d).*)?")
 N_QUANTILES = 257
 
 
 def amounts(texts: list[str]) -> np.ndarray:
     """Return each text as a number, a date roughly in days, and NaN for anything else."""
-    return np.array(map_cells(_amount, texts), np.float64)
-
-
-def _amount(text: str) -> float:
-    if not (found := _NUMBER.fullmatch(text)):
-        return np.nan
-    if found[3] is None:
-        return float(text)
-    year, month, day, hour, minute = (int(part or 0) for part in found.groups()[2:])
-    return 372 * year + 31 * month + day + hour / 24 + minute / 1440
+    return np.array(map_cells(magnitude, texts), np.float64)
 
 
 def fit_quantiles(texts: list[str]) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import Growing
 from sklearn_sglove._storage import require
-from sklearn_sglove._tables import Key, Table, cells, is_day_first
+from sklearn_sglove._tables import Key, Table
 from sklearn_sglove.pairs._core._feature import FITTED, PairFeature
 from sklearn_sglove.pairs._core._stores import (
     LOOKING_BACK,
@@ -23,25 +23,19 @@ from sklearn_sglove.pairs._records._text import END, encode_rows
 class CellFeature(PairFeature):
     """A feature that reads `columns_` as text, whatever their types."""
 
-    _fields: ClassVar[dict[str, Any]] = {**FITTED, "columns_": list, "day_first_": list}
+    _fields: ClassVar[dict[str, Any]] = {**FITTED, "columns_": list}
 
     def _fit_columns(self, table: Table, columns: list[Key]) -> "CellStore":
         """Learn how to read the columns, and return a store with the table's rows."""
         self.columns_ = columns
-        self.day_first_ = [table.derive(_is_day_first, key) for key in columns]
         rows = self._text(table)
         return CellStore(len(columns)).extended(rows, slice(0, len(rows)), 0, LOOKING_BACK)
 
     def _complete(self) -> None:
-        require(0 < len(self.columns_) == len(self.day_first_), "the columns do not fit")
+        require(self.columns_, "there are no columns")
 
     def _text(self, table: Table) -> Ragged:
-        return encode_rows(table, self.columns_, self.day_first_)
-
-
-def _is_day_first(table: Table, key: Key) -> bool:
-    some = cells(table.column(key)[:5000])
-    return is_day_first(cell for cell in some if type(cell) is str)
+        return encode_rows(table, self.columns_)
 
 
 class CellStore(RaggedStore):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sklearn_sglove._storage import Array, require, stored
-from sklearn_sglove._tables import Table
+from sklearn_sglove._tables import Table, spellings
 from sklearn_sglove.pairs._core._columns import COLUMNS, find_columns, label
 from sklearn_sglove.pairs._core._feature import ALIKE, NEITHER, UNLIKE, Agreement, Output
 from sklearn_sglove.pairs._core._stores import ArrayStore, Encoding, Store
@@ -15,7 +15,6 @@ from sklearn_sglove.pairs._records._cells import CellFeature
 from sklearn_sglove.pairs._records._comparing import CELL_OUTPUTS, NATS, ROW_OUTPUTS, compare_cells
 from sklearn_sglove.pairs._records._field_store import FieldStore
 from sklearn_sglove.pairs._records._rarity import count_rarities
-from sklearn_sglove.pairs._records._text import spellings
 
 _DIRECTIONS = {"missing": NEITHER, "other_code": UNLIKE}
 # Unlike cells count for about -2.5 against missing ones, and equal ones for their rarity.
@@ -30,7 +29,7 @@ _USUAL = {
 }
 
 
-@stored("Fields")
+@stored("Fields", version=2)
 class Fields(CellFeature):
     """Compare two records field by field, and count agreement on a rare value for more.
 
@@ -89,15 +88,12 @@ class Fields(CellFeature):
         cells = self._fit_columns(table, list(find_columns(table, self.columns)))
         self._rarities, self._n_rows = count_rarities(cells)
         self._digest = cells.digest()
-        found = (fit_quantiles(self._spellings(table, k)) for k in range(len(self.columns_)))
+        found = (fit_quantiles(spellings(table, key)) for key in self.columns_)
         self._quantiles = {k: quantiles for k, quantiles in enumerate(found) if len(quantiles)}
 
     def _complete(self) -> None:
         super()._complete()
         require(len(self._rarities).bit_count() == 1, "the table of rarities has a wrong size")
-
-    def _spellings(self, table: Table, k: int) -> list[str]:
-        return spellings(table, self.columns_[k], self.day_first_[k])
 
     def _outputs(self) -> list[Output]:
         def outputs(names: Sequence[str], column: str, usual: dict[str, float]) -> list[Output]:
@@ -116,7 +112,7 @@ class Fields(CellFeature):
     def _encode(self, table: Table) -> list[Encoding]:
         amounts = np.empty((len(table), len(self._quantiles)), np.float32)
         for place, (k, quantiles) in enumerate(self._quantiles.items()):
-            amounts[:, place] = ranks(self._spellings(table, k), quantiles)
+            amounts[:, place] = ranks(spellings(table, self.columns_[k]), quantiles)
         return [self._text(table), amounts]
 
     def _new_stores(self) -> list[Store]:

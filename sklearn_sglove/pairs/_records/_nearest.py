@@ -30,7 +30,7 @@ class _Records:
         return len(self.text)
 
 
-@stored("Nearest")
+@stored("Nearest", version=2)
 class Nearest(CellFeature):
     """The rows that are most like a row, found through an index of rare pieces of text.
 

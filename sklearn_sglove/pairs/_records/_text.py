@@ -8,13 +8,12 @@ that "SLV-D380P" can be read both as one word and as two. A number keeps its sig
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from sklearn_sglove._runtime import kernel
-from sklearn_sglove._tables import Key, Table, cells, map_cells, one_spelling
+from sklearn_sglove._tables import Key, Table, spellings
 from sklearn_sglove.pairs._core._stores import NO_WEIGHTS, Ragged
 
 END, SPACE, JOINER = 0, 1, 2
@@ -46,22 +45,9 @@ _PLAIN = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"}
 _FOLDING = _Folding()
 
 
-def spellings(table: Table, key: Key, day_first: bool) -> list[str]:
-    """Return each cell of a column in `one_spelling`. The list must not be changed."""
-    return table.derive(_day_first if day_first else _month_first, key)
-
-
-def _day_first(table: Table, key: Key) -> list[str]:
-    return map_cells(partial(one_spelling, day_first=True), cells(table.column(key)))
-
-
-def _month_first(table: Table, key: Key) -> list[str]:
-    return map_cells(partial(one_spelling, day_first=False), cells(table.column(key)))
-
-
-def encode_rows(table: Table, columns: Sequence[Key], day_first: Sequence[bool]) -> Ragged:
+def encode_rows(table: Table, columns: Sequence[Key]) -> Ragged:
     """Return the codes of each row, computed once however many features ask for them."""
-    return table.derive(_RowEncoder(tuple(columns), tuple(day_first)), columns[0])
+    return table.derive(_RowEncoder(tuple(columns)), columns[0])
 
 
 @dataclass(frozen=True)
@@ -69,12 +55,9 @@ class _RowEncoder:
     """A function of a table that equals every other one for the same columns."""
 
     keys: tuple[Key, ...]
-    day_first: tuple[bool, ...]
 
     def __call__(self, table: Table, _: Key, /) -> Ragged:
-        columns = [
-            spellings(table, *column) for column in zip(self.keys, self.day_first, strict=True)
-        ]
+        columns = [spellings(table, key) for key in self.keys]
         step = max(_CHUNK_CELLS // len(columns), 1)
         parts, ends = [np.empty(0, np.uint16)], [np.zeros(1, np.int64)]
         for start in range(0, len(table), step):

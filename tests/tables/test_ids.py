@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from sklearn_sglove._tables import factorize, is_missing
+from sklearn_sglove._tables import factorize, is_null
 
 BIG = 2**60
 GAPS = [BIG + 1, None, BIG, BIG + 1]
@@ -25,14 +25,14 @@ GAPS = [BIG + 1, None, BIG, BIG + 1]
     ],
 )
 def test_missing(value):
-    assert is_missing(value) is True
+    assert is_null(value) is True
 
 
 @pytest.mark.parametrize(
     "value", [0, -1, 0.0, np.inf, "", "nan", (), (None,), [], np.array([np.nan]), np.int8(0)]
 )
 def test_not_missing(value):
-    assert is_missing(value) is False
+    assert is_null(value) is False
 
 
 @pytest.mark.parametrize(

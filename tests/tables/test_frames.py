@@ -48,8 +48,6 @@ frames = pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
 @pytest.mark.parametrize("gap", [[], [None]])
 @pytest.mark.parametrize(("kind", "a", "b"), COLUMNS, ids=[str(c[0]) for c in COLUMNS])
 def test_rows_and_ids_are_exact(frame, kind, a, b, gap):
-    if kind == pa.string_view() and frame is FRAMES["pandas"]:
-        pytest.skip("pandas does not support this type")
     X = frame(pa.table({"c": pa.chunked_array([[a, b], [a, *gap]], kind)}))
     table = Table.read(X)
     assert table.names == ["c"]

@@ -1,30 +1,12 @@
 """Turn ids of any hashable type into integer codes, without ever passing through floats."""
 
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sklearn_sglove._tables._columns import is_nested, to_list
-from sklearn_sglove._tables._libraries import as_frame, as_series, series_of
-
-_NEVER_MISSING = frozenset({str, int, bool, bytes, tuple, list})
-
-
-def is_missing(value: Any) -> bool:
-    """Return whether one cell is None, NaN, NaT or pandas' NA. A container never is."""
-    if type(value) in _NEVER_MISSING:
-        return False
-    if value is None or value is np.ma.masked:
-        return True
-    # NA can only exist once its owner has imported pandas.
-    if value is getattr(sys.modules.get("pandas"), "NA", None):
-        return True
-    if hasattr(value, "__len__"):
-        return False
-    differs = value != value
-    return isinstance(differs, bool | np.bool_) and bool(differs)
+from sklearn_sglove._tables._cells import is_null
+from sklearn_sglove._tables._frames import id_column
 
 
 def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], list[Any]]:
@@ -58,7 +40,7 @@ def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], lis
             f"{name} must hold one hashable id per row, such as a number, a string or a tuple "
             f"({error})."
         ) from error
-    present = np.array([not is_missing(value) for value in seen], dtype=bool)
+    present = np.array([not is_null(value) for value in seen], dtype=bool)
     renumbered = np.where(present, np.cumsum(present, dtype=np.int64) - 1, -1)
     distinct = [_plain(value) for value, keep in zip(seen, present.tolist(), strict=True) if keep]
     return renumbered[codes], distinct
@@ -66,23 +48,8 @@ def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], lis
 
 def _as_column(values: Any, name: str) -> NDArray[Any] | list[Any]:
     """Return an array of numbers or times where that is exact, and otherwise a list."""
-    values, library = as_frame(values, name)
-    if library is not None:
-        if values.shape[1] != 1:
-            raise ValueError(
-                f"{name} must hold one id per row, got a table of shape {values.shape}."
-            )
-        (values,) = series_of(values, library)
-    values, library = as_series(values)
-    if library is not None:
-        if (
-            library == "pandas"
-            and isinstance(values.dtype, np.dtype)
-            and values.dtype.kind in "biuf"
-        ):
-            return np.asarray(values)
-        listed = to_list(values, library)
-        return list(map(_frozen, listed)) if is_nested(values, library) else listed
+    if (column := id_column(values, name)) is not None:
+        return column
     if isinstance(values, str | bytes | dict | set) or not (
         hasattr(values, "__iter__") or hasattr(values, "__array__")
     ):
@@ -114,22 +81,3 @@ def _factorize_array(array: NDArray[Any]) -> tuple[NDArray[np.int64], list[Any]]
 def _plain(value: Any) -> Any:
     is_scalar = isinstance(value, np.generic) and value.dtype.kind not in "mM"
     return value.item() if is_scalar else value
-
-
-def _frozen(value: Any) -> Any:
-    """Return the tuple that a frame library stored as a list or a struct."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
-
-
-def grouped_items(X: Any) -> list[Any] | None:
-    """Return the groups of ``frame.groupby(by)[item]``, or None if `X` is not grouped."""
-    if not type(X).__name__.endswith("GroupBy"):
-        return None
-    if getattr(getattr(X, "obj", None), "ndim", None) != 1:
-        raise TypeError(
-            "A grouped table does not say which column holds the items. Pass "
-            "sklearn_sglove.baskets(frame, by=..., item=...)."
-        )
-    return [[item for item in items.tolist() if not is_missing(item)] for _, items in X]

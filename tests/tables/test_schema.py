@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sklearn_sglove import LeftLinkClusterer
-from sklearn_sglove._tables import Table
-from sklearn_sglove.linking._schema import Schema
+from sklearn_sglove import LeftLinkClusterer, RecordLinker
+from sklearn_sglove._tables._schema import ColumnFormat, SchemaColumn
 from sklearn_sglove.pairs import Same
 
 DAYS = [date(2020, 4, 3), date(1999, 12, 25)]
@@ -87,12 +86,30 @@ def test_a_mixed_column_is_left_as_it_is():
     assert_array_equal(fitted([3, "3", "04"]).predict(rows(["3", 3, 4])), [1, 0, -1])
 
 
-def test_a_schema_without_forms_converts_nothing():
-    assert Schema(1, ["a"], "model").read(rows([2139.0])).column("a").tolist() == [2139.0]
+@pytest.mark.parametrize(("held", "later"), [(int, str), (str, int), (str, float), (float, str)])
+def test_a_source_stays_the_same_source_in_another_type(held, later):
+    X = pd.DataFrame(
+        [
+            ("Alder Books", "12 Mill Lane", 1),
+            ("Birch Cafe", "3 Harbour Road", 1),
+            ("ALDER BOOKS LTD", "12 Mill Ln", 2),
+            ("Cedar Tools", "80 Station Square", 2),
+        ],
+        columns=["name", "street", "source"],
+    )
+    model = RecordLinker(source_column="source").fit(X.astype({"source": held}))
+    own, other = X[1:2], X[1:2].assign(source=2)
+    found = [model.predict(row.astype({"source": later}))[0] for row in (own, other)]
+    assert found == [-1, model.labels_[1]]
 
 
-def test_a_stored_form_is_checked():
-    schema = Schema.with_forms(Table.read(rows(["02139"])), "model")
-    schema.forms[0] = "text:0999999999.0f"
-    with pytest.raises(ValueError, match="forms do not fit"):
-        pickle.loads(pickle.dumps(schema))
+def test_a_column_that_no_feature_reads_is_not_converted():
+    X = [{"a": "x", "day": "2020-04-03"}, {"a": "y", "day": "2020-04-04"}]
+    model = LeftLinkClusterer(pair_features=[Same("a")], distance_threshold=0.5).fit(X)
+    assert model.predict([{"a": "y", "day": 43924}]).tolist() == [1]
+
+
+def test_a_stored_pattern_is_checked():
+    column = SchemaColumn(ColumnFormat(), "text", "0999999999.0f")
+    with pytest.raises(ValueError, match="pattern is unknown"):
+        pickle.loads(pickle.dumps(column))

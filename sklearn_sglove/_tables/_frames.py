@@ -1,0 +1,272 @@
+"""Take pandas, polars and pyarrow objects apart through narwhals, and check sparse matrices.
+
+No value is rounded on the way, though each library's own conversion to NumPy makes floats of
+integers that have gaps.
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+
+from sklearn_sglove._tables._cells import is_null, objects
+
+LIBRARIES = ("pandas", "polars", "pyarrow")
+
+# Asking narwhals about these would cost more than reading one row does.
+_NEVER_FRAMES = frozenset({list, tuple, dict, str, np.ndarray})
+
+
+def native(X: Any, name: str = "X") -> Any:
+    """Return `X` as an object that narwhals knows, if it has such a twin. Refuse a lazy frame."""
+    if type(X) in _NEVER_FRAMES:
+        return X
+    X = nw.to_native(X, pass_through=True)
+    if _is_instance(X, "pyarrow", "RecordBatch"):
+        return sys.modules["pyarrow"].table(X)
+    if _is_instance(X, "pyarrow", "Array"):
+        return sys.modules["pyarrow"].chunked_array([X])
+    if (
+        _is_instance(X, "pyarrow", "RecordBatchReader")
+        or _is_instance(X, "pyarrow.dataset", "Dataset")
+        or (
+            not nw.dependencies.is_into_dataframe(X)
+            and isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame)
+        )
+    ):
+        raise TypeError(
+            f"{name} is a lazy {type(X).__name__}, whose rows are not in memory. Load them first, "
+            "with a method such as collect(), compute() or to_table()."
+        )
+    return X
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    """Like `isinstance`, but import nothing: a class has no instance before it is imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _wrap(X: Any, name: str = "X") -> Any:
+    """Return a narwhals frame or series, or None for anything else."""
+    if type(X) in _NEVER_FRAMES:
+        return None
+    X = native(X, name)
+    if len(set(labels := column_labels(X))) < len(labels):
+        # narwhals takes no repeated labels. Callers get them from `column_labels`.
+        numbered = list(map(str, range(len(labels))))
+        X = X.set_axis(numbered, axis=1) if hasattr(X, "iloc") else X.rename_columns(numbered)
+    X = nw.from_native(X, pass_through=True, allow_series=True)
+    return X if isinstance(X, nw.DataFrame | nw.Series) else None
+
+
+def column_labels(X: Any) -> list[Any]:
+    """Return the labels of the columns of `X`, which may repeat, and none unless it is a frame."""
+    X = native(X)
+    if type(X) in _NEVER_FRAMES or not nw.dependencies.is_into_dataframe(X):
+        return []
+    return list(X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns)
+
+
+def row_labels(X: Any) -> np.ndarray | None:
+    """Return the index of a pandas object."""
+    return X.index.to_numpy() if hasattr(X, "iloc") else None
+
+
+def frame_columns(X: Any) -> tuple[str, list[Any], list[np.ndarray]] | None:
+    """Return a frame's library, labels and columns, or None if `X` is not a frame."""
+    if not isinstance(frame := _wrap(X), nw.DataFrame):
+        return None
+    library = "pandas" if frame.implementation.is_pandas_like() else str(frame.implementation)
+    return library, column_labels(X), [_to_array(series) for series in frame.iter_columns()]
+
+
+def frame_values(X: Any) -> list[list[Any]] | None:
+    """Return the Python objects in each column of a frame, or None if `X` is not a frame."""
+    frame = _wrap(X)
+    return list(map(_to_list, frame.iter_columns())) if isinstance(frame, nw.DataFrame) else None
+
+
+def column_values(values: Any) -> list[Any] | None:
+    """Return the Python objects in a column of any library, or None if it is no such column."""
+    if type(values) in _NEVER_FRAMES:
+        return None
+    if not column_labels(values) and isinstance(series := _wrap(values), nw.Series):
+        return _to_list(series)
+    # A pandas Index or extension array.
+    return values.tolist() if hasattr(values, "to_numpy") and hasattr(values, "tolist") else None
+
+
+def id_column(values: Any, name: str) -> np.ndarray | list[Any] | None:
+    """Return the hashable values of a column or of a frame of one, or None for anything else."""
+    found = _wrap(values, name)
+    if isinstance(found, nw.DataFrame):
+        if found.shape[1] != 1:
+            raise ValueError(
+                f"{name} must hold one id per row, got a table of shape {found.shape}."
+            )
+        (found,) = found.iter_columns()
+    if found is None:
+        return column_values(values)
+    if _is_plain_number(found):
+        return found.to_numpy()
+    listed = _to_list(found)
+    return (
+        list(map(_frozen, listed))
+        if found.dtype.is_nested() or found.dtype == nw.Categorical
+        else listed
+    )
+
+
+def _frozen(value: Any) -> Any:
+    """Return the tuple that a frame library stored as a list or a struct."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+def named_column(X: Any, name: Any) -> Any:
+    """Return one column of a frame, as its library holds it, or of a list of dicts."""
+    X = native(X, "The table")
+    is_dicts = isinstance(X, list | tuple) and all(isinstance(row, Mapping) for row in X)
+    if not is_dicts and not nw.dependencies.is_into_dataframe(X):
+        raise TypeError(
+            f"Expected a pandas, polars or pyarrow table or dicts, got {type(X).__name__}."
+        )
+    labels = dict_labels(X) if is_dicts else column_labels(X)
+    if (n_found := labels.count(name)) != 1:
+        fault = "several columns" if n_found else "no column"
+        raise ValueError(f"The table has {fault} named {name!r}. Its columns are {labels!r:.300}.")
+    return [row.get(name) for row in X] if is_dicts else X[name]
+
+
+def dict_labels(rows: Sequence[Mapping[Any, Any]]) -> list[Any]:
+    """Return the keys that any of some dicts has, in order of first appearance."""
+    return list(dict.fromkeys(label for row in rows for label in row))
+
+
+def first_cell(X: Any) -> Any:
+    """Return the first value in a frame, a column, an array or nested lists, or None."""
+    while isinstance(X, list | tuple) and X:
+        X = X[0]
+    if (found := _wrap(X)) is not None:
+        if 0 in found.shape:
+            return None
+        series = next(found.iter_columns()) if isinstance(found, nw.DataFrame) else found
+        return _to_list(series.head(1))[0]
+    if hasattr(X, "__array__"):
+        return None if 0 in getattr(X, "shape", [0]) else np.asarray(X).flat[0]
+    return X
+
+
+def grouped_items(X: Any) -> list[Any] | None:
+    """Return the groups of ``frame.groupby(by)[item]``, or None if `X` is not grouped."""
+    if not type(X).__name__.endswith("GroupBy"):
+        return None
+    if getattr(getattr(X, "obj", None), "ndim", None) != 1:
+        raise TypeError(
+            "A grouped table does not say which column holds the items. Pass "
+            "sklearn_sglove.baskets(frame, by=..., item=...)."
+        )
+    return [[item for item in items.tolist() if not is_null(item)] for _, items in X]
+
+
+def _is_plain_number(series: nw.Series[Any]) -> bool:
+    """Tell whether NumPy has a type that holds a column exactly."""
+    dtype = series.dtype
+    is_whole = (dtype.is_integer() or dtype == nw.Boolean) and dtype not in (nw.Int128, nw.UInt128)
+    return dtype.is_float() or (is_whole and not series.null_count())
+
+
+def _to_array(series: nw.Series[Any]) -> np.ndarray:
+    """Return a column as a 1-D array, with zoned times in UTC."""
+    if isinstance(getattr(series.to_native(), "dtype", None), np.dtype):
+        return series.to_numpy()
+    dtype = series.dtype
+    if dtype == nw.String:
+        return np.where(series.is_null().to_numpy(), np.array(None), series.to_numpy())
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if _is_plain_number(series) or dtype in (nw.Datetime, nw.Duration):
+        return series.to_numpy()
+    return from_cells([None if is_null(value) else value for value in _to_list(series)])
+
+
+def _to_list(series: nw.Series[Any]) -> list[Any]:
+    values = series.to_list()
+    if getattr(series.dtype, "time_unit", None) == "ns":
+        # Python's times stop at microseconds, so NumPy's stand in where that would round.
+        exact = _to_array(series)
+        for row in np.flatnonzero((exact.view(np.int64) % 1000 != 0) & ~np.isnat(exact)):
+            values[row] = exact[row]
+    return values
+
+
+def from_cells(values: Sequence[Any]) -> np.ndarray:
+    """Return an array of numbers where the values are of one such type, or else of objects."""
+    types = set(map(type, values))
+    if len(types) == 1:
+        (kind,) = types
+        if kind in (bool, float, complex) or issubclass(kind, np.number | np.bool_):
+            return np.array(values)
+        if kind is int and min(values) >= -(2**63) and max(values) < 2**63:
+            return np.array(values, dtype=np.int64)
+    return objects(values)
+
+
+def make_frame(library: str, columns: Mapping[str, Any]) -> Any:
+    """Return a frame of one of `LIBRARIES`, from an array or a list for each name."""
+    backend: Any = library
+    return nw.from_dict(dict(columns), backend=backend).to_native()
+
+
+def import_pandas(caller: str) -> ModuleType:
+    """Return pandas, which `caller` needs for the table that it returns."""
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError(
+            f"{caller} returns a pandas table. Install pandas with `pip install pandas`."
+        ) from error
+    return pandas
+
+
+def check_sparse(matrix: Any, name: str = "X") -> Any:
+    """Return a sparse matrix as CSR, or refuse it if its arrays disagree or leave its shape.
+
+    SciPy's compiled code and ours take them on trust. A CSR matrix is not copied, and anything
+    that is not sparse is returned as it is.
+    """
+    if not sparse.issparse(matrix):
+        return matrix
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"Expected 2D input, got a sparse {name} of shape {matrix.shape}. Reshape your data."
+        )
+    try:
+        if matrix.format != "csr":
+            matrix = _checked(matrix).tocsr()
+        _checked(matrix)
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"{name} is not a valid sparse matrix of shape {matrix.shape}: {error}. Check the "
+            "arrays that it was built from, and any edit in place."
+        ) from None
+    return matrix
+
+
+def _checked(matrix: Any) -> Any:
+    """Return a matrix over the same arrays, once SciPy has checked them."""
+    if matrix.format in ("csr", "csc", "bsr"):
+        # check_format may replace the arrays of the matrix that it checks.
+        matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+        matrix.check_format(full_check=True)
+    elif matrix.format in ("coo", "dia"):
+        places = matrix.coords if matrix.format == "coo" else matrix.offsets
+        matrix = type(matrix)((matrix.data, places), matrix.shape)
+    elif matrix.format == "lil" and list(map(len, matrix.rows)) != list(map(len, matrix.data)):
+        raise ValueError("its rows and data do not agree")
+    return matrix
