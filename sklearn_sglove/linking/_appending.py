@@ -8,7 +8,6 @@ import numpy as np
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.linking._state._document import Document
-from sklearn_sglove.pairs import Sight
 
 
 def append(
@@ -28,7 +27,7 @@ def append(
         engine.check_size(len(document) - document.first + n_rows)
     if ids is not None and document.clusters.names.count:
         _check_named_labels(engine, document, encoded, ids, n_jobs)
-    draft = document.extended(encoded, slice(0, n_rows), ids, Sight(n_jobs=n_jobs))
+    draft = document.extended(encoded, slice(0, n_rows), ids, n_jobs=n_jobs)
     if engine.candidates.rules:
         compared = np.arange(n_rows) if ids is None or learning else np.flatnonzero(ids.codes < 0)
         cut = engine.candidates.cut_rules(draft, len(document) + compared)

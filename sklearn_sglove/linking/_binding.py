@@ -42,7 +42,7 @@ def place_bound(
         forest.join(later, earlier)
     items = rows[recorder.antecedents[rows - first] >= 0]
     later, earlier = answers.where(True)
-    if has_replies(engine):
+    if engine.features.links_replies:
         items = np.setdiff1d(items, later)
     else:
         parents = recorder.antecedents - first
@@ -91,11 +91,6 @@ def broken(document: Document, answers: Answers) -> np.ndarray:
     """Tell which answers the labels of a document go against."""
     labels, first = document.clusters.labels, document.first
     return (labels[answers.later - first] == labels[answers.earlier - first]) != answers.same
-
-
-def has_replies(engine: Engine) -> bool:
-    """Tell whether the rows are a chat's, in which a true pair is a message and its reply."""
-    return any(feature._kind == "Chat" for feature in engine.features.features)
 
 
 class _Tree(NamedTuple):

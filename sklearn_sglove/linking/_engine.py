@@ -17,7 +17,7 @@ from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._placement import LinkRecorder
 from sklearn_sglove.linking._state._clusters import Clusters
 from sklearn_sglove.linking._state._document import Document
-from sklearn_sglove.pairs import FeatureSet, Rows, Sight
+from sklearn_sglove.pairs import FeatureSet, Rows, Visibility
 
 
 @stored("Engine")
@@ -115,9 +115,9 @@ class Engine(Stored):
         quiet: bool = False,
     ) -> tuple[Document, np.ndarray]:
         """Return a draft in which each of some rows comes next, and their positions in it."""
-        end, sight = len(document), Sight(detached=True, n_jobs=n_jobs)
+        end = len(document)
         self.check_size(end - document.first)
-        draft = document.extended(encoded, slice(0, n_rows), sight=sight)
+        draft = document.extended(encoded, slice(0, n_rows), None, Visibility.STORED, n_jobs)
         items = np.arange(end, end + n_rows, dtype=np.int64)
         if not quiet:
             self.candidates.warn_of_cuts([self.candidates.cut_rules(draft, items, end)])

@@ -14,7 +14,7 @@ from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._fitted import Fitted
 from sklearn_sglove.linking._groups import Grouping, load_documents
 from sklearn_sglove.linking._state._document import Document
-from sklearn_sglove.pairs import Sight
+from sklearn_sglove.pairs import Visibility
 
 # All pairs among 20,000 rows. As links, they take 2.4 GB.
 MAX_LINKS = 200_000_000
@@ -27,7 +27,7 @@ class InspectionMixin(ABC):
 
     n_jobs: int | None
     _fitted: Fitted
-    _sees_whole_tables = False
+    _visibility = Visibility.EARLIER
 
     @abstractmethod
     def _engine(self) -> Engine:
@@ -141,10 +141,12 @@ class InspectionMixin(ABC):
             )
         if codes[item] != codes[antecedent]:
             raise ValueError(f"Rows {item} and {antecedent} are in different groups.")
-        sight = Sight(whole=self._sees_whole_tables, n_jobs=self.n_jobs)
-        rows = np.flatnonzero(codes[: None if sight.whole else item + 1] == codes[item])
+        end = None if self._visibility is Visibility.WHOLE_TABLE else item + 1
+        rows = np.flatnonzero(codes[:end] == codes[item])
         encoded = engine.encode(table.take(rows))
-        document = engine.new_document().extended(encoded, slice(0, len(rows)), None, sight)
+        document = engine.new_document().extended(
+            encoded, slice(0, len(rows)), None, self._visibility, self.n_jobs
+        )
         later, earlier = rows.searchsorted([[item], [antecedent]])
         values = document.rows.compare(later, earlier, engine.features)[:, 0]
         return explanation(engine, self._fitted.names, values)

@@ -26,7 +26,7 @@ from sklearn_sglove.linking._ordering import row_order
 from sklearn_sglove.linking._rules import Rules
 from sklearn_sglove.linking._state._clusters import Ids
 from sklearn_sglove.linking._whole_table import WholeTable
-from sklearn_sglove.pairs import Sight
+from sklearn_sglove.pairs import Visibility
 
 
 class Result(NamedTuple):
@@ -161,9 +161,8 @@ def _fit_features(
 def _whole_table(
     params: Any, engine: Engine, table: Table, source: Key | None, ids: Ids | None, answers: Answers
 ) -> WholeTable:
-    sight = Sight(whole=True, n_jobs=params.n_jobs)
     document = engine.new_document().extended(
-        engine.encode(table), slice(0, len(table)), ids, sight
+        engine.encode(table), slice(0, len(table)), ids, Visibility.WHOLE_TABLE, params.n_jobs
     )
     sources, is_auto = setup.source_codes(table, source), isinstance(params.candidates, str)
     return WholeTable(engine, document, sources, answers, is_auto, params.n_jobs)

@@ -17,6 +17,7 @@ from sklearn_sglove.linking._inputs import read_groups
 from sklearn_sglove.linking._link_model import LinkModel
 from sklearn_sglove.linking._record_fitting import Result, add_rows, cluster_table, fit_table
 from sklearn_sglove.metrics import pairwise_precision_recall_fscore
+from sklearn_sglove.pairs import Visibility
 
 
 @stored("RecordLinker")
@@ -126,7 +127,7 @@ class RecordLinker(LinkingEstimator):
         "_columns": list,
         "confidence_": Maybe(),
     }
-    _sees_whole_tables = True
+    _visibility = Visibility.WHOLE_TABLE
     _columns: list[Key]
     _order: np.ndarray
 

@@ -15,8 +15,7 @@ from sklearn_sglove.pairs._core._feature import Agreement as Agreement
 from sklearn_sglove.pairs._core._feature import PairFeature as PairFeature
 from sklearn_sglove.pairs._core._feature_set import FeatureSet as FeatureSet
 from sklearn_sglove.pairs._core._rows import Rows as Rows
-from sklearn_sglove.pairs._core._stores import LOOKING_BACK as LOOKING_BACK
-from sklearn_sglove.pairs._core._stores import Sight as Sight
+from sklearn_sglove.pairs._core._stores import Visibility as Visibility
 from sklearn_sglove.pairs._generic._auto import Auto
 from sklearn_sglove.pairs._generic._compose import Cross, Function
 from sklearn_sglove.pairs._generic._matching import Latest, Overlap, Same

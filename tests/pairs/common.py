@@ -2,7 +2,7 @@ import numpy as np
 
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._fitting import fit_features
-from sklearn_sglove.pairs import Rows, Sight
+from sklearn_sglove.pairs import Rows, Visibility
 
 
 def fit(features, X, seed=0):
@@ -19,7 +19,11 @@ def short_names(feature_set):
 
 def extend(rows, chunk, detached=False):
     table = Table.read(chunk)
-    return rows.extended(rows.features.encode(table), slice(0, len(table)), Sight(detached))
+    return rows.extended(
+        rows.features.encode(table),
+        slice(0, len(table)),
+        Visibility.STORED if detached else Visibility.EARLIER,
+    )
 
 
 def load(feature_set, *chunks):

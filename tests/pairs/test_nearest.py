@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import pairs
 from sklearn_sglove._tables import Table
-from sklearn_sglove.pairs import Rows, Sight
+from sklearn_sglove.pairs import Rows, Visibility
 from sklearn_sglove.pairs._records import _postings
 from sklearn_sglove.pairs._records._search import _keep_largest, list_entries, vote
 from tests.records import people
@@ -19,7 +19,7 @@ def neighbours(rows):
 
 def whole(features, X):
     encoded = features.encode(Table.read(X))
-    return Rows(features).extended(encoded, slice(0, len(X)), Sight(whole=True))
+    return Rows(features).extended(encoded, slice(0, len(X)), Visibility.WHOLE_TABLE)
 
 
 def test_postings_in_several_runs_count_as_a_plain_search_does(monkeypatch):

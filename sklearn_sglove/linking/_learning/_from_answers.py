@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from sklearn_sglove.linking._answers import Answers
-from sklearn_sglove.linking._binding import broken, has_replies, place_bound
+from sklearn_sglove.linking._binding import broken, place_bound
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._learning._steps import adagrad_steps
 from sklearn_sglove.linking._state._document import Document
@@ -177,7 +177,7 @@ def _example(
     """
     rows = engine.reach(guess).batch(np.array([later], np.int64)).antecedents
     kept = rows == earlier
-    if same and kept.any() and has_replies(engine):
+    if same and kept.any() and engine.features.links_replies:
         labels = guess.clusters.labels
         kept |= labels[rows - guess.first] != labels[earlier - guess.first]
     rows = rows[kept]

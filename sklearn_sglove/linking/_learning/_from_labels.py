@@ -10,7 +10,6 @@ from tqdm.auto import tqdm
 from sklearn_sglove._runtime import in_waves
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._answers import Answers
-from sklearn_sglove.linking._binding import has_replies
 from sklearn_sglove.linking._candidates import Batch, Reach
 from sklearn_sglove.linking._engine import Engine
 from sklearn_sglove.linking._learning._small_fits import MAX_ROWS, corrected
@@ -191,7 +190,7 @@ def _make_examples(task: _Task, engine: Engine) -> _Examples:
     if task.answers is not None and len(task.answers.same):
         same, different = (_among(batch, *task.answers.where(side)) for side in (True, False))
         kept, gold = given | same | different, gold | same
-        if has_replies(engine):
+        if engine.features.links_replies:
             # Beside a reply, the thread's other rows are neither right nor wrong.
             kept &= same | ~(gold & np.isin(items, items[same]))
     if not kept.all():

@@ -241,10 +241,7 @@ def _first_guess(
 
 
 def _leads(table: WholeTable, sample: _Sample) -> np.ndarray:
-    found = np.zeros(len(sample.pairs[0]), bool)
-    for part in table.engine.features.parts:
-        found |= part.feature._clear_bests(sample.values[part.outputs])
-    return found
+    return table.engine.features.clear_matches(sample.values)
 
 
 def _is_paired(table: WholeTable, sample: _Sample) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove.linking._state._clusters import Clusters, Ids
-from sklearn_sglove.pairs import LOOKING_BACK, Rows, Sight
+from sklearn_sglove.pairs import Rows, Visibility
 
 
 @stored("Document")
@@ -49,11 +49,16 @@ class Document(Stored):
         return self.rows.first
 
     def extended(
-        self, encoded: list[Any], part: slice, ids: Ids | None = None, sight: Sight = LOOKING_BACK
+        self,
+        encoded: list[Any],
+        part: slice,
+        ids: Ids | None = None,
+        visibility: Visibility = Visibility.EARLIER,
+        n_jobs: int | None = 1,
     ) -> "Document":
         """Return the document with more rows. Those without an id wait for a label."""
         return Document(
-            self.rows.extended(encoded, part, sight),
+            self.rows.extended(encoded, part, visibility, n_jobs),
             self.clusters.extended(part.stop - part.start, ids),
             self.n_kept,
             self.members,

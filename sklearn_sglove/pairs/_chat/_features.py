@@ -116,6 +116,7 @@ class Chat(PairFeature):
         "pace_": Maybe(float),
         "_time_is_optional": Maybe(bool),
     }
+    _links_replies = True
     pace_: float | None = None
     """The pace of the training rows, or None where it follows the channel's own."""
     _time_is_optional = False

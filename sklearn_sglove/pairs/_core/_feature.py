@@ -51,6 +51,8 @@ class PairFeature(Stored, BaseEstimator, ABC):
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
     _needs_rows: ClassVar[bool] = True
     """Whether fitting reads rows, and not just the names of the columns."""
+    _links_replies: ClassVar[bool] = False
+    """Whether a link joins a reply to the row that it answers, not two rows of one entity."""
 
     output_names_: list[str]
     """The outputs when the feature was fitted. A later release may compute more."""
@@ -110,6 +112,6 @@ class PairFeature(Stored, BaseEstimator, ABC):
             return [Agreement(np.minimum(values[0] * np.float32(1.0001), 1), missing)]
         return [Agreement(np.exp(-3 * np.abs(values[0])), missing, is_measure=True)]
 
-    def _clear_bests(self, values: np.ndarray) -> np.ndarray:
+    def _clear_matches(self, values: np.ndarray) -> np.ndarray:
         """Tell which pairs are each other's best by far, if the feature can know that."""
         return np.zeros(values.shape[1], bool)

@@ -79,6 +79,11 @@ class FeatureSet(Stored):
     def __len__(self) -> int:
         return len(self.features)
 
+    @property
+    def links_replies(self) -> bool:
+        """Whether a link joins a reply to the row that it answers, as in a chat."""
+        return any(feature._links_replies for feature in self.features)
+
     def fires(self, values: np.ndarray) -> np.ndarray:
         """Tell for each pair whether the first output of some feature is not 0."""
         return np.asarray(values[[part.outputs.start for part in self.parts]].any(axis=0))
@@ -110,6 +115,13 @@ class FeatureSet(Stored):
             for part in self.parts
             for agreement in part.feature._agreements(values[part.outputs], signs[part.outputs])
         ]
+
+    def clear_matches(self, values: np.ndarray) -> np.ndarray:
+        """Tell for each pair whether some feature finds its rows each other's best match by far."""
+        found = np.zeros(values.shape[1], bool)
+        for part in self.parts:
+            found |= part.feature._clear_matches(values[part.outputs])
+        return found
 
 
 def _places(names: list[str], wanted: list[str]) -> list[int]:

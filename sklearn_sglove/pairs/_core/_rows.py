@@ -8,7 +8,7 @@ import numpy as np
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove.pairs._core._feature import PairFeature
 from sklearn_sglove.pairs._core._feature_set import FeatureSet
-from sklearn_sglove.pairs._core._stores import LOOKING_BACK, Encoding, Sight
+from sklearn_sglove.pairs._core._stores import Encoding, Sight, Visibility
 
 
 @stored("Rows")
@@ -25,11 +25,16 @@ class Rows(Stored):
         self.stores: list[Any] = features.new_stores() if stores is None else stores
 
     def extended(
-        self, encoded: Sequence[Encoding], part: slice, sight: Sight = LOOKING_BACK
+        self,
+        encoded: Sequence[Encoding],
+        part: slice,
+        visibility: Visibility = Visibility.EARLIER,
+        n_jobs: int | None = 1,
     ) -> "Rows":
         """Return these rows followed by a part of those that `features.encode` gave."""
         if any(not 0 <= part.start <= part.stop <= len(rows) for rows in encoded):
             raise IndexError(f"Rows {part.start} to {part.stop} are not among those encoded.")
+        sight = Sight(visibility is Visibility.STORED, visibility is Visibility.WHOLE_TABLE, n_jobs)
         stores = [
             store.extended(rows, part, self.end, sight)
             for store, rows in zip(self.stores, encoded, strict=True)

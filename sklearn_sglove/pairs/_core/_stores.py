@@ -7,6 +7,7 @@ old one, so a change can be prepared aside and then kept or dropped as a whole.
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -40,6 +41,17 @@ def blanked(values: np.ndarray, rows: np.ndarray, blank: Any) -> np.ndarray:
         values = values.copy()
         values[rows] = blank
     return values
+
+
+class Visibility(Enum):
+    """Which other rows a new row's features and candidates may depend on."""
+
+    EARLIER = auto()
+    """All rows before it, as in a stream."""
+    STORED = auto()
+    """Only the rows stored before its batch. Each row of the batch is treated as the next row."""
+    WHOLE_TABLE = auto()
+    """All rows of its batch, which is a complete table."""
 
 
 class Sight(NamedTuple):

@@ -126,6 +126,6 @@ class Nearest(CellFeature):
         # The whole row repeats what its columns say, so it would count them twice.
         return []
 
-    def _clear_bests(self, values: np.ndarray) -> np.ndarray:
+    def _clear_matches(self, values: np.ndarray) -> np.ndarray:
         cosine, lead = (values[self.output_names_.index(name)] for name in ("cosine", "lead"))
         return lead > _CLEAR_LEAD * cosine
