@@ -4,8 +4,10 @@ No value is rounded on the way, though each library's own conversion to NumPy ma
 integers that have gaps.
 """
 
+import copy
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -17,13 +19,16 @@ from sklearn_sglove._tables._cells import is_null, objects
 
 LIBRARIES = ("pandas", "polars", "pyarrow")
 
-# Asking narwhals about these would cost more than reading one row does.
-_NEVER_FRAMES = frozenset({list, tuple, dict, str, np.ndarray})
+
+@cache
+def _may_be_frame(kind: type) -> bool:
+    """Rule out most types, since asking narwhals costs more than reading a row or a basket does."""
+    return any(hasattr(kind, name) for name in ("to_numpy", "schema", "columns"))
 
 
 def native(X: Any, name: str = "X") -> Any:
     """Return `X` as an object that narwhals knows, if it has such a twin. Refuse a lazy frame."""
-    if type(X) in _NEVER_FRAMES:
+    if not _may_be_frame(type(X)):
         return X
     X = nw.to_native(X, pass_through=True)
     if _is_instance(X, "pyarrow", "RecordBatch"):
@@ -52,7 +57,7 @@ def _is_instance(value: Any, module: str, name: str) -> bool:
 
 def _wrap(X: Any, name: str = "X") -> Any:
     """Return a narwhals frame or series, or None for anything else."""
-    if type(X) in _NEVER_FRAMES:
+    if not _may_be_frame(type(X)):
         return None
     X = native(X, name)
     if len(set(labels := column_labels(X))) < len(labels):
@@ -60,13 +65,25 @@ def _wrap(X: Any, name: str = "X") -> Any:
         numbered = list(map(str, range(len(labels))))
         X = X.set_axis(numbered, axis=1) if hasattr(X, "iloc") else X.rename_columns(numbered)
     X = nw.from_native(X, pass_through=True, allow_series=True)
-    return X if isinstance(X, nw.DataFrame | nw.Series) else None
+    return X if isinstance(X, nw.DataFrame) else _unboxed(X) if isinstance(X, nw.Series) else None
+
+
+def _unboxed(series: nw.Series[Any]) -> nw.Series[Any]:
+    """Return the Arrow column inside a pandas one. pandas cannot read all types that it holds."""
+    held = series.to_native()
+    if not hasattr(getattr(held, "dtype", None), "pyarrow_dtype"):
+        return series
+    return nw.from_native(held.array.__arrow_array__(), series_only=True)
+
+
+def _columns(frame: nw.DataFrame[Any]) -> Iterator[nw.Series[Any]]:
+    return map(_unboxed, frame.iter_columns())
 
 
 def column_labels(X: Any) -> list[Any]:
     """Return the labels of the columns of `X`, which may repeat, and none unless it is a frame."""
     X = native(X)
-    if type(X) in _NEVER_FRAMES or not nw.dependencies.is_into_dataframe(X):
+    if not _may_be_frame(type(X)) or not nw.dependencies.is_into_dataframe(X):
         return []
     return list(X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns)
 
@@ -81,18 +98,18 @@ def frame_columns(X: Any) -> tuple[str, list[Any], list[np.ndarray]] | None:
     if not isinstance(frame := _wrap(X), nw.DataFrame):
         return None
     library = "pandas" if frame.implementation.is_pandas_like() else str(frame.implementation)
-    return library, column_labels(X), [_to_array(series) for series in frame.iter_columns()]
+    return library, column_labels(X), list(map(_to_array, _columns(frame)))
 
 
 def frame_values(X: Any) -> list[list[Any]] | None:
     """Return the Python objects in each column of a frame, or None if `X` is not a frame."""
     frame = _wrap(X)
-    return list(map(_to_list, frame.iter_columns())) if isinstance(frame, nw.DataFrame) else None
+    return list(map(_to_list, _columns(frame))) if isinstance(frame, nw.DataFrame) else None
 
 
 def column_values(values: Any) -> list[Any] | None:
     """Return the Python objects in a column of any library, or None if it is no such column."""
-    if type(values) in _NEVER_FRAMES:
+    if not _may_be_frame(type(values)):
         return None
     if not column_labels(values) and isinstance(series := _wrap(values), nw.Series):
         return _to_list(series)
@@ -108,10 +125,10 @@ def id_column(values: Any, name: str) -> np.ndarray | list[Any] | None:
             raise ValueError(
                 f"{name} must hold one id per row, got a table of shape {found.shape}."
             )
-        (found,) = found.iter_columns()
+        (found,) = _columns(found)
     if found is None:
         return column_values(values)
-    if _is_plain_number(found):
+    if _is_plain_number(found, found.dtype):
         return found.to_numpy()
     listed = _to_list(found)
     return (
@@ -155,7 +172,7 @@ def first_cell(X: Any) -> Any:
     if (found := _wrap(X)) is not None:
         if 0 in found.shape:
             return None
-        series = next(found.iter_columns()) if isinstance(found, nw.DataFrame) else found
+        series = next(_columns(found)) if isinstance(found, nw.DataFrame) else found
         return _to_list(series.head(1))[0]
     if hasattr(X, "__array__"):
         return None if 0 in getattr(X, "shape", [0]) else np.asarray(X).flat[0]
@@ -174,10 +191,9 @@ def grouped_items(X: Any) -> list[Any] | None:
     return [[item for item in items.tolist() if not is_null(item)] for _, items in X]
 
 
-def _is_plain_number(series: nw.Series[Any]) -> bool:
+def _is_plain_number(series: nw.Series[Any], dtype: Any) -> bool:
     """Tell whether NumPy has a type that holds a column exactly."""
-    dtype = series.dtype
-    is_whole = (dtype.is_integer() or dtype == nw.Boolean) and dtype not in (nw.Int128, nw.UInt128)
+    is_whole = (dtype.is_integer() or type(dtype) is nw.Boolean) and "128" not in str(dtype)
     return dtype.is_float() or (is_whole and not series.null_count())
 
 
@@ -186,13 +202,17 @@ def _to_array(series: nw.Series[Any]) -> np.ndarray:
     if isinstance(getattr(series.to_native(), "dtype", None), np.dtype):
         return series.to_numpy()
     dtype = series.dtype
-    if dtype == nw.String:
-        return np.where(series.is_null().to_numpy(), np.array(None), series.to_numpy())
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if _is_plain_number(series) or dtype in (nw.Datetime, nw.Duration):
+    if _is_plain_number(series, dtype) or isinstance(dtype, nw.Datetime | nw.Duration):
         return series.to_numpy()
-    return from_cells([None if is_null(value) else value for value in _to_list(series)])
+    if isinstance(dtype, nw.String):
+        values = np.array(series.to_numpy(), dtype=object)
+    else:
+        values = from_cells(_to_list(series))
+    if series.implementation.is_pandas_like() and values.dtype == object:
+        values[series.is_null().to_numpy()] = None
+    return values
 
 
 def _to_list(series: nw.Series[Any]) -> list[Any]:
@@ -261,8 +281,11 @@ def check_sparse(matrix: Any, name: str = "X") -> Any:
 def _checked(matrix: Any) -> Any:
     """Return a matrix over the same arrays, once SciPy has checked them."""
     if matrix.format in ("csr", "csc", "bsr"):
-        # check_format may replace the arrays of the matrix that it checks.
-        matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+        # SciPy would round the indices, and it takes any indptr for a matrix without entries.
+        if matrix.indices.dtype.kind not in "iu" or (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("its indices must be integers, and indptr must never fall")
+        # The check may replace the arrays of the matrix.
+        matrix = copy.copy(matrix)
         matrix.check_format(full_check=True)
     elif matrix.format in ("coo", "dia"):
         places = matrix.coords if matrix.format == "coo" else matrix.offsets
