@@ -1,16 +1,11 @@
 """Objects that users pickle, and the questions that each must go on answering alike.
 
-``python -m tests.stored.cases VERSION`` stores them with their answers, and overwrites nothing.
-Only public names are used, so that this file runs on every release.
+Only public names are used, so that no change to the inside of the package changes this file.
 
 Stored answers depend on the data and the questions here, and stored pickles name functions and a
-class of this module. So change no old case, and add new ones along with a new version's files.
+class of this module. So change no old case, and add new ones with a new release.
 """
 
-import argparse
-import io
-import json
-import lzma
 import os
 import pickle
 import re
@@ -19,11 +14,11 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,9 +44,6 @@ from sklearn_sglove import (
 from sklearn_sglove.io import TextCorpus, read_vectors
 
 FOLDER = Path(__file__).parent
-JOBLIB_CASES = ["clusterer_constrained", "stream_constrained", "vectors_pipeline"]
-PROTOCOL_CASES = [*JOBLIB_CASES, "document_matrix", "word_vectors", "scorer_name", "placement"]
-PROTOCOLS = [0, 2, 5]
 
 
 class Case(NamedTuple):
@@ -69,6 +61,8 @@ def unpickle(data):
     try:
         return pickle.loads(data)
     except (ModuleNotFoundError, ValueError) as error:
+        if "gensim" in str(error):
+            pytest.skip("needs gensim")
         is_numpys = re.search(r"numpy\._core|BitGenerator|flags variable", str(error))
         if is_numpys and np.__version__.startswith("1."):
             pytest.skip(f"NumPy 1 cannot open this pickle of NumPy 2: {error}")
@@ -105,6 +99,10 @@ def params(estimator):
 def code_gap(items, antecedents):
     gap = np.abs(items["code"] - antecedents["code"])
     return np.column_stack([gap == 0, np.log1p(gap) / 5])
+
+
+def gap_in_code(items, antecedents):
+    return np.abs(items["code"] - antecedents["code"])
 
 
 def first_gap(items, antecedents):
@@ -498,7 +496,7 @@ stream_case("stream_every_feature", 90, [f for some in FEATURES.values() for f i
 stream_case("stream_sparse", 20, "auto", make_matrix(100, density=0.1))
 
 
-# Cases from version 2 on. They name new classes only when they run.
+# Records. Release 0.1.0 has none of these cases.
 
 SHOPS = [{key: row[key] for key in ("name", "code", "price", "date", "room")} for row in RECORDS.X]
 
@@ -860,33 +858,369 @@ case(
 )
 
 
-def write(version):
-    """Store every case. The answers come from the objects as built, and not from their pickles."""
-    objects, protocols, answers, files = {}, {}, {}, {}
-    for name, (build, ask) in CASES.items():
-        built = build()
-        objects[name] = pickle.dumps(built, protocol=4)
-        if name in PROTOCOL_CASES:
-            protocols |= {(name, number): pickle.dumps(built, number) for number in PROTOCOLS}
-        if name in JOBLIB_CASES:
-            joblib.dump(built, buffer := io.BytesIO())
-            files[f"{name}-{version}.joblib"] = buffer.getvalue()
-        answers[name] = ask(built)
-    for name, content in {
-        f"objects-{version}.pickle.xz": pickle.dumps(objects, protocol=4),
-        f"protocols-{version}.pickle.xz": pickle.dumps(protocols, protocol=4),
-        f"answers-{version}.json.xz": json.dumps(answers, separators=(",", ":")).encode(),
-    }.items():
-        files[name] = lzma.compress(content)
-    if taken := [name for name in files if (FOLDER / name).exists()]:
-        raise FileExistsError(f"Stored files are never replaced, and these exist: {taken}.")
-    for name, content in files.items():
-        (FOLDER / name).write_bytes(content)
+# Objects that hold one another
+
+SHORT_TEXTS = ["cats chase mice", "stocks fell today", "dogs chase cats", "stocks and bonds fell"]
+ROWS = [
+    {
+        "speaker": f"user{k % 4}",
+        "text": SHORT_TEXTS[k % 4],
+        "time": 7.0 * k,
+        "tags": [k % 2, 5],
+        "code": 1000 + k % 2,
+    }
+    for k in range(16)
+]
 
 
-if __name__ == "__main__":
-    from tests.stored import cases  # so that the pickles name this module, and not __main__
+def every_feature(embedding):
+    return [
+        pairs.Auto(["text", "tags", "code"]),
+        pairs.Latest("speaker"),
+        pairs.Cross(pairs.Recency(), pairs.Same("speaker")),
+        pairs.Item("speaker"),
+        pairs.Antecedent("code"),
+        pairs.Similarity("text", embedding),
+        pairs.Function(gap_in_code, columns=["code"]),
+        *pairs.chat_features(time="time"),
+        *pairs.mention_features(),
+    ]
 
-    parser = argparse.ArgumentParser(description="Store every case, with its answers.")
-    parser.add_argument("version", type=int, help="the state version of the installed code")
-    cases.write(parser.parse_args().version)
+
+def build_nested():
+    embedding = make_pipeline(CooccurrenceVectorizer(), SimplerGloVe(3, random_state=0))
+    X = embedding.fit(SHORT_TEXTS)[0].transform(SHORT_TEXTS)
+    rules = {"window": 3, "candidates": [pairs.Same("code")], "cannot_link": [pairs.Same("time")]}
+    model = clusterer(every_feature(embedding), hidden_units=1, **rules)
+    stream = model.fit(ROWS[:12], ["pets", "money"] * 6).stream()
+    stream.add(ROWS[:12], labels=[70, "money"] * 6)
+    return {
+        "embedding": embedding,
+        "precomputed": SimplerGloVe(3, context="precomputed", random_state=0).fit(X.cooccurrence),
+        "matrix": X,
+        "counts": X.cooccurrence,
+        "transformer": embedding[-1].word_vectors_.as_transformer(),
+        "clusterer": model,
+        "stream": stream,
+    }
+
+
+def ask_nested(objects):
+    return {
+        "embedding": objects["embedding"].transform(SHORT_TEXTS),
+        "transformer": objects["transformer"].transform(SHORT_TEXTS),
+        "counts": ask_counts(objects["counts"]),
+        "matrix": ask_counts(objects["matrix"].cooccurrence),
+        "score": objects["precomputed"].score(objects["counts"]),
+        "links": objects["clusterer"].links(ROWS),
+        "placed": objects["clusterer"].partial_fit(ROWS[12:]).labels_,
+        "added": objects["stream"].add(ROWS[12:]),
+        "cluster_names": objects["stream"].cluster_names,
+    }
+
+
+case("nested", build_nested, ask_nested)
+case("short_counts", lambda: build_nested()["counts"], ask_counts)
+case(
+    "short_vectors",
+    lambda: build_nested()["embedding"][-1].word_vectors_,
+    lambda words: {"words": words.words, "vectors": words.vectors, "counts": words.word_counts},
+)
+
+
+# Cases from release 0.2.0 on: records with columns of every type, chat, and more vectors.
+
+FIRST_NAMES = ["Ada", "Charles", "Grace", "Alan", "Edsger", "Zoë", "Niklaus"]
+LAST_NAMES = ["Alder", "Birch", "Cedar", "Hazel", "Larch", "Maple", "Rowan", "Willow", "Yew"]
+
+
+def make_people():
+    """Return 60 rows on 24 people. The first 20 rows are on different people."""
+    random = np.random.RandomState(4)
+    rows = []
+    for k in range(60):
+        person = k if k < 20 else int(random.randint(24))
+        name = f"{FIRST_NAMES[person % 7]} {LAST_NAMES[person % 9]}"
+        rows.append(
+            {
+                "person": person,
+                "name": name[:-1] if k % 4 == 3 else name,
+                "street": f"{3 + 7 * person} {LAST_NAMES[person % 5]} {'Road' if k % 3 else 'Rd'}",
+                "born": datetime(1950 + 2 * person, 1 + person % 12, 1 + 5 * person % 28),
+                "code": 1000 + 377 * person,
+                "amount": 950.25 + 83.5 * person + (k % 5 == 0),
+                "shop": 0 if k < 20 else 1 + k % 2,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+PEOPLE = make_people()
+BORN, CODE, AMOUNT = PEOPLE["born"], PEOPLE["code"], PEOPLE["amount"]
+IS_GIVEN = PEOPLE.index % 7 != 6
+
+
+def people(**columns):
+    return PEOPLE[["name", "street"]].assign(**columns)
+
+
+TABLES = {
+    "day_first": people(born=BORN.dt.strftime("%d/%m/%Y")),
+    "month_first": people(born=BORN.dt.strftime("%m/%d/%Y")),
+    "text_dates": people(
+        iso=BORN.dt.strftime("%Y-%m-%d"),
+        moment=BORN.dt.strftime("%d.%m.%Y 09:30"),
+        digits=BORN.dt.strftime("%Y%m%d"),
+        short_year=BORN.dt.strftime("%d/%m/%y"),
+        either_order=BORN.dt.strftime("03/%m/%Y"),
+        month_name=BORN.dt.strftime("%d %b %Y").where(IS_GIVEN, "N/A"),
+    ),
+    "typed_dates": people(
+        moment=BORN.where(IS_GIVEN),
+        day=BORN.dt.date,
+        zoned=BORN.dt.tz_localize("UTC"),
+        digits=BORN.dt.strftime("%Y%m%d").astype(int),
+    ),
+    "text_numbers": people(
+        padded=CODE.map("{:06}".format),
+        bare=CODE.astype(str).where(IS_GIVEN, ""),
+        sort_code=CODE.map(lambda code: f"{code % 89 + 10}-{code % 83 + 10}-{code % 79 + 10}"),
+        grouped=AMOUNT.map("{:,.2f}".format),
+        shortest=AMOUNT.map(repr),
+        flag=(CODE % 2).map(["false", "true"].__getitem__),
+    ),
+    "typed_numbers": people(
+        code=CODE,
+        long_code=CODE * 10**14 + 1,
+        with_gaps=CODE.where(IS_GIVEN),
+        nullable=CODE.astype("Int64").where(IS_GIVEN),
+        amount=AMOUNT.astype(np.float32),
+        decimal=AMOUNT.map(Decimal),
+        flag=CODE % 2 == 1,
+    ),
+    "numeric_source": people(shop=PEOPLE["shop"]),
+    "text_source": people(shop=PEOPLE["shop"].map(["web", "007", "7"].__getitem__)),
+    "array": people(born=BORN.dt.strftime("%m/%d/%Y")).to_numpy(object),
+}
+
+
+def fit_table(X):
+    source = "shop" if "shop" in getattr(X, "columns", ()) else None
+    ids = ["own", 90, *[None] * 38]
+    return sklearn_sglove.RecordLinker(source_column=source).fit(X[:40], ids, [(2, 3, False)])
+
+
+def fit_fields(X):
+    """Fit the record features and the generic ones that read cells, on known ids."""
+    columns = list(X)[2:]
+    features = [pairs.Fields(), pairs.Auto(columns), *map(pairs.Same, columns)]
+    model = clusterer(features, candidates=[pairs.Nearest(k=5), pairs.Same(columns[0])])
+    return model.fit(X[:40], PEOPLE["person"][:40])
+
+
+def ask_table(model, X):
+    answers = {
+        "params": params(model),
+        "names": model.pair_feature_names_,
+        "coef": model.coef_,
+        "intercept": model.intercept_,
+        "labels": model.labels_,
+        "confidence": getattr(model, "confidence_", None),
+        "cluster_names": model.cluster_names_,
+        "predict_old_rows": model.predict(X[:40]),
+        "predict": model.predict(X[40:]),
+        "cluster": model.cluster(X[30:]),
+    }
+    return plain(answers) | {"later": model.partial_fit(X[40:]).labels_}
+
+
+def build_table_stream(X):
+    stream = fit_table(X).stream(first_label=100)
+    stream.add(X[:4], labels=[7, 8, "a", ("b", 2)])
+    stream.add(X[4:40])
+    stream.merge(7, 8)
+    stream.merge("a", int(stream.labels[9]))
+    stream.relabel([25])
+    stream.relabel([26], "moved")
+    stream.remove([3, 6, 39])
+    return stream
+
+
+def ask_table_stream(stream, X):
+    answers = {
+        "n_rows": stream.n_rows,
+        "labels": stream.labels,
+        "cluster_names": stream.cluster_names,
+        "peek_at_old_rows": stream.peek(X[:40]),
+        "match": stream.match(X[40:46], topn=1),
+        "explain": stream.explain(X[10:11], 10),
+        "suggestions": stream.suggest_merges(),
+    }
+    return plain(answers) | {
+        "retired": stream.add(X[1:2], labels=[8]),
+        "add": stream.add(X[40:]),
+    }
+
+
+for name, X in TABLES.items():
+    case(f"table_{name}", partial(fit_table, X), partial(ask_table, X=X))
+    case(f"table_stream_{name}", partial(build_table_stream, X), partial(ask_table_stream, X=X))
+for name in "month_first", "text_dates", "text_numbers", "typed_numbers":
+    case(f"fields_{name}", partial(fit_fields, TABLES[name]), partial(ask_table, X=TABLES[name]))
+case(
+    "linker_after_partial_fit",
+    lambda: fit_table(TABLES["day_first"]).partial_fit(TABLES["day_first"][50:], [90, None] * 5),
+    partial(ask_table, X=TABLES["day_first"]),
+)
+case(
+    "linker_rules",
+    lambda: sklearn_sglove.RecordLinker(
+        columns=["name", "street"],
+        candidates=[pairs.Same("code"), pairs.Nearest("name", 3, source_column="shop")],
+        cannot_link=[pairs.Same("shop")],
+        threshold=0.6,
+    ).fit(PEOPLE[:40]),
+    partial(ask_table, X=PEOPLE),
+)
+case(
+    "linker_unfitted",
+    lambda: sklearn_sglove.RecordLinker(columns=["name", "code"], source_column="shop"),
+    lambda linker: {"params": params(linker), "columns": linker.columns},
+)
+case(
+    "clusterer_known_pairs",
+    lambda: clusterer(BASIC).fit(RECORDS.X[:24], known_pairs=[(0, 2, True), (1, 2, False)]),
+    lambda model: plain({"questions": model.questions(3)}) | ask_clusterer(model),
+)
+
+MESSAGES = [{key: row[key] for key in ("speaker", "text", "time")} for row in RECORDS.X]
+
+
+def ask_chat_model(model):
+    answers = {
+        "names": model.pair_feature_names_,
+        "coef": model.coef_,
+        "hidden_output_coef": model.hidden_output_coef_,
+        "cluster": model.cluster(MESSAGES[:30]),
+        "links": model.links(MESSAGES[:8]),
+    }
+    return plain(answers) | {"learned": model.partial_fit(MESSAGES[60:80], RECORDS.y[60:80]).coef_}
+
+
+def build_chat_stream():
+    stream = sklearn_sglove.load_chat_model().stream()
+    stream.add(MESSAGES[:2], labels=["ticket", 40])
+    stream.add(MESSAGES[2:60])
+    stream.merge("ticket", 40)
+    stream.remove([57])
+    return stream
+
+
+case("chat_model", lambda: sklearn_sglove.load_chat_model(), ask_chat_model)
+case(
+    "chat_model_taught",
+    lambda: sklearn_sglove.load_chat_model().partial_fit(MESSAGES[:40], RECORDS.y[:40]),
+    ask_chat_model,
+)
+case(
+    "chat_model_stream",
+    build_chat_stream,
+    lambda stream: (
+        plain({"labels": stream.labels, "cluster_names": stream.cluster_names})
+        | {"add": stream.add(MESSAGES[60:80], return_links=True)}
+    ),
+)
+case(
+    "stream_plain_features",
+    partial(
+        build_stream,
+        [
+            f
+            for name in FEATURES
+            if name not in ("function", "similarity_tfidf", "similarity_vectors")
+            for f in FEATURES[name]
+        ],
+        RECORDS,
+        30,
+        [],
+        {},
+    ),
+    partial(ask_stream, data=RECORDS, ids=[]),
+)
+stream_case("stream_mentions_text_only", 24, pairs.mention_features(), MENTIONS)
+
+PARTS = ["datasets", "io", "linking", "metrics", "pairs", "plot"]
+
+
+def ask_spelled(words):
+    return ask_vectors(words) | {
+        "unknown": words[["mounted", "singal"]],
+        "transform": words.as_transformer().transform(["New York mice", "stokcs rebooting"]),
+    }
+
+
+def ask_items(items):
+    return {
+        "words": items.words,
+        "vectors": items.vectors,
+        "recommend": items.recommend_many([[0], [1, 11], []], 3),
+    }
+
+
+def build_subwords():
+    model = SimplerGloVe(3, subwords=(2, 4), random_state=0)
+    return model.fit(CooccurrenceVectorizer().fit_transform(TEXTS)).word_vectors_
+
+
+def build_items():
+    X = CooccurrenceVectorizer(window="document").fit_transform(BASKETS)
+    return SimplerGloVe(2, random_state=0).fit(X).word_vectors_
+
+
+case("vectors_subwords", build_subwords, ask_spelled)
+case("vectors_adapted", lambda: build_adapted_pipeline()[-1].word_vectors_, ask_spelled)
+case("vectors_of_numbered_items", build_items, ask_items)
+case(
+    "glove_adapted",
+    lambda: build_adapted_pipeline()[-1],
+    lambda model: {"components": model.components_, "init": model.init.vectors},
+)
+case(
+    "vectorizer_phrases",
+    lambda: build_adapted_pipeline()[0],
+    partial(ask_vectorizer, documents=["mice in New York", *NEW_TEXTS]),
+)
+case(
+    "analyzer_phrases",
+    lambda: build_adapted_pipeline()[0].build_analyzer(),
+    lambda analyzer: {"tokens": analyzer("Mice in New York")},
+)
+case(
+    "document_matrix_unknown_words",
+    lambda: CooccurrenceVectorizer().fit(TEXTS[:12]).transform([*NEW_TEXTS, *TEXTS[:8]]),
+    ask_matrix,
+)
+case(
+    "gensim_vectors",
+    lambda: [build_items().to_gensim()],
+    lambda keyed: {"keys": keyed[0].index_to_key, "by_id": keyed[0][11]},
+)
+case(
+    "public_names",
+    lambda: [
+        getattr(part, name)
+        for part in (sklearn_sglove, *(getattr(sklearn_sglove, name) for name in PARTS))
+        for name in part.__all__
+        if callable(getattr(part, name))
+    ],
+    lambda found: {
+        "names": [each.__name__ for each in found],
+        "are public": all(
+            any(
+                getattr(getattr(sklearn_sglove, name, sklearn_sglove), each.__name__, None) is each
+                for name in ["", *PARTS]
+            )
+            for each in found
+        ),
+    },
+)

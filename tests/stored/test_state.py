@@ -16,9 +16,10 @@ from sklearn_sglove import LeftLinkClusterer, _storage, pairs
 from sklearn_sglove._storage import _container, _stored
 from sklearn_sglove.linking import ClusterStream
 from sklearn_sglove.pairs._core._feature import Output
-from tests.stored.write import FOLDER, ROWS, build, describe_kinds, features, gap_in_code
+from tests.stored.cases import FOLDER, ROWS, build_nested, every_feature, gap_in_code
+from tests.stored.kinds import describe_kinds
 
-PLAIN_FEATURES = [f for f in features(None) if not isinstance(f, pairs.Function)]
+PLAIN_FEATURES = [f for f in every_feature(None) if not isinstance(f, pairs.Function)]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ class Recording(pickle.Unpickler):
 
 
 def test_a_pickle_names_only_one_loader_and_no_compiled_object():
-    unpickler = Recording(pickle.dumps(build()))
+    unpickler = Recording(pickle.dumps(build_nested()))
     unpickler.load()
     ours = {name for name in unpickler.names if name.startswith(("sklearn_sglove", "numba"))}
     assert ours == {"sklearn_sglove._storage.restore"}
@@ -65,7 +66,7 @@ def test_the_stored_kinds_are_the_promised_ones():
 def test_estimators_and_streams_are_saved_and_loaded_without_pickle(
     model, stream, path, monkeypatch
 ):
-    objects = build()
+    objects = build_nested()
     vectorizer, glove = objects["embedding"]
     for name in "load", "loads", "Unpickler":
         monkeypatch.setattr(pickle, name, None)

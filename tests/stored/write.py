@@ -1,32 +1,27 @@
-"""Write one small file of each stored form: ``python -m tests.stored.write``.
+"""Store every case for the present release: ``python -m tests.stored.write``.
 
-Run it after raising a version. The files of earlier versions stay as they are, for good.
+Each release has one archive, which is never changed. For each case it holds the answers, as
+``NAME.json``, and each form in which a user could have stored the object, as ``NAME.FORM``.
 """
 
-import lzma
+import json
 import pickle
+import shutil
+import tarfile
 import tempfile
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-import numpy as np
-from sklearn.pipeline import make_pipeline
+import joblib
 
-from sklearn_sglove import CooccurrenceVectorizer, LeftLinkClusterer, SimplerGloVe, pairs
-from sklearn_sglove._cli import main as run_command
-from sklearn_sglove._storage import KINDS, STATE_VERSION, VERSION
+import sklearn_sglove
+from tests.stored import cases
+from tests.stored.cases import CASES, FOLDER
+from tests.stored.file_cases import FILE_CASES
 
-FOLDER = Path(__file__).parent
-TEXTS = ["cats chase mice", "stocks fell today", "dogs chase cats", "stocks and bonds fell"]
-ROWS = [
-    {
-        "speaker": f"user{k % 4}",
-        "text": TEXTS[k % 4],
-        "time": 7.0 * k,
-        "tags": [k % 2, 5],
-        "code": 1000 + k % 2,
-    }
-    for k in range(16)
-]
+# A pickle of release 0.1.0 names this function here.
+gap_in_code = cases.gap_in_code
 SHOPS = """name,street,phone,shop
 Alder Books,12 Mill Lane,0113 496 0182,A-1
 Birch Cafe,3 Harbour Road,0117 496 0555,
@@ -34,97 +29,75 @@ ALDER BOOKS LTD,12 Mill Ln,0113-4960182,
 Cedar Tools,80 Station Square,,
 """
 
+JOBLIB_CASES = ["clusterer_constrained", "stream_constrained", "vectors_pipeline"]
+PROTOCOL_CASES = [*JOBLIB_CASES, "document_matrix", "word_vectors", "scorer_name", "placement"]
+# An earlier release's object may differ from a new one even after it is stored again.
+REOPENED_CASES = """
+    analyzer_default clusterer_chat clusterer_frame clusterer_mentions clusterer_named_ids
+    clusterer_sparse cooccurrence document_matrix feature_sides feature_similarity_text
+    glove_document glove_window stream_candidates stream_cannot_link_window stream_chat
+    stream_every_feature stream_named_ids text_corpus transformer transformer_options
+    unfitted_chat_features vectorizer_default vectorizer_options vectorizer_unfitted
+    vectors_pipeline word_vectors
+""".split()  # noqa: SIM905
 
-def gap_in_code(items, antecedents):
-    return np.abs(items["code"] - antecedents["code"])
-
-
-def features(embedding):
-    return [
-        pairs.Auto(["text", "tags", "code"]),
-        pairs.Latest("speaker"),
-        pairs.Cross(pairs.Recency(), pairs.Same("speaker")),
-        pairs.Item("speaker"),
-        pairs.Antecedent("code"),
-        pairs.Similarity("text", embedding),
-        pairs.Function(gap_in_code, columns=["code"]),
-        *pairs.chat_features(time="time"),
-        *pairs.mention_features(),
-    ]
+RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
 
 
-def build():
-    """Return an object of each kind that users pickle, and what it must still give."""
-    embedding = make_pipeline(CooccurrenceVectorizer(), SimplerGloVe(3, random_state=0))
-    X = embedding.fit(TEXTS)[0].transform(TEXTS)
-    clusterer = LeftLinkClusterer(
-        pair_features=features(embedding),
-        window=3,
-        candidates=[pairs.Same("code")],
-        cannot_link=[pairs.Same("time")],
-        hidden_units=1,
-        random_state=0,
-    ).fit(ROWS[:12], ["pets", "money"] * 6)
-    stream = clusterer.stream()
-    stream.add(ROWS[:12], labels=[70, "money"] * 6)
-    return {
-        "embedding": embedding,
-        "precomputed": SimplerGloVe(3, context="precomputed").fit(X.cooccurrence),
-        "matrix": X,
-        "counts": X.cooccurrence,
-        "transformer": embedding[-1].word_vectors_.as_transformer(),
-        "clusterer": clusterer,
-        "stream": stream,
-        "documents": embedding.transform(TEXTS),
-        "links": clusterer.links(ROWS).toarray(),
-    }
+@cache
+def read(release):
+    """Return the content of each file in a release's archive."""
+    with tarfile.open(FOLDER / f"{release}.tar.xz") as archive:
+        return {file.name: archive.extractfile(file).read() for file in archive if file.isfile()}
 
 
-def describe_kinds():
-    """Return a line for each stored kind: its version, and the fields that it declares."""
-    return [
-        " ".join([kind, str(cls._version), *(name.strip("_") for name in cls._fields)])
-        for kind, cls in sorted(KINDS.items())
-    ]
+def store(value, name, folder):
+    """Write an object in each of its forms, and then its answers, since asking may change it."""
+    case = name.partition("-from-")[0]
+    (folder / f"{name}.pickle").write_bytes(pickle.dumps(value, protocol=4))
+    if hasattr(value, "save"):
+        # An object that holds a user's code cannot be saved.
+        with suppress(TypeError):
+            value.save(folder / f"{name}.sglove")
+    if name in JOBLIB_CASES:
+        joblib.dump(value, folder / f"{name}.joblib")
+    if name in PROTOCOL_CASES:
+        for protocol in 0, 2, 5:
+            (folder / f"{name}.pickle{protocol}").write_bytes(pickle.dumps(value, protocol))
+    (folder / f"{name}.json").write_text(json.dumps(CASES[case].ask(value)))
 
 
-def write_link_state(path):
-    with tempfile.TemporaryDirectory() as folder:
-        table, state = Path(folder, "shops.csv"), Path(folder, "state")
-        table.write_text(SHOPS)
-        assert run_command(["link", str(table), "--label", "shop", "--state", str(state)]) == 0
-        path.write_bytes(state.read_bytes())
+def write(release):
+    """Write a release's archive. The answers come from objects as built, not from their pickles."""
+    target = FOLDER / f"{release}.tar.xz"
+    if target.exists():
+        raise FileExistsError(f"{target} is never replaced. Raise __version__.")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        shutil.copy(FOLDER / "kinds.txt", folder)
+        for name, case in CASES.items():
+            store(case.build(), name, folder)
+        for earlier in RELEASES:
+            for name in REOPENED_CASES:
+                value = pickle.loads(read(earlier)[f"{name}.pickle"])
+                store(value, f"{name}-from-{earlier.replace('.', '_')}", folder)
+        for name, case in FILE_CASES.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                case.build(path := Path(scratch, "stored"))
+                (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / f"{name}.path")
+                (folder / f"{name}.json").write_text(json.dumps(case.ask(path)))
+        pack(folder, target)
 
 
-def main():
-    objects = build()
-    if not (path := FOLDER / f"state-{STATE_VERSION}.pickle.xz").exists():
-        path.write_bytes(lzma.compress(pickle.dumps(objects, protocol=4)))
-    vectorizer, glove = objects["embedding"]
-    clusterer = LeftLinkClusterer(pair_features=[pairs.Same("code")], window=3, random_state=0)
-    stream = clusterer.fit(ROWS[:12], ["pets", "money"] * 6).stream()
-    stream.add(ROWS[:12], labels=[70, "money"] * 6)
-    saved = {
-        "counts": objects["counts"],
-        "vectors": glove.word_vectors_,
-        "vectorizer": vectorizer,
-        "glove": glove,
-        "clusterer": clusterer,
-        "stream": stream,
-    }
-    for name, value in saved.items():
-        if not (path := FOLDER / f"{name}-{VERSION}.sglove").exists():
-            value.save(path)
-    if not (path := FOLDER / f"blocks-{KINDS['CountsFolder']._version}").exists():
-        vectorizer.count(TEXTS, folder=path)
-    if not (path := FOLDER / f"checkpoint-{KINDS['Checkpoint']._version}.sglove").exists():
-        SimplerGloVe(3, max_iter=2, random_state=0).fit(objects["counts"], checkpoint=path)
-    if not (path := FOLDER / f"link_state-{KINDS['LinkState']._version}.sglove").exists():
-        write_link_state(path)
-    (FOLDER / "kinds.txt").write_text("\n".join(describe_kinds()) + "\n")
+def pack(folder, target):
+    """Write an archive of a folder's files, without their owners and times."""
+    with tarfile.open(target, "x:xz") as archive:
+        for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+            file = tarfile.TarInfo(path.relative_to(folder).as_posix())
+            file.size = path.stat().st_size
+            with path.open("rb") as content:
+                archive.addfile(file, content)
 
 
 if __name__ == "__main__":
-    from tests.stored import write  # so that the pickle names this module, and not __main__
-
-    write.main()
+    write(sklearn_sglove.__version__)

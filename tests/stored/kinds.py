@@ -1,0 +1,18 @@
+"""Renew ``kinds.txt``, the list of stored kinds: ``python -m tests.stored.kinds``."""
+
+from pathlib import Path
+
+import sklearn_sglove._cli  # noqa: F401
+from sklearn_sglove._storage import KINDS
+
+
+def describe_kinds():
+    """Return a line for each stored kind: its version, and the fields that it declares."""
+    return [
+        " ".join([kind, str(cls._version), *(name.strip("_") for name in cls._fields)])
+        for kind, cls in sorted(KINDS.items())
+    ]
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("kinds.txt").write_text("\n".join(describe_kinds()) + "\n")

@@ -1,0 +1,129 @@
+"""Whatever a release has stored opens, and answers as it did then."""
+
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+
+import joblib
+import pytest
+
+from tests.stored.cases import CASES, unpickle
+from tests.stored.file_cases import FILE_CASES
+from tests.stored.write import RELEASES, read
+
+# scikit-learn warns of every pickle from another of its own releases.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+def stored_as(form):
+    """Return the release and the name of each case that is stored in a form."""
+    files = {(release, file.split("/")[0]) for release in RELEASES for file in read(release)}
+    return sorted((release, file.split(".")[0]) for release, file in files if file.endswith(form))
+
+
+def assert_alike(found, expected, where):
+    if isinstance(expected, dict):
+        # A later release may have more parameters.
+        if not where.endswith(".params"):
+            assert found.keys() == expected.keys(), where
+        for key, part in expected.items():
+            assert_alike(found[key], part, f"{where}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), where
+        for index, part in enumerate(expected):
+            assert_alike(found[index], part, f"{where}[{index}]")
+    elif isinstance(expected, float):
+        # Another processor may round differently.
+        assert found == pytest.approx(expected, rel=1e-3, abs=2e-4, nan_ok=True), where
+    else:
+        assert found == expected, where
+
+
+def assert_answers(stored, release, name):
+    case = (CASES | FILE_CASES)[name.partition("-from-")[0]]
+    assert_alike(case.ask(stored), json.loads(read(release)[f"{name}.json"]), name)
+
+
+def load(release, name, form=".pickle"):
+    if "corpus" in name and os.name == "nt":
+        pytest.skip("the pickle holds a POSIX path")
+    return unpickle(read(release)[name + form])
+
+
+def extract(release, name, folder):
+    """Write a stored file, or a stored folder's files, and return the path."""
+    for file, content in read(release).items():
+        if file.split("/")[0] == name:
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_bytes(content)
+    return folder / name
+
+
+@pytest.mark.parametrize(("release", "name"), stored_as(".pickle"))
+def test_pickle(release, name):
+    stored = load(release, name)
+    again = pickle.dumps(stored)
+    assert_answers(stored, release, name)
+    assert_answers(pickle.loads(again), release, name)
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+@pytest.mark.parametrize(("release", "name"), stored_as(".pickle0"))
+def test_other_protocols(release, name, protocol):
+    assert_answers(load(release, name, f".pickle{protocol}"), release, name)
+
+
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+@pytest.mark.parametrize(("release", "name"), stored_as(".joblib"))
+def test_joblib(release, name, mmap_mode, tmp_path):
+    path = extract(release, f"{name}.joblib", tmp_path)
+    assert_answers(joblib.load(path, mmap_mode=mmap_mode), release, name)
+
+
+@pytest.mark.parametrize(("release", "name"), stored_as(".sglove"))
+def test_saved_file(release, name, tmp_path):
+    path = extract(release, f"{name}.sglove", tmp_path)
+    assert_answers(type(load(release, name)).load(path), release, name)
+
+
+@pytest.mark.parametrize(("release", "name"), stored_as(".path"))
+def test_link_state_checkpoint_or_folder(release, name, tmp_path):
+    assert_answers(extract(release, f"{name}.path", tmp_path), release, name)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_pickle_finds_its_names_before_the_package_is_imported(release):
+    # Python looks for each folder on the way to a module, and these may be gone too.
+    names = re.findall(rb"sklearn_sglove[\w.]*", read(release)["public_names.pickle"])
+    deepest = max(names, key=lambda name: name.count(b".")).decode()
+    program = f"import {deepest}, pickle, sys; pickle.load(sys.stdin.buffer)"
+    given = read(release)["public_names.pickle"]
+    subprocess.run([sys.executable, "-c", program], input=given, check=True)
+
+
+def test_a_new_pickle_names_no_private_module():
+    data = pickle.dumps(CASES["public_names"].build(), protocol=0)
+    modules = set(re.findall(rb"c(sklearn_sglove.*)\n", data))
+    assert b"sklearn_sglove.metrics" in modules
+    assert [module for module in modules if b"._" in module] == []
+
+
+def test_every_case_is_stored():
+    assert {name for _, name in stored_as(".json")} >= CASES.keys() | FILE_CASES.keys()
+
+
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_every_kind_of_a_release_has_an_example(release):
+    lines = read(release)["kinds.txt"].splitlines()
+    found = re.findall(rb'"object":\["(\w+)",(\d+)', b"".join(read(release).values()))
+    assert set(found) == {tuple(line.split()[:2]) for line in lines}
+
+
+def test_every_kind_of_the_first_release_has_an_example():
+    # Its pickles name classes, and it has each kind of which the next has a second version.
+    lines = map(bytes.split, read("0.2.0")["kinds.txt"].splitlines())
+    pickles = b"".join(read("0.1.0").values())
+    assert [kind for kind, version, *_ in lines if version != b"1" and kind not in pickles] == []
