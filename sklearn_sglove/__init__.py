@@ -1,6 +1,18 @@
 """Word vectors and online clustering as scikit-learn estimators."""
 
-from sklearn_sglove import _storage, datasets, io, metrics, pairs, plot
+import sys
+
+from sklearn_sglove import (
+    _storage,
+    cooccurrence,
+    datasets,
+    embedding,
+    io,
+    linking,
+    metrics,
+    pairs,
+    plot,
+)
 from sklearn_sglove.cooccurrence import (
     Cooccurrence,
     CooccurrenceBlocks,
@@ -11,7 +23,7 @@ from sklearn_sglove.cooccurrence import (
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
 from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker, load_chat_model
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Cooccurrence",
@@ -31,4 +43,7 @@ __all__ = [
     "plot",
 ]
 
+_storage.use_public_paths(
+    [cooccurrence, datasets, embedding, io, linking, metrics, pairs, sys.modules[__name__]]
+)
 _storage.install_old_paths()

@@ -2,7 +2,7 @@
 
 from sklearn_sglove._storage._checks import Array, Maybe, check_field, check_offsets, require
 from sklearn_sglove._storage._container import MAGIC, VERSION, is_mapped, saved_kind
-from sklearn_sglove._storage._legacy import install_old_paths
+from sklearn_sglove._storage._migrations._module_paths import install_old_paths, use_public_paths
 from sklearn_sglove._storage._plain import KINDS
 from sklearn_sglove._storage._stored import STATE_VERSION, Saveable, Stored, restore, stored
 
@@ -23,6 +23,7 @@ __all__ = [
     "restore",
     "saved_kind",
     "stored",
+    "use_public_paths",
 ]
 
 # Every pickle names this function, so its path must outlive the module that defines it.

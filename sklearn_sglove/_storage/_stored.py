@@ -12,9 +12,9 @@ import numpy as np
 
 from sklearn_sglove._files import PathLike, write_atomically
 from sklearn_sglove._sklearn import renew_metadata_request
-from sklearn_sglove._storage import _container, _legacy
+from sklearn_sglove._storage import _container
 from sklearn_sglove._storage._checks import Maybe, check_field, require
-from sklearn_sglove._storage._migrations import STEPS
+from sklearn_sglove._storage._migrations import STEPS, _first_release
 from sklearn_sglove._storage._plain import KINDS, Decoder, Encoder, LaterRelease
 
 STATE_VERSION = 2
@@ -22,6 +22,7 @@ STATE_VERSION = 2
 
 # In place of a pickle protocol, for a copy within this process.
 _COPYING = object()
+_PACKED = "_sglove_state"
 _Class = TypeVar("_Class", bound=type["Stored"])
 # The files whose class is not public.
 _OPENED_BY = {
@@ -104,22 +105,32 @@ class Stored:
 
     def _split_state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the state, and the attributes that a user or scikit-learn has added."""
-        attributes = dict(self.__getstate__())
+        attributes = vars(self).copy()
         return self._to_state(attributes), attributes
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self).copy()
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+    def _pack(self, *, copying: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Return the arguments of `restore` but the last, and the added attributes."""
         state, extra = self._split_state()
-        encoder, file = Encoder(foreign=[], copying=protocol is _COPYING), io.BytesIO()
+        encoder, file = Encoder(foreign=[], copying=copying), io.BytesIO()
         header = {"kind": self._kind, "state": encoder.encode_object(self, state, {})}
         _container.write_header(file, header, encoder.arrays)
         if not self._maps_arrays:
             _container.write_arrays(file, encoder.arrays)
         apart = encoder.arrays if self._maps_arrays else None
-        subclass = None if type(self) is KINDS[self._kind] else type(self)
-        return restore, (STATE_VERSION, file.getvalue(), apart, encoder.foreign, subclass), extra
+        return (STATE_VERSION, file.getvalue(), apart, encoder.foreign), extra
+
+    def __getstate__(self) -> dict[str, Any]:
+        # skops stores an object by its class and this.
+        packed, extra = self._pack()
+        return {_PACKED: packed, **extra}
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if type(self) is KINDS[self._kind]:
+            packed, extra = self._pack(copying=protocol is _COPYING)
+            return restore, (*packed, None), extra
+        # A user's subclass may leave attributes of its own out of `__getstate__`.
+        extra = dict(self.__getstate__())
+        return restore, (*extra.pop(_PACKED), type(self)), extra
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         if self._is_immutable:
@@ -136,12 +147,17 @@ class Stored:
     __copy__ = __deepcopy__
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        # `restore` has filled the object, unless the pickle is older than it.
-        if not vars(self):
+        extra = dict(attributes)
+        if _PACKED in extra:
+            vars(self).update(vars(restore(*extra.pop(_PACKED), type(self))))
+        elif not vars(self):
+            # Only a pickle of the first release starts from a blank object, without `restore`.
             with _refusing("This pickle", self._kind):
-                attributes = _legacy.version_1_attributes(self._kind, attributes)
-                self._adopt(Stored._to_state(self, attributes), 1)
-        vars(self).update(attributes)
+                state, extra = _first_release.pickled_state(
+                    self._kind, extra, _defaults(self._kind)
+                )
+                self._adopt(state, 1)
+        vars(self).update(extra)
         renew_metadata_request(self)
 
 
@@ -190,7 +206,9 @@ class Saveable(Stored):
                 raise ValueError(f"{path} holds a {kind}, not a {cls._kind}. {advice}")
             arrays = _container.read_arrays(file, header, path, mapped)
         with _refusing(path, kind):
-            state = _legacy.version_1_file(header) if header["version"] == 1 else header["state"]
+            state = (
+                _first_release.saved_state(header) if header["version"] == 1 else header["state"]
+            )
             return Decoder(arrays, ()).decode_object(state, cls)
 
 
