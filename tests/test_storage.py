@@ -99,7 +99,7 @@ def test_other_kinds_and_later_versions_are_named(path, monkeypatch):
     with pytest.raises(ValueError, match=r"Use WordVectors\.load"):
         Cooccurrence.load(path)
     with monkeypatch.context() as patch:
-        patch.setattr(_storage._container, "VERSION", 99)
+        patch.setattr(_storage._file_format, "VERSION", 99)
         VECTORS.save(path)
     with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         WordVectors.load(path)

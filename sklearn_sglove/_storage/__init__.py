@@ -1,9 +1,9 @@
 """How objects are saved and pickled, and how those of any release are read back."""
 
-from sklearn_sglove._storage._checks import Array, Maybe, check_field, check_offsets, require
-from sklearn_sglove._storage._container import MAGIC, VERSION, is_mapped, saved_kind
+from sklearn_sglove._storage._encoding import KINDS
+from sklearn_sglove._storage._field_checks import Array, Maybe, check_field, check_offsets, require
+from sklearn_sglove._storage._file_format import MAGIC, VERSION, is_mapped, saved_kind
 from sklearn_sglove._storage._migrations._module_paths import install_old_paths, use_public_paths
-from sklearn_sglove._storage._plain import KINDS
 from sklearn_sglove._storage._stored import STATE_VERSION, Saveable, Stored, restore, stored
 
 __all__ = [

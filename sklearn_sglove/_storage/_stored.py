@@ -12,10 +12,10 @@ import numpy as np
 
 from sklearn_sglove._files import PathLike, write_atomically
 from sklearn_sglove._sklearn import renew_metadata_request
-from sklearn_sglove._storage import _container
-from sklearn_sglove._storage._checks import Maybe, check_field, require
+from sklearn_sglove._storage import _file_format
+from sklearn_sglove._storage._encoding import KINDS, Decoder, Encoder, LaterRelease
+from sklearn_sglove._storage._field_checks import Maybe, check_field, require
 from sklearn_sglove._storage._migrations import STEPS, _first_release
-from sklearn_sglove._storage._plain import KINDS, Decoder, Encoder, LaterRelease
 
 STATE_VERSION = 2
 """The version of the arguments of `restore`. Each kind of object has a version of its own too."""
@@ -113,9 +113,9 @@ class Stored:
         state, extra = self._split_state()
         encoder, file = Encoder(foreign=[], copying=copying), io.BytesIO()
         header = {"kind": self._kind, "state": encoder.encode_object(self, state, {})}
-        _container.write_header(file, header, encoder.arrays)
+        _file_format.write_header(file, header, encoder.arrays)
         if not self._maps_arrays:
-            _container.write_arrays(file, encoder.arrays)
+            _file_format.write_arrays(file, encoder.arrays)
         apart = encoder.arrays if self._maps_arrays else None
         return (STATE_VERSION, file.getvalue(), apart, encoder.foreign), extra
 
@@ -178,8 +178,8 @@ class Saveable(Stored):
         encoder = Encoder(foreign=None)
         header = {"kind": self._kind, "state": encoder.encode_object(self, *self._split_state())}
         with write_atomically(path) as file:
-            _container.write_header(file, header, encoder.arrays)
-            _container.write_arrays(file, encoder.arrays)
+            _file_format.write_header(file, header, encoder.arrays)
+            _file_format.write_arrays(file, encoder.arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -200,11 +200,11 @@ class Saveable(Stored):
     @classmethod
     def _load(cls, path: PathLike, mapped: bool) -> Self:
         with open(path, "rb") as file:
-            header = _container.read_header(file, path)
+            header = _file_format.read_header(file, path)
             if (kind := header["kind"]) != cls._kind:
                 advice = _OPENED_BY.get(kind, f"Use {kind}.load.")
                 raise ValueError(f"{path} holds a {kind}, not a {cls._kind}. {advice}")
-            arrays = _container.read_arrays(file, header, path, mapped)
+            arrays = _file_format.read_arrays(file, header, path, mapped)
         with _refusing(path, kind):
             state = (
                 _first_release.saved_state(header) if header["version"] == 1 else header["state"]
@@ -219,12 +219,12 @@ def restore(version: int, *payload: Any) -> Any:
     name = "This pickle"
     data, apart, foreign, subclass = payload
     file = io.BytesIO(data)
-    header = _container.read_header(file, name)
+    header = _file_format.read_header(file, name)
     if apart is None:
-        arrays = _container.read_arrays(file, header, name, mapped=False)
+        arrays = _file_format.read_arrays(file, header, name, mapped=False)
     else:
         arrays = dict(zip(header["arrays"], map(np.ascontiguousarray, apart), strict=True))
-        _container.check_arrays(arrays, header, name)
+        _file_format.check_arrays(arrays, header, name)
     with _refusing(name, header["kind"]):
         return Decoder(arrays, foreign).decode_object(header["state"], subclass)
 

@@ -13,7 +13,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, _storage, pairs
-from sklearn_sglove._storage import _container, _stored
+from sklearn_sglove._storage import _file_format, _stored
 from sklearn_sglove.linking import ClusterStream
 from sklearn_sglove.pairs._core._feature import Output
 from tests.stored.cases import FOLDER, ROWS, build_nested, every_feature, gap_in_code
@@ -142,11 +142,11 @@ def test_a_thousand_cuts_and_bit_flips_give_an_error_or_the_same_labels(form, st
 def rewrite(path, change):
     """Write a file again with other arrays, and with checksums that agree with them."""
     with open(path, "rb") as file:
-        header = _container.read_header(file, path)
-        arrays = change(list(_container.read_arrays(file, header, path, False).values()))
+        header = _file_format.read_header(file, path)
+        arrays = change(list(_file_format.read_arrays(file, header, path, False).values()))
     with open(path, "wb") as file:
-        _container.write_header(file, {key: header[key] for key in ("kind", "state")}, arrays)
-        _container.write_arrays(file, arrays)
+        _file_format.write_header(file, {key: header[key] for key in ("kind", "state")}, arrays)
+        _file_format.write_arrays(file, arrays)
     return len(arrays)
 
 

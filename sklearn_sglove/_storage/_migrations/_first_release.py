@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sklearn_sglove._storage._encoding import LaterRelease
 from sklearn_sglove._storage._migrations._steps import State, make
-from sklearn_sglove._storage._plain import LaterRelease
 
 _SIDE = "output_names_ numeric_ center_ scale_ with_gaps_ categories_ _names"
 # The attributes that make up version 1 of each kind's state, once they are converted.

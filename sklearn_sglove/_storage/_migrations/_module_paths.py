@@ -12,8 +12,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from sklearn_sglove._storage._encoding import KINDS
 from sklearn_sglove._storage._migrations._first_release import STAND_INS
-from sklearn_sglove._storage._plain import KINDS
 
 _PACKAGE = "sklearn_sglove"
 # A package comes before the modules in it.

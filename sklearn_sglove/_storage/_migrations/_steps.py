@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn_sglove._storage._plain import KINDS
+from sklearn_sglove._storage._encoding import KINDS
 
 State = dict[str, Any]
 Step = Callable[[State], State]

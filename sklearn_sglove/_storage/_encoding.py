@@ -14,8 +14,8 @@ from uuid import UUID
 
 import numpy as np
 
-from sklearn_sglove._storage._checks import require
-from sklearn_sglove._storage._container import DTYPE
+from sklearn_sglove._storage._field_checks import require
+from sklearn_sglove._storage._file_format import DTYPE
 
 KINDS: dict[str, Any] = {}
 """Each stored class, by the name under which it is stored."""
