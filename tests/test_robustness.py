@@ -1,6 +1,7 @@
 """Fits in the settings of a server: threads, forks, read-only memory and disks, and Ctrl-C."""
 
 import _thread
+import multiprocessing
 import os
 import shutil
 import signal
@@ -21,13 +22,6 @@ from sklearn_sglove import CooccurrenceVectorizer, LeftLinkClusterer, SimplerGlo
 from .reference import topic_texts
 
 TEXTS, Y = topic_texts(0, n_documents=30)
-FIT = """
-from sklearn_sglove import CooccurrenceVectorizer, LeftLinkClusterer, SimplerGloVe
-def fit():
-    X = CooccurrenceVectorizer(n_jobs=2).fit_transform(["a b c", "a b d", "x y z", "x y w"])
-    X = SimplerGloVe(4, n_jobs=2, random_state=0).fit_transform(X)
-    return LeftLinkClusterer(n_jobs=2, random_state=0).fit(X, [0] * 4, [0, 0, 1, 1]).coef_.tobytes()
-"""
 
 
 def fit_all(solver):
@@ -38,12 +32,6 @@ def fit_all(solver):
     )
 
 
-def run(program, **options):
-    return subprocess.check_output(
-        [sys.executable, "-c", program], text=True, timeout=600, **options
-    )
-
-
 def test_four_threads_fit_at_once():
     solvers = ["als", "adagrad"] * 4
     with ThreadPoolExecutor(4) as pool:
@@ -51,9 +39,11 @@ def test_four_threads_fit_at_once():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_fits_after_its_parent():
-    program = "import os\nbefore = fit()\nos.wait() if os.fork() else print(fit() == before)"
-    assert run(FIT + program).split() == ["True"]
+    before = fit_all("als")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(fit_all, ["als"]).get(timeout=600), before)
 
 
 def test_read_only_inputs(tmp_path):
@@ -62,9 +52,7 @@ def test_read_only_inputs(tmp_path):
     joblib.dump((X, X.cooccurrence, models[0].fit_transform(X), Y), tmp_path / "inputs")
     expected = models[0].components_, models[1].fit(models[0].transform(X), Y).coef_
     X, counts, rows, y = joblib.load(tmp_path / "inputs", mmap_mode="r")
-    assert not (X.data.flags.writeable)
-    assert not (counts.matrix.data.flags.writeable)
-    assert not (rows.flags.writeable)
+    assert not any(array.flags.writeable for array in (X.data, counts.matrix.data, rows))
     for given in X, counts:
         assert_array_equal(models[0].fit(given).components_, expected[0])
     assert_array_equal(models[1].fit(rows, y).coef_, expected[1])
@@ -81,8 +69,15 @@ def test_an_install_with_no_writable_cache(tmp_path):
     blocked = str(package / "__pycache__" / "below")
     names = "HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR"
     environment = {**os.environ, **dict.fromkeys(names, blocked), "PYTHONPATH": str(tmp_path)}
-    program = FIT + "import sklearn_sglove\nprint(len(fit()) > 0, sklearn_sglove.__file__)"
-    assert run(program, cwd=tmp_path, env=environment).startswith(f"True {package}")
+    # Every kernel is set up on import, so it is enough to run one.
+    program = (
+        "import sklearn_sglove as package\n"
+        "print(package.metrics.one_to_one_score([0, 1, 1, 1], [0, 0, 1, 1]), package.__file__)"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, text=True, timeout=600
+    )
+    assert output.startswith(f"0.75 {package}")
     assert not list(tmp_path.rglob("*.kernel"))
 
 
@@ -98,7 +93,7 @@ def test_ctrl_c_ends_a_fit_and_leaves_the_last_one(model, request):
     X = CooccurrenceVectorizer().fit_transform(TEXTS)
     before = model.set_params(max_iter=2).fit(X, Y).loss_curve_
     n_threads = threading.active_count()
-    timer = threading.Timer(0.3, _thread.interrupt_main)
+    timer = threading.Timer(0.15, _thread.interrupt_main)
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         model.set_params(max_iter=10**9).fit(X, Y)

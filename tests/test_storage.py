@@ -1,6 +1,6 @@
+import multiprocessing
 import os
-import subprocess
-import sys
+import signal
 
 import numpy as np
 import pytest
@@ -122,17 +122,18 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_process_killed_during_a_save_leaves_the_old_file(path):
+    def save_and_die():
+        os.fsync = lambda _: signal.raise_signal(signal.SIGKILL)
+        WordVectors(["x"], [[1]]).save(path)
+
     VECTORS.save(path)
-    program = (
-        "import os, sys; from sklearn_sglove import WordVectors;"
-        "os.fsync = lambda _: (print(flush=True), sys.stdin.read());"
-        "WordVectors(['x'], [[1]]).save(sys.argv[1])"
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", program, path], **pipes) as process:
-        assert process.stdout.readline()
-        process.kill()
+    process = multiprocessing.get_context("fork").Process(target=save_and_die)
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
     assert list(WordVectors.load(path).words) == WORDS
 
 

@@ -10,9 +10,10 @@ import sys
 import joblib
 import pytest
 
+from sklearn_sglove import __version__
 from tests.stored.cases import CASES, unpickle
 from tests.stored.file_cases import FILE_CASES
-from tests.stored.write import RELEASES, read
+from tests.stored.write import RELEASES, read, release_number
 
 # scikit-learn warns of every pickle from another of its own releases.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -94,13 +95,11 @@ def test_link_state_checkpoint_or_folder(release, name, tmp_path):
     assert_answers(extract(release, f"{name}.path", tmp_path), release, name)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_pickle_finds_its_names_before_the_package_is_imported(release):
+def test_a_pickle_finds_its_names_before_the_package_is_imported():
     # Python looks for each folder on the way to a module, and these may be gone too.
-    names = re.findall(rb"sklearn_sglove[\w.]*", read(release)["public_names.pickle"])
-    deepest = max(names, key=lambda name: name.count(b".")).decode()
-    program = f"import {deepest}, pickle, sys; pickle.load(sys.stdin.buffer)"
-    given = read(release)["public_names.pickle"]
+    first = b"csklearn_sglove.pairs._generic._sides\nItem\n."
+    given = first + b"".join(read(release)["public_names.pickle"] for release in RELEASES)
+    program = "import pickle, sys\nwhile sys.stdin.buffer.peek(): pickle.load(sys.stdin.buffer)"
     subprocess.run([sys.executable, "-c", program], input=given, check=True)
 
 
@@ -109,6 +108,15 @@ def test_a_new_pickle_names_no_private_module():
     modules = set(re.findall(rb"c(sklearn_sglove.*)\n", data))
     assert b"sklearn_sglove.metrics" in modules
     assert [module for module in modules if b"._" in module] == []
+
+
+def test_what_is_stored_changes_only_with_the_version_number():
+    assert release_number(__version__) >= release_number(RELEASES[-1])
+    if __version__ == RELEASES[-1]:
+        files = read(__version__)
+        assert (FOLDER / "kinds.txt").read_bytes().split() == files["kinds.txt"].split()
+        # These bytes hold the versions of the file format and of pickles, and little else.
+        assert pickle.dumps(CASES["hit_rate_scorer"].build(), 4) == files["hit_rate_scorer.pickle"]
 
 
 def test_every_case_is_stored():

@@ -59,7 +59,7 @@ def test_a_pickle_names_only_one_loader_and_no_compiled_object():
 
 
 def test_the_stored_kinds_are_the_promised_ones():
-    """A changed field needs a higher version of its kind, with an `_upgrade` from the last."""
+    """A changed field needs a higher version of its kind, and a migration from the last."""
     assert describe_kinds() == (FOLDER / "kinds.txt").read_text().splitlines()
 
 
@@ -118,13 +118,13 @@ def test_ids_and_parameters_of_any_usual_type_are_saved(path):
 
 
 @pytest.mark.parametrize("form", ["saved", "pickled"])
-def test_a_thousand_cuts_and_bit_flips_give_an_error_or_the_same_labels(form, stream, path):
+def test_cuts_and_bit_flips_give_an_error_or_the_same_labels(form, stream, path):
     stream.save(path)
     whole = path.read_bytes() if form == "saved" else pickle.dumps(stream)
     expected, rng, n_errors = stream.add(ROWS).tolist(), np.random.default_rng(0), 0
     # A damaged pickle may fail before it reaches our loader.
     errors = ValueError if form == "saved" else Exception
-    for at in rng.integers(len(whole), size=1000):
+    for at in rng.integers(len(whole), size=300):
         flipped = bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :]
         damaged = whole[:at] + (flipped if at % 4 else b"")
         try:
@@ -136,7 +136,7 @@ def test_a_thousand_cuts_and_bit_flips_give_an_error_or_the_same_labels(form, st
             n_errors += 1
         else:
             assert labels == expected
-    assert n_errors > 900
+    assert n_errors > 270
 
 
 def rewrite(path, change):

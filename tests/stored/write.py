@@ -38,10 +38,18 @@ REOPENED_CASES = """
     glove_document glove_window stream_candidates stream_cannot_link_window stream_chat
     stream_every_feature stream_named_ids text_corpus transformer transformer_options
     unfitted_chat_features vectorizer_default vectorizer_options vectorizer_unfitted
-    vectors_pipeline word_vectors
+    vectors_pipeline word_vectors chat_model_stream subwords_phrases_init table_month_first
+    table_stream_text_dates table_stream_text_source table_text_numbers vectors_of_numbered_items
 """.split()  # noqa: SIM905
 
-RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
+
+def release_number(version):
+    return [int(part) for part in version.split(".")]
+
+
+RELEASES = sorted(
+    (path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz")), key=release_number
+)
 
 
 @cache
@@ -79,8 +87,8 @@ def write(release):
             store(case.build(), name, folder)
         for earlier in RELEASES:
             for name in REOPENED_CASES:
-                value = pickle.loads(read(earlier)[f"{name}.pickle"])
-                store(value, f"{name}-from-{earlier.replace('.', '_')}", folder)
+                if data := read(earlier).get(f"{name}.pickle"):
+                    store(pickle.loads(data), f"{name}-from-{earlier.replace('.', '_')}", folder)
         for name, case in FILE_CASES.items():
             with tempfile.TemporaryDirectory() as scratch:
                 case.build(path := Path(scratch, "stored"))
