@@ -11,7 +11,7 @@ import joblib
 import pytest
 
 from sklearn_sglove import __version__
-from tests.stored.cases import CASES, unpickle
+from tests.stored.cases import CASES, FOLDER, unpickle
 from tests.stored.file_cases import FILE_CASES
 from tests.stored.write import RELEASES, read, release_number
 
@@ -26,6 +26,8 @@ def stored_as(form):
 
 
 def assert_alike(found, expected, where):
+    if found == expected:
+        return
     if isinstance(expected, dict):
         # A later release may have more parameters.
         if not where.endswith(".params"):
@@ -40,7 +42,7 @@ def assert_alike(found, expected, where):
         # Another processor may round differently.
         assert found == pytest.approx(expected, rel=1e-3, abs=2e-4, nan_ok=True), where
     else:
-        assert found == expected, where
+        pytest.fail(f"{where} is {found!r}, and was {expected!r}")
 
 
 def assert_answers(stored, release, name):
