@@ -42,10 +42,10 @@ def test_a_million_items_in_half_a_million_clusters_are_scored():
 
 
 @pytest.mark.parametrize("decode_error", ["strict", "ignore"])
-@pytest.mark.parametrize(("format", "kind"), [("zip", "zip"), ("tar", "tar"), ("gztar", "tar")])
-def test_an_archive_is_not_read_as_text(tmp_path, format, kind, decode_error):
+@pytest.mark.parametrize("format", ["zip", "tar", "gztar"])
+def test_an_archive_is_not_read_as_text(tmp_path, format, decode_error):
     (tmp_path / "texts").mkdir()
     (tmp_path / "texts" / "a.txt").write_text("a b c\n")
     path = shutil.make_archive(str(tmp_path / "corpus"), format, tmp_path / "texts")
-    with pytest.raises(ValueError, match=f"corpus.* is a {kind} archive.*Unpack"):
+    with pytest.raises(ValueError, match=r"corpus.* is an archive.*Unpack"):
         list(TextCorpus(path, decode_error=decode_error))

@@ -2,15 +2,12 @@
 
 from sklearn_sglove._storage._encoding import KINDS
 from sklearn_sglove._storage._field_checks import Array, Maybe, check_field, check_offsets, require
-from sklearn_sglove._storage._file_format import MAGIC, VERSION, is_mapped, saved_kind
+from sklearn_sglove._storage._file_format import is_mapped, saved_kind
 from sklearn_sglove._storage._migrations._module_paths import install_old_paths, use_public_paths
-from sklearn_sglove._storage._stored import STATE_VERSION, Saveable, Stored, restore, stored
+from sklearn_sglove._storage._stored import Saveable, Stored, restore, stored
 
 __all__ = [
     "KINDS",
-    "MAGIC",
-    "STATE_VERSION",
-    "VERSION",
     "Array",
     "Maybe",
     "Saveable",

@@ -67,10 +67,15 @@ def extract(release, name, folder):
 
 @pytest.mark.parametrize(("release", "name"), stored_as(".pickle"))
 def test_pickle(release, name):
+    assert_answers(load(release, name), release, name)
+
+
+@pytest.mark.parametrize(("release", "name"), stored_as(".pickle"))
+def test_saved_file_or_else_pickle_that_is_stored_again(release, name, tmp_path):
     stored = load(release, name)
-    again = pickle.dumps(stored)
-    assert_answers(stored, release, name)
-    assert_answers(pickle.loads(again), release, name)
+    if f"{name}.sglove" in read(release):
+        stored = type(stored).load(extract(release, f"{name}.sglove", tmp_path))
+    assert_answers(pickle.loads(pickle.dumps(stored)), release, name)
 
 
 @pytest.mark.parametrize("protocol", [0, 2, 5])
@@ -84,12 +89,6 @@ def test_other_protocols(release, name, protocol):
 def test_joblib(release, name, mmap_mode, tmp_path):
     path = extract(release, f"{name}.joblib", tmp_path)
     assert_answers(joblib.load(path, mmap_mode=mmap_mode), release, name)
-
-
-@pytest.mark.parametrize(("release", "name"), stored_as(".sglove"))
-def test_saved_file(release, name, tmp_path):
-    path = extract(release, f"{name}.sglove", tmp_path)
-    assert_answers(type(load(release, name)).load(path), release, name)
 
 
 @pytest.mark.parametrize(("release", "name"), stored_as(".path"))

@@ -3,6 +3,7 @@
 import contextlib
 import datetime as dt
 import io
+import itertools
 import pickle
 import uuid
 from decimal import Decimal
@@ -22,18 +23,28 @@ from tests.stored.kinds import describe_kinds
 PLAIN_FEATURES = [f for f in every_feature(None) if not isinstance(f, pairs.Function)]
 
 
+RULES = {"candidates": [pairs.Same("code")], "cannot_link": [pairs.Same("time")], "window": 3}
+
+
+def fit(features, **rules):
+    model = LeftLinkClusterer(pair_features=features, hidden_units=1, random_state=0, **rules)
+    return model.fit(ROWS[:12], ["pets", "money"] * 6)
+
+
+def stream_of(model):
+    stream = model.stream()
+    stream.add(ROWS[:12], labels=[70, "money"] * 6)
+    return stream
+
+
 @pytest.fixture(scope="module")
 def model():
-    rules = {"candidates": [pairs.Same("code")], "cannot_link": [pairs.Same("time")], "window": 3}
-    model = LeftLinkClusterer(pair_features=PLAIN_FEATURES, hidden_units=1, random_state=0, **rules)
-    return model.fit(ROWS[:12], ["pets", "money"] * 6)
+    return fit(PLAIN_FEATURES, **RULES)
 
 
 @pytest.fixture
 def stream(model):
-    stream = model.stream()
-    stream.add(ROWS[:12], labels=[70, "money"] * 6)
-    return stream
+    return stream_of(model)
 
 
 @pytest.fixture
@@ -139,38 +150,40 @@ def test_cuts_and_bit_flips_give_an_error_or_the_same_labels(form, stream, path)
     assert n_errors > 270
 
 
-def rewrite(path, change):
-    """Write a file again with other arrays, and with checksums that agree with them."""
-    with open(path, "rb") as file:
-        header = _file_format.read_header(file, path)
-        arrays = change(list(_file_format.read_arrays(file, header, path, False).values()))
-    with open(path, "wb") as file:
-        _file_format.write_header(file, {key: header[key] for key in ("kind", "state")}, arrays)
-        _file_format.write_arrays(file, arrays)
-    return len(arrays)
-
-
-def test_arrays_of_the_wrong_shape_or_type_are_refused_despite_their_checksums(stream, path):
-    stream.save(path)
-    whole, n_refused = path.read_bytes(), 0
+def with_each_array_changed(path):
+    """Rewrite a file with one wrong array at a time, and with checksums that agree with it."""
     changes = [
         lambda array: array[:-1],
         lambda array: np.concatenate([array, array], axis=-1),
         lambda array: np.zeros_like(array, np.int16),
         lambda array: np.full_like(array, 10**9) if array.dtype == np.int64 else array[:0],
     ]
-    n_arrays = rewrite(path, list)
-    for k in range(n_arrays):
-        for change in changes:
-            path.write_bytes(whole)
-            rewrite(path, lambda all, k=k, f=change: [*all[:k], f(all[k]), *all[k + 1 :]])
-            n_refused += 1
+    with open(path, "rb") as file:
+        header = _file_format.read_header(file, path)
+        whole = list(_file_format.read_arrays(file, header, path, False).values())
+    for k, change in itertools.product(range(len(whole)), changes):
+        arrays = [*whole[:k], change(whole[k]), *whole[k + 1 :]]
+        with open(path, "wb") as file:
+            _file_format.write_header(file, {key: header[key] for key in ("kind", "state")}, arrays)
+            _file_format.write_arrays(file, arrays)
+        yield path
+
+
+def test_arrays_of_the_wrong_shape_or_type_are_refused_despite_their_checksums(path):
+    # Several small streams are loaded faster than one with every feature.
+    auto, *generic = PLAIN_FEATURES[:6]
+    others = [[auto], pairs.chat_features(time="time"), pairs.mention_features()]
+    n_files = n_valid = 0
+    for model in fit(generic, **RULES), *map(fit, others):
+        stream_of(model).save(path)
+        for changed in with_each_array_changed(path):
+            n_files += 1
             # Some changes leave a valid stream, such as one with other keys, and that must work.
             with contextlib.suppress(ValueError):
-                loaded = ClusterStream.load(path)
-                n_refused -= 1
+                loaded = ClusterStream.load(changed)
+                n_valid += 1
                 assert len(loaded.add(ROWS)) == len(ROWS)
-    assert n_refused > 0.75 * n_arrays * len(changes)
+    assert n_valid < 0.25 * n_files
 
 
 def test_an_old_model_keeps_its_own_outputs_after_a_feature_gains_one(model, monkeypatch):
