@@ -2,12 +2,13 @@
 
 from sklearn_sglove._storage._encoding import KINDS
 from sklearn_sglove._storage._field_checks import Array, Maybe, check_field, check_offsets, require
-from sklearn_sglove._storage._file_format import is_mapped, saved_kind
+from sklearn_sglove._storage._file_format import MAGIC, is_mapped, saved_kind
 from sklearn_sglove._storage._migrations._module_paths import install_old_paths, use_public_paths
 from sklearn_sglove._storage._stored import Saveable, Stored, restore, stored
 
 __all__ = [
     "KINDS",
+    "MAGIC",
     "Array",
     "Maybe",
     "Saveable",
