@@ -1,10 +1,8 @@
-"""Compiling, vector instructions and threads."""
+"""What kernels run on: compiling, vector instructions, threads, memory and blocks of data."""
 
 from sklearn_sglove._runtime._blocks import Blocks, RemoteBlocks, Spill, map_group
-from sklearn_sglove._runtime._growing import Growing
-from sklearn_sglove._runtime._heap import mapped_zeros, release_freed_memory
 from sklearn_sglove._runtime._jit import fast_kernel, inlined, kernel
-from sklearn_sglove._runtime._lock import Lock
+from sklearn_sglove._runtime._memory import Growing, mapped_zeros, release_freed_memory
 from sklearn_sglove._runtime._simd import (
     LANES,
     load,
@@ -20,6 +18,7 @@ from sklearn_sglove._runtime._simd import (
     total,
 )
 from sklearn_sglove._runtime._threads import (
+    Lock,
     Threads,
     in_waves,
     split_evenly,

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
@@ -52,7 +53,7 @@ class Blocks:
     """Blocks on this machine. Each item is a block, or a function that reads one.
 
     What is made from blocks that are `on_disk` goes to a temporary file in `folder`. Blocks that
-    are `scratch` are dropped as they are split, to make room for their parts.
+    are `scratch` can be used only once: `consume` and `split` free them as they go.
     """
 
     def __init__(
@@ -68,10 +69,10 @@ class Blocks:
 
     def map(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
         """Return the function's result for each block."""
-        return self._each(lambda k: function(self._read(k)), threads)
+        return self._map_indices(lambda k: function(self._read(k)), threads)
 
-    def use_up(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
-        """Like `map`, for the last time."""
+    def consume(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
+        """Like `map`, but free each scratch block once it is read."""
 
         def apply(k: int) -> Any:
             block = self._read(k)
@@ -79,33 +80,39 @@ class Blocks:
                 self._items[k] = None
             return function(block)
 
-        return self._each(apply, threads)
+        return self._map_indices(apply, threads)
 
     def split(self, function: _Splitter, threads: Threads) -> tuple[list["Blocks"], list[Any]]:
-        """Return the first part of every block, then the second and so on; and the summaries."""
+        """Return `Blocks` of every block's first part, of its second and so on; and summaries."""
         spill = Spill(self._folder) if self._on_disk else None
 
         def apply(block: Any) -> tuple[Sequence[Any], Any]:
             parts, summary = function(block)
             return parts if spill is None else list(map(spill.write, parts)), summary
 
-        parts, summaries = zip(*self.use_up(apply, threads), strict=True)
+        parts, summaries = zip(*self.consume(apply, threads), strict=True)
         return [Blocks(items) for items in zip(*parts, strict=True)], list(summaries)
 
     def _read(self, k: int) -> Any:
         stop_if_cancelled()
         return item() if callable(item := self._items[k]) else item
 
-    def _each(self, function: Callable[[int], Any], threads: Threads) -> list[Any]:
-        # Threads draw from one queue, since a block can take less time than it costs to hand out.
-        queue, results = iter(range(len(self._items))), [None] * len(self._items)
+    def _map_indices(self, function: Callable[[int], Any], threads: Threads) -> list[Any]:
+        # Threads draw from one queue, since a block can take less time than it costs to submit.
+        # Unlike an iterator, a deque is safe to share also where Python has no GIL.
+        queue, results = deque(range(len(self._items))), [None] * len(self._items)
 
         def work(_: int) -> None:
             try:
-                for k in queue:
+                while True:
+                    try:
+                        k = queue.popleft()
+                    except IndexError:
+                        return
                     results[k] = function(k)
             finally:
-                list(queue)
+                # After an error, the other threads start no further block.
+                queue.clear()
 
         threads.map(work, range(min(threads.count, len(results))))
         return results
@@ -135,7 +142,7 @@ class RemoteBlocks:
         futures = [self.submit(partial(map_group, function), group) for group in self.groups]
         return list(chain.from_iterable(self.client.gather(futures)))
 
-    def use_up(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
+    def consume(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
         """Like `map`, but the blocks are fetched, and the function runs here."""
         return [function(block) for group in self.groups for block in group.result()]
 

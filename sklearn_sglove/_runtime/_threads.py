@@ -1,4 +1,4 @@
-"""Run serial kernels side by side on threads."""
+"""Run serial kernels side by side on threads, and lock the objects that threads share."""
 
 import os
 import threading
@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
@@ -58,7 +58,7 @@ class Threads:
         self._closed = threading.Event()
         self._workers: list[threading.Thread] = []
         self._pool = ThreadPoolExecutor(
-            self.count, initializer=_enlist, initargs=(self._workers, self._closed)
+            self.count, initializer=_register_worker, initargs=(self._workers, self._closed)
         )
 
     def __enter__(self) -> Self:
@@ -111,7 +111,7 @@ def in_waves(
             yield from threads.map(function, tasks[start : start + step])
 
 
-def _enlist(workers: list[threading.Thread], closed: threading.Event) -> None:
+def _register_worker(workers: list[threading.Thread], closed: threading.Event) -> None:
     _this_thread.closed = closed
     workers.append(threading.current_thread())
 
@@ -128,3 +128,39 @@ def _results(futures: deque[Future[_Result]]) -> Iterator[_Result]:
     finally:
         for future in futures:
             future.cancel()
+
+
+class Lock:
+    """A lock that no interrupt, signal handler or fork can leave held.
+
+    It takes the work as a function, since an interrupt can stop a context manager written in Python
+    before it releases. Readers exclude each other too, because they may use the same scratch space.
+    """
+
+    def __init__(self) -> None:
+        # One lock for each process: a forked child lacks the thread that may hold its parent's.
+        self._locks: dict[int, Any] = {}
+
+    def read(self, work: Callable[[bool], _Result]) -> _Result:
+        """Return ``work(nested)``, while other threads wait.
+
+        `nested` says that this call has interrupted another in the same thread, as a signal handler
+        does. The work must then not touch anything that the other call may be writing to.
+        """
+        lock = self._locks.setdefault(os.getpid(), threading.RLock())
+        nested = lock._is_owned()
+        # On one line, so that not even a tracer can raise between the work and the release.
+        with lock: return work(nested)  # fmt: skip  # noqa: E701
+
+    def write(self, work: Callable[[], _Result]) -> _Result:
+        """Return ``work()``, while other threads wait. A nested call is refused."""
+
+        def unless_nested(nested: bool) -> _Result:
+            if nested:
+                raise RuntimeError(
+                    "This call came in the middle of another one on the same object, as from a "
+                    "signal handler. There you can read, peek and save, but not make changes."
+                )
+            return work()
+
+        return self.read(unless_nested)

@@ -3,7 +3,8 @@
 import inspect
 import warnings
 
-_LIBRARIES = ("sklearn_sglove", "sklearn")
+# A pipeline calls its steps through joblib.
+_LIBRARIES = ("sklearn_sglove", "sklearn", "joblib")
 
 
 def warn(message: str) -> None:

@@ -1,7 +1,6 @@
-"""Tables of orders as baskets, and the tables that could be mistaken for rows of items."""
+"""Make baskets from order lines or a table of booleans, and check a table whose cells are items."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from itertools import compress, pairwise
 from numbers import Real
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_sglove._runtime import warn
 from sklearn_sglove._tables import column_labels, factorize, is_missing, named_column
 
 _GROUP_NAME = re.compile(
@@ -56,8 +56,7 @@ def baskets(frame: Any, by: Any, item: Any, order: Any = None) -> list[list[Any]
     groups = _joint_codes([factorize(named_column(frame, name), f"{name!r}")[0] for name in names])
     codes, items = factorize(named_column(frame, item), f"{item!r}")
     if n_missing := int((groups < 0).sum()):
-        message = f"{n_missing:,} of {len(groups):,} rows have no {by!r}, and are left out."
-        warnings.warn(message, UserWarning, stacklevel=2)
+        warn(f"{n_missing:,} of {len(groups):,} rows have no {by!r}, and are left out.")
     ranks = np.zeros(len(groups)) if order is None else _ranks(named_column(frame, order), order)
     rows = np.lexsort((ranks, groups))
     rows = rows[(groups[rows] >= 0) & (codes[rows] >= 0)]
@@ -87,11 +86,7 @@ def _ranks(column: Any, name: Any) -> np.ndarray:
     return np.append(np.argsort(ascending), len(values))[codes]
 
 
-class Ticks(list[list[Any]]):
-    """Baskets that were read from a table of booleans."""
-
-
-def ticked_items(X: Any, columns: list[list[Any]]) -> "Ticks | None":
+def boolean_baskets(X: Any, columns: list[list[Any]]) -> list[list[Any]] | None:
     """Return the columns that are true in each row of a table of booleans, or None for another."""
     kinds = set()
     for column in columns:
@@ -101,35 +96,55 @@ def ticked_items(X: Any, columns: list[list[Any]]) -> "Ticks | None":
     if not kinds:
         return None
     names: Sequence[Any] = column_labels(X) or range(len(columns))
-    ticks = ([not is_missing(cell) and cell for cell in row] for row in zip(*columns, strict=True))
-    return Ticks(list(compress(names, row)) for row in ticks)
+    rows = ([not is_missing(cell) and cell for cell in row] for row in zip(*columns, strict=True))
+    return [list(compress(names, row)) for row in rows]
 
 
-def check_item_table(X: Any, columns: list[list[Any]]) -> bool:
-    """Refuse a table of 0 and 1. Warn if the rows look like order lines, and tell if they do."""
-    labels = column_labels(X)
-    cells = (cell for column in columns for cell in column if not is_missing(cell))
-    is_binary = all(isinstance(cell, Real) and cell in (0, 1) for cell in cells)
-    if (
-        is_binary
-        and len(columns) > 2
-        and any({0, 1} <= {c for c in column if not is_missing(c)} for column in columns)
-    ):
+def check_item_table(X: Any, columns: list[list[Any]], *, fitting: bool) -> None:
+    """Refuse or warn of a table whose cells are probably not meant as the items of baskets."""
+    if fitting and len(columns) > 2 and _is_zeros_and_ones(columns):
         raise ValueError(
             "X holds only 0 and 1, which would be the only two items. If its columns are the "
             "items, convert it to booleans."
         )
-    for label, column in zip(labels, columns, strict=False):
-        texts = [repr(cell) for cell in column[:_SAMPLE] if not is_missing(cell)]
-        n_runs = 1 + sum(a != b for a, b in pairwise(texts))
-        is_grouped = len(columns) == 2 and 2 < n_runs == len(set(texts)) <= len(texts) / 2
-        if len(columns) > 1 and (is_grouped or _GROUP_NAME.fullmatch(str(label))):
-            warnings.warn(
-                f"Each row of X is taken as a basket and each cell as an item, also in {label!r}. "
-                "If a row is one line of an order, pass "
-                f"sklearn_sglove.baskets(X, by={label!r}, item=...).",
-                UserWarning,
-                stacklevel=6,
-            )
-            return True
-    return False
+    if fitting and (labels := _order_columns(X, columns)):
+        warn(
+            f"Each row of X is taken as a basket and each cell as an item, also in {labels[0]!r}. "
+            "If a row is one line of an order, pass "
+            f"sklearn_sglove.baskets(X, by={labels[0]!r}, item=...)."
+        )
+    elif 0 < sum(map(_holds_sentences, columns)) < len(columns):
+        warn(
+            "X has several columns, so each cell is taken as one item id, but some column "
+            "seems to hold texts. To split those into words, pass that column alone."
+        )
+
+
+def _is_zeros_and_ones(columns: list[list[Any]]) -> bool:
+    cells = (cell for column in columns for cell in column if not is_missing(cell))
+    return all(isinstance(cell, Real) and cell in (0, 1) for cell in cells) and any(
+        {0, 1} <= {cell for cell in column if not is_missing(cell)} for column in columns
+    )
+
+
+def _order_columns(X: Any, columns: list[list[Any]]) -> list[Any]:
+    """Return the labels of the columns that look like order numbers, by name or by content."""
+    if len(columns) == 1:
+        return []
+    return [
+        label
+        for label, column in zip(column_labels(X), columns, strict=False)
+        if _GROUP_NAME.fullmatch(str(label)) or (len(columns) == 2 and _is_grouped(column))
+    ]
+
+
+def _is_grouped(column: list[Any]) -> bool:
+    """Tell whether equal values stand together, in runs of two or more on average."""
+    texts = [repr(cell) for cell in column[:_SAMPLE] if not is_missing(cell)]
+    n_runs = 1 + sum(a != b for a, b in pairwise(texts))
+    return 2 < n_runs == len(set(texts)) <= len(texts) / 2
+
+
+def _holds_sentences(column: list[Any]) -> bool:
+    cells = column[:100]
+    return 2 * sum(isinstance(cell, str) and cell.count(" ") >= 2 for cell in cells) > len(cells)

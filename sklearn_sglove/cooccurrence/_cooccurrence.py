@@ -1,4 +1,4 @@
-"""Pair counts together with their words."""
+"""Pair counts in memory with their words: checking, adding, scaling and pruning them."""
 
 from collections.abc import Iterable
 from numbers import Real
@@ -11,13 +11,13 @@ from sklearn.utils import check_array
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
 from sklearn_sglove._tables import check_sparse
-from sklearn_sglove.cooccurrence._tokeniser import Tokeniser, shared_tokeniser
-from sklearn_sglove.cooccurrence._tokens import offsets_of
-from sklearn_sglove.cooccurrence._vocabulary import check_saveable, index_of, word_array
+from sklearn_sglove.cooccurrence._text._options import Tokeniser, shared_tokeniser
+from sklearn_sglove.cooccurrence._text._tokens import offsets_of
+from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of, word_array
 
-# Scaling drops the counts below the first of these limits that loses only a tiny share of all.
-_FADED = 1e-3, 1e-4, 1e-5, 1e-6, 1e-9, 1e-12
-_FORGOTTEN_SHARE = 1e-5
+# Scaling down drops the counts below the highest of these floors that loses at most this share.
+_DECAY_FLOORS = 1e-3, 1e-4, 1e-5, 1e-6, 1e-9, 1e-12
+_MAX_DROPPED_SHARE = 1e-5
 
 
 @stored("Cooccurrence", 2)
@@ -73,7 +73,7 @@ class Cooccurrence(Saveable):
         "_tokeniser": Maybe(Tokeniser),
     }
     _maps_arrays = True
-    _tokeniser: Tokeniser | None = None
+    _tokeniser: Tokeniser | None
 
     def __init__(self, words: Iterable[Any], word_counts: Any, matrix: Any) -> None:
         self.words = word_array(words)
@@ -83,6 +83,7 @@ class Cooccurrence(Saveable):
                 f"There are {len(self.words)} words, but the matrix has shape {self.matrix.shape}."
             )
         self.word_counts = None if word_counts is None else self._check_word_counts(word_counts)
+        self._tokeniser = None
 
     def _check_word_counts(self, word_counts: Any) -> np.ndarray:
         counts = _read_word_counts(word_counts, len(self.words))
@@ -113,7 +114,7 @@ class Cooccurrence(Saveable):
         The arrays of a matrix that is still in that form are shared, and not copied.
         """
         words = word_array(self.words)
-        matrix = _as_it_is(check_sparse(self.matrix, "counts"))
+        matrix = _canonical_view(check_sparse(self.matrix, "counts"))
         if matrix is None or (symmetry and not _seems_symmetric(matrix)):
             matrix = check_pair_counts(self.matrix)
         if matrix.shape[0] != len(words):
@@ -231,18 +232,14 @@ class Cooccurrence(Saveable):
         counts = self._unchecked(state["words"], state["word_counts"], matrix, tokeniser)
         vars(self).update(vars(counts._checked()))
 
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"tokeniser": None}
-
     def __add__(self, other: "Cooccurrence") -> Self:
         if not isinstance(other, Cooccurrence):
             return NotImplemented
         a, b = self._checked(symmetry=False), other._checked(symmetry=False)
         index = index_of(a.words)
         places = np.array([index.setdefault(word, len(index)) for word in b.words])
-        matrix = _spread(a.matrix, np.arange(len(a.words)), len(index))
-        matrix = matrix + _spread(b.matrix, places, len(index))
+        matrix = _relocate(a.matrix, np.arange(len(a.words)), len(index))
+        matrix = matrix + _relocate(b.matrix, places, len(index))
         word_counts = None
         if a.word_counts is not None and b.word_counts is not None:
             word_counts = np.zeros(len(index), np.result_type(a.word_counts, b.word_counts))
@@ -263,7 +260,7 @@ class Cooccurrence(Saveable):
         counts = self._checked(symmetry=False)
         matrix = counts.matrix * float(factor)
         if factor < 1:
-            matrix.data[counts.matrix.data < _faded(counts.matrix.data)] = 0
+            matrix.data[counts.matrix.data < _decay_floor(counts.matrix.data)] = 0
         matrix.eliminate_zeros()
         word_counts = None if counts.word_counts is None else counts.word_counts * float(factor)
         return self._unchecked(counts.words, word_counts, matrix, self._tokeniser)
@@ -271,12 +268,12 @@ class Cooccurrence(Saveable):
     __rmul__ = __mul__
 
 
-def _faded(counts: np.ndarray) -> float:
+def _decay_floor(counts: np.ndarray) -> float:
     """Return the count below which pairs can be dropped. It is 0 if all counts are small."""
     if counts.max(initial=0) < 0.1:
         return 0.0
-    small, allowed = counts[counts < _FADED[0]], _FORGOTTEN_SHARE * counts.sum()
-    return next((floor for floor in _FADED if small[small < floor].sum() <= allowed), 0.0)
+    small, allowed = counts[counts < _DECAY_FLOORS[0]], _MAX_DROPPED_SHARE * counts.sum()
+    return next((floor for floor in _DECAY_FLOORS if small[small < floor].sum() <= allowed), 0.0)
 
 
 def _read_word_counts(word_counts: Any, n_words: int) -> np.ndarray:
@@ -289,7 +286,7 @@ def _read_word_counts(word_counts: Any, n_words: int) -> np.ndarray:
     return counts.astype(np.int64) if counts.dtype.kind in "biu" and counts.itemsize < 8 else counts
 
 
-def _as_it_is(matrix: Any) -> sparse.csr_matrix | None:
+def _canonical_view(matrix: Any) -> sparse.csr_matrix | None:
     """Return a view of a well-built CSR matrix, or None if `check_pair_counts` would change it."""
     if not sparse.issparse(matrix) or matrix.shape[0] != matrix.shape[1]:
         return None
@@ -329,7 +326,7 @@ def stored_matrix(arrays: dict[str, np.ndarray], shape: tuple[int, int]) -> spar
     return check_sparse(matrix, "the matrix")
 
 
-def _spread(matrix: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:
+def _relocate(matrix: sparse.csr_matrix, places: np.ndarray, n_words: int) -> sparse.csr_matrix:
     """Move word ``i`` of a symmetric matrix to ``places[i]`` in a larger one."""
     if not np.array_equal(places, np.arange(len(places))):
         # Reordering the rows, before and after a transpose, sorts the indices in linear time.

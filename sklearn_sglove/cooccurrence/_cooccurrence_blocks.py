@@ -1,22 +1,128 @@
-"""Pair counts that need not fit in memory, and the folder that can hold them."""
+"""Pair counts in blocks of rows, which need not fit in memory, and the folder that holds them."""
 
+import re
 import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import filelock
 import numpy as np
+from scipy import sparse
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._runtime import Blocks, RemoteBlocks, Threads
-from sklearn_sglove._storage import Array, Maybe, Saveable, check_offsets, require, stored
+from sklearn_sglove._runtime import Blocks, RemoteBlocks, Threads, split_evenly
+from sklearn_sglove._storage import (
+    Array,
+    Maybe,
+    Saveable,
+    check_offsets,
+    is_mapped,
+    require,
+    stored,
+)
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
-from sklearn_sglove.cooccurrence._row_blocks import RowBlock, as_blocks, as_matrix, by_word
-from sklearn_sglove.cooccurrence._tokeniser import Tokeniser
-from sklearn_sglove.cooccurrence._tokens import offsets_of
-from sklearn_sglove.cooccurrence._vocabulary import word_array
+from sklearn_sglove.cooccurrence._text._options import Tokeniser
+from sklearn_sglove.cooccurrence._text._tokens import offsets_of
+from sklearn_sglove.cooccurrence._text._vocabulary import word_array
 
-_CONTENTS = "contents.sglove"
+# Pairs in a block that is a view of a matrix.
+_VIEW_PAIRS = 1 << 18
+_CONTENTS, _LOCK = "contents.sglove", ".lock"
+# What a count that did not finish can leave in its folder: blocks, and files that it was writing.
+_LEFTOVER = re.compile(r"block-\d+\.sglove|\.(block-\d+|contents)\.sglove\.\w+\.tmp")
+
+
+class RowBlock(NamedTuple):
+    """The rows from word `first` on, in CSR form. A count is ``sums / unit``."""
+
+    first: int
+    n_words: int
+    indptr: np.ndarray  # int64
+    neighbours: np.ndarray  # int32, ascending in each row
+    sums: np.ndarray
+    unit: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first, self.first + len(self.indptr) - 1)
+
+    def counts(self) -> np.ndarray:
+        """Return the count of each entry, in float64."""
+        return self.sums if self.sums.dtype == np.float64 else self.sums / self.unit
+
+    def lengths(self) -> np.ndarray:
+        """Return how many other words each word co-occurs with."""
+        return np.diff(self.indptr)
+
+    def sum_rows(self, values: np.ndarray) -> np.ndarray:
+        """Sum one value for each entry by row."""
+        result, filled = np.zeros(len(self.indptr) - 1), np.flatnonzero(self.lengths())
+        result[filled] = np.add.reduceat(values, self.indptr[filled])
+        return result
+
+
+def by_word(results: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
+    """Join arrays with a value for each row of a block, given with the block's first word."""
+    return np.concatenate([array for _, array in sorted(results, key=lambda result: result[0])])
+
+
+def narrowest(sums: np.ndarray) -> np.ndarray:
+    """Return a copy of positive integers in the smallest type. Most blocks need only 16 bits."""
+    largest = sums.max(initial=0)
+    return sums.astype(np.uint16 if largest < 2**16 else np.uint32 if largest < 2**32 else np.int64)
+
+
+def add_blocks(blocks: Sequence[Any]) -> RowBlock:
+    """Add integer counts of the same rows. An item is a block, or a function that reads one."""
+    if len(blocks) == 1:
+        return blocks[0]() if callable(blocks[0]) else blocks[0]
+    a, b = add_blocks(blocks[: len(blocks) // 2]), add_blocks(blocks[len(blocks) // 2 :])
+    shape = len(a.indptr) - 1, a.n_words
+    left, right = (
+        sparse.csr_matrix((x.sums.astype(np.int64), x.neighbours, x.indptr), shape) for x in (a, b)
+    )
+    total = left + right
+    return a._replace(
+        indptr=total.indptr.astype(np.int64),
+        neighbours=total.indices.astype(np.int32),
+        sums=narrowest(total.data),
+    )
+
+
+def _as_blocks(matrix: sparse.csr_matrix) -> Blocks:
+    """Return views of a canonical float64 matrix."""
+
+    def view(first: int, stop: int) -> RowBlock:
+        indptr = matrix.indptr[first : stop + 1].astype(np.int64)
+        entries = slice(indptr[0], indptr[-1])
+        neighbours = matrix.indices[entries].astype(np.int32, copy=False)
+        return RowBlock(
+            first, matrix.shape[0], indptr - indptr[0], neighbours, matrix.data[entries], 1
+        )
+
+    bounds = split_evenly(np.diff(matrix.indptr), _VIEW_PAIRS).tolist()
+    return Blocks(
+        (partial(view, *span) for span in pairwise(bounds)), on_disk=is_mapped(matrix.data)
+    )
+
+
+def _as_matrix(
+    blocks: Blocks | RemoteBlocks, lengths: np.ndarray, threads: Threads
+) -> sparse.csr_matrix:
+    """Return the whole float64 matrix, given the length of each row. Scratch blocks are freed."""
+    indptr = offsets_of(lengths)
+    indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float64)
+
+    def copy(block: RowBlock) -> None:
+        entries = slice(indptr[block.rows.start], indptr[block.rows.stop])
+        indices[entries], data[entries] = block.neighbours, block.counts()
+
+    blocks.consume(copy, threads)
+    return sparse.csr_matrix((data, indices, indptr), shape=(len(lengths), len(lengths)))
 
 
 class CooccurrenceBlocks:
@@ -78,7 +184,7 @@ class CooccurrenceBlocks:
 
     @classmethod
     def _view(cls, counts: Cooccurrence) -> Self:
-        blocks, lengths = as_blocks(counts.matrix), np.diff(counts.matrix.indptr)
+        blocks, lengths = _as_blocks(counts.matrix), np.diff(counts.matrix.indptr)
         return cls._of(counts.words, counts.word_counts, counts._tokeniser, blocks, lengths)
 
     @property
@@ -154,7 +260,7 @@ class CooccurrenceBlocks:
             return self._gather(threads)
 
     def _gather(self, threads: Threads) -> Cooccurrence:
-        matrix = as_matrix(self._blocks, self._lengths, threads)
+        matrix = _as_matrix(self._blocks, self._lengths, threads)
         return Cooccurrence._unchecked(self.words, self.word_counts, matrix, self._tokeniser)
 
 
@@ -206,7 +312,7 @@ class _Contents(Saveable):
     words: np.ndarray
     word_counts: np.ndarray
     lengths: np.ndarray
-    tokeniser: Tokeniser | None = None
+    tokeniser: Tokeniser | None
 
     def _complete(self) -> None:
         self.words = word_array(self.words)
@@ -234,31 +340,17 @@ def _block_path(folder: Path, k: int) -> Path:
 
 
 class FolderWriter:
-    """Fills an empty folder with counts. If its ``with`` block fails, it removes what it wrote."""
+    """Writes counts into a folder that `claim_folder` has emptied and locked."""
 
-    def __init__(self, folder: PathLike, bounds: list[int], unit: int) -> None:
-        self.folder, self._bounds, self._unit = Path(folder).absolute(), bounds, unit
+    def __init__(self, folder: Path, bounds: list[int], unit: int) -> None:
+        self._folder, self._bounds, self._unit = folder, bounds, unit
         self._mark = secrets.token_hex(8)
-        self.folder.mkdir(exist_ok=True)
-        if any(self.folder.iterdir()):
-            raise FileExistsError(
-                f"{self.folder} is not empty. Name a new folder, or open the counts in this one "
-                "with CooccurrenceBlocks.load."
-            )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type | None, *_: object) -> None:
-        if kind is not None:
-            for k in range(len(self._bounds) - 1):
-                _block_path(self.folder, k).unlink(missing_ok=True)
 
     def write(self, k: int, block: RowBlock) -> np.ndarray:
         """Write a block, and return the lengths of its rows."""
         file = _BlockFile()
         file.mark, file.neighbours, file.sums = f"{self._mark} {k}", block.neighbours, block.sums
-        file.save(_block_path(self.folder, k))
+        file.save(_block_path(self._folder, k))
         return block.lengths()
 
     def finish(
@@ -271,13 +363,54 @@ class FolderWriter:
         """Mark the folder as whole, and open it."""
         contents = _Contents()
         contents.mark, contents.unit = self._mark, self._unit
-        contents.bounds, contents.lengths = (
-            np.array(self._bounds, np.int64),
-            np.concatenate(lengths),
-        )
+        contents.bounds = np.array(self._bounds, np.int64)
+        contents.lengths = np.concatenate(lengths)
         contents.words, contents.word_counts, contents.tokeniser = words, word_counts, tokeniser
-        contents.save(self.folder / _CONTENTS)
-        counts = CooccurrenceBlocks.load(self.folder)
+        contents.save(self._folder / _CONTENTS)
+        counts = CooccurrenceBlocks.load(self._folder)
         # In this process it still has the user's functions.
         counts._tokeniser = tokeniser
         return counts
+
+
+@contextmanager
+def claim_folder(path: PathLike) -> Iterator[Path]:
+    """Lock a folder for one count, and clear away what an earlier count left unfinished.
+
+    The system releases the lock of a process that is killed.
+    """
+    folder = Path(path).absolute()
+    folder.mkdir(exist_ok=True)
+    # Also before locking, so that a folder that is refused gets no lock file.
+    _check_unused(folder)
+    try:
+        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"Another count is writing to {folder}. Wait for it to end, or name a new folder."
+        ) from None
+    with lock:
+        _check_unused(folder)
+        _remove_leftovers(folder)
+        try:
+            yield folder
+        finally:
+            if not (folder / _CONTENTS).exists():
+                _remove_leftovers(folder)
+
+
+def _check_unused(folder: Path) -> None:
+    names = {path.name for path in folder.iterdir()} - {_LOCK}
+    if _CONTENTS in names:
+        raise FileExistsError(
+            f"{folder} is not empty: it holds counts already. Name a new folder, or open these "
+            "counts with CooccurrenceBlocks.load."
+        )
+    if others := [name for name in names if not _LEFTOVER.fullmatch(name)]:
+        raise FileExistsError(f"{folder} is not empty: it holds {min(others)}. Name a new folder.")
+
+
+def _remove_leftovers(folder: Path) -> None:
+    for path in list(folder.iterdir()):
+        if _LEFTOVER.fullmatch(path.name):
+            path.unlink()

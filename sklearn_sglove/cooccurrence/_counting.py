@@ -1,28 +1,42 @@
-"""Count how often each pair of words co-occurs, in blocks of whole rows.
+"""Count how often each pair of words co-occurs: in memory, into a folder, or on a Dask cluster.
 
-Counts are summed as integers, so they are exact, and the same however the documents are split
-into chunks or the words into blocks.
+Each chunk of documents is indexed by word, and then counted in blocks of whole rows. Counts are
+summed as integers, so they are exact, and the same however the documents or the words are split.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_sglove._files import PathLike
 from sklearn_sglove._runtime import (
     Blocks,
+    RemoteBlocks,
     Spill,
     Threads,
     kernel,
     lowest_bit,
+    map_group,
     mapped_zeros,
     prefetch,
     split_evenly,
     stop_if_cancelled,
 )
-from sklearn_sglove.cooccurrence._row_blocks import RowBlock, add_blocks, narrowest
-from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._cooccurrence_blocks import (
+    CooccurrenceBlocks,
+    FolderWriter,
+    RowBlock,
+    add_blocks,
+    claim_folder,
+    narrowest,
+)
+from sklearn_sglove.cooccurrence._text._analyzer import Analyzer
+from sklearn_sglove.cooccurrence._text._documents import Shard, make_shards, map_shards
+from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of
 
 # Every distance up to 16 divides this, so harmonic weights are exact up to there, and right to
 # seven digits up to a distance of 30.
@@ -31,8 +45,8 @@ _HARMONIC_UNIT = 720_720 * 256
 _SIZE_SCALE = 5
 # The distinct items of one basket, whose pairs then take about 7 GB.
 _LARGEST_BASKET = 30_000
-# Tokens that are counted at a time, at 12 bytes each.
-CHUNK_TOKENS = 1 << 24
+# Tokens that are counted at a time.
+_CHUNK_TOKENS = 1 << 24
 # The most pairs that a block of rows is expected to have, and the most rows.
 _BLOCK_PAIRS = 1 << 20
 _BLOCK_ROWS = 1 << 12
@@ -40,6 +54,9 @@ _BLOCK_ROWS = 1 << 12
 _TASK_SIZE = 1 << 26
 # Tokens per call that builds the index.
 _INDEX_TOKENS = 1 << 21
+# The memory for a token while its chunk is counted, and for an entry of the finished counts.
+_TOKEN_BYTES = 12
+_ENTRY_BYTES = 8
 
 
 class Windowing(NamedTuple):
@@ -86,21 +103,6 @@ class Windowing(NamedTuple):
         return split_evenly(costs, _BLOCK_PAIRS).tolist()
 
 
-class _Index(NamedTuple):
-    """Where each word occurs: word ``w`` at ``places[starts[w]:starts[w + 1]]``.
-
-    With a window, a place is a position in `text`, which has -1 around each document, and `offsets`
-    is empty. With none, a place is a document, whose words `offsets` finds in `text`.
-    """
-
-    text: np.ndarray
-    offsets: np.ndarray
-    starts: np.ndarray
-    places: np.ndarray
-    weights: np.ndarray
-    reach: np.ndarray  # a bound on each word's co-occurrences
-
-
 class PairCounter:
     """Running pair counts, in memory that follows the distinct pairs, or with a `spill` on disk."""
 
@@ -114,7 +116,7 @@ class PairCounter:
     ) -> None:
         self._spans, self._n_words = list(pairwise(bounds)), bounds[-1]
         self._windowing, self._spill = windowing, spill
-        self._chunk_tokens = chunk_tokens or CHUNK_TOKENS
+        self._chunk_tokens = chunk_tokens or _CHUNK_TOKENS
         # For each block, its counts in the chunks so far: summed, or as functions that read them.
         self._earlier: list[list[Any]] = [[] for _ in self._spans]
         self._waiting: list[Tokens] = []
@@ -141,7 +143,7 @@ class PairCounter:
     def finish(
         self, threads: Threads, keep: Callable[[int, RowBlock], Any] | None = None
     ) -> list[Any]:
-        """Use the counter up. Return the blocks, or what `keep` makes of each and its number."""
+        """Count what is left, and return each block, or ``keep(number, block)``. Call it once."""
 
         def total(k: int, block: RowBlock) -> Any:
             earlier, self._earlier[k] = self._earlier[k], []
@@ -161,13 +163,13 @@ class PairCounter:
         nothing = Tokens(np.empty(0, np.int32), np.zeros(1, np.int64))
         index = _make_index(self._waiting or [nothing], self._n_words, self._windowing, threads)
         self._waiting, self._n_waiting = [], 0
-        idle: list[_Row] = []
+        idle: list[_RowBuffer] = []
 
         def count(k: int) -> Any:
             try:
                 row = idle.pop()
             except IndexError:
-                row = _Row.empty(self._n_words)
+                row = _RowBuffer.empty(self._n_words)
             indptr, neighbours, sums = _count_block(index, *self._spans[k], row)
             idle.append(row)
             first, unit = self._spans[k][0], self._windowing.unit
@@ -189,10 +191,135 @@ def count_pairs(
     """Return the counts of documents that are all in memory."""
     bounds = windowing.block_bounds(word_counts)
     # The tokens are held anyway, so the chunks may be large.
-    counter = PairCounter(bounds, windowing, chunk_tokens=8 * CHUNK_TOKENS)
-    for chunk in tokens.chunks(CHUNK_TOKENS):
+    counter = PairCounter(bounds, windowing, chunk_tokens=8 * _CHUNK_TOKENS)
+    for chunk in tokens.chunks(_CHUNK_TOKENS):
         counter.add(chunk, threads)
     return Blocks(counter.finish(threads), scratch=True)
+
+
+class _Counted(NamedTuple):
+    """The counts of some documents."""
+
+    blocks: list[Any]
+    word_counts: np.ndarray
+    saw_text: bool
+
+    def merge(self, other: "_Counted") -> "_Counted":
+        for k, block in enumerate(other.blocks):
+            self.blocks[k] = add_blocks([self.blocks[k], block])
+        word_counts = self.word_counts + other.word_counts
+        return _Counted(self.blocks, word_counts, self.saw_text or other.saw_text)
+
+
+class PairPass:
+    """Reads a corpus and counts the pairs of `words`: into memory, a folder or a cluster.
+
+    `word_counts` are the expected frequencies, from which the blocks are planned.
+    """
+
+    def __init__(
+        self,
+        analyzer: Analyzer,
+        windowing: Windowing,
+        words: np.ndarray,
+        word_counts: np.ndarray,
+        n_jobs: int | None,
+    ) -> None:
+        self._analyzer, self._windowing = analyzer, windowing
+        self._words, self._n_jobs = words, n_jobs
+        # A user may have assigned anything to the word counts, and no result depends on them.
+        is_usable = np.shape(word_counts) == words.shape and np.isfinite(word_counts).all()
+        self._word_counts = word_counts = np.abs(word_counts) if is_usable else np.ones(len(words))
+        self._bounds = self._windowing.block_bounds(word_counts)
+
+    def most_bytes(self) -> float:
+        """Return a bound on the memory that counting the fitted corpus takes."""
+        n_entries = np.minimum(
+            self._windowing.context_size * self._word_counts, len(self._words)
+        ).sum()
+        return float(_ENTRY_BYTES * n_entries + _TOKEN_BYTES * self._word_counts.sum())
+
+    def to_memory(self, documents: Iterable[Any]) -> CooccurrenceBlocks:
+        """Return counts that can be used once. A joblib backend of processes shares the work."""
+        parts = map_shards(self._count, documents, self._n_jobs)
+        counted = reduce(_Counted.merge, parts)
+        return self._result(counted, Blocks(counted.blocks, scratch=True))
+
+    def to_folder(
+        self, documents: Iterable[Any], folder: PathLike, memory: int = 10**9
+    ) -> CooccurrenceBlocks:
+        """Count a chunk at a time into a temporary file, then add the chunks up block by block."""
+        check_saveable(self._words)
+        # A chunk takes up to half of the memory.
+        chunk_tokens = min(max(memory // (2 * _TOKEN_BYTES), _CHUNK_TOKENS // 8), 1 << 30)
+        with claim_folder(folder) as claimed:
+            writer, spill = (
+                FolderWriter(claimed, self._bounds, self._windowing.unit),
+                Spill(claimed),
+            )
+            counter = PairCounter(self._bounds, self._windowing, spill, chunk_tokens)
+            try:
+                with Threads(self._n_jobs) as threads:
+                    saw_text = self._read(Shard(documents), counter, threads)
+                    lengths = counter.finish(threads, writer.write)
+            finally:
+                spill.close()
+            tokeniser = self._analyzer.tokeniser(saw_text)
+            return writer.finish(self._words, counter.word_counts, tokeniser, lengths)
+
+    def to_cluster(self, documents: Iterable[Any], client: Any) -> CooccurrenceBlocks:
+        """Count shards on the workers, which then send each other the rows that each will own."""
+        if not callable(getattr(client, "nthreads", None)):
+            raise TypeError(f"client must be a distributed.Client, got {type(client).__name__}.")
+        client.wait_for_workers(1)
+        workers = client.nthreads()
+        remote = RemoteBlocks(client, [])
+        # Round-robin, so that each worker owns both frequent and rare words.
+        n_groups = min(len(workers), len(self._bounds) - 1)
+        shares: list[list[Any]] = [[] for _ in range(n_groups)]
+        totals = []
+        for shard in make_shards(documents, 2 * sum(workers.values())):
+            counted = remote.submit(partial(self._count, shard, 1))
+            totals.append(remote.submit(_without_blocks, counted))
+            for k, share in enumerate(shares):
+                share.append(remote.submit(partial(_share, k, n_groups), counted))
+            del counted
+        for share, worker in zip(shares, workers, strict=False):
+            remote.groups.append(
+                remote.submit(_add_shares, *share, workers=[worker], allow_other_workers=True)
+            )
+        del shares, share
+        return self._result(reduce(_Counted.merge, (total.result() for total in totals)), remote)
+
+    def _result(self, counted: _Counted, blocks: Blocks | RemoteBlocks) -> CooccurrenceBlocks:
+        tokeniser = self._analyzer.tokeniser(counted.saw_text)
+        return CooccurrenceBlocks._of(self._words, counted.word_counts, tokeniser, blocks)
+
+    def _count(self, shard: Shard, n_jobs: int | None) -> _Counted:
+        counter = PairCounter(self._bounds, self._windowing, first_row=shard.first_row)
+        with Threads(n_jobs) as threads:
+            saw_text = self._read(shard, counter, threads)
+            return _Counted(counter.finish(threads), counter.word_counts, saw_text)
+
+    def _read(self, shard: Shard, counter: PairCounter, threads: Threads) -> bool:
+        """Feed a shard to `counter`, and tell whether it held text."""
+        index, saw_text = index_of(self._words), False
+        for batch, columns in self._analyzer.look_up(index, len(index), shard, threads):
+            counter.add(batch.tokens.renumber(columns), threads)
+            saw_text = batch.saw_text
+        return saw_text
+
+
+def _without_blocks(counted: _Counted) -> _Counted:
+    return counted._replace(blocks=[])
+
+
+def _share(k: int, n_groups: int, counted: _Counted) -> list[RowBlock]:
+    return counted.blocks[k::n_groups]
+
+
+def _add_shares(*shares: list[RowBlock]) -> list[RowBlock]:
+    return map_group(add_blocks, zip(*shares, strict=True))
 
 
 def _check_baskets(sizes: np.ndarray, first_row: int) -> None:
@@ -204,6 +331,22 @@ def _check_baskets(sizes: np.ndarray, first_row: int) -> None:
             f"{size * (size - 1) // 2:,} pairs; a basket may have {_LARGEST_BASKET:,}. Drop it "
             "if it is a shared or guest account, split it, or count with a window of some length."
         )
+
+
+class _Index(NamedTuple):
+    """An inverted index: word ``w`` occurs at ``places[starts[w]:starts[w + 1]]``.
+
+    With a window of some length, a place is a position in `text`, which has -1 around each
+    document, and `offsets` is empty. With whole documents, a place is a document, whose words
+    `offsets` finds in `text`.
+    """
+
+    text: np.ndarray
+    offsets: np.ndarray
+    starts: np.ndarray
+    places: np.ndarray
+    weights: np.ndarray
+    max_pairs: np.ndarray  # a bound on each word's co-occurrences
 
 
 def _make_index(
@@ -220,33 +363,40 @@ def _make_index(
     firsts = offsets_of([piece.n_documents for piece in pieces])
     offsets = offsets_of(lengths)
     # Each thread has cursors of its own. The order of a word's places does not change its sums.
-    teams = np.array_split(np.arange(len(pieces)), max(min(threads.count, len(pieces), 8), 1))
+    groups = np.array_split(np.arange(len(pieces)), max(min(threads.count, len(pieces), 8), 1))
     counts = threads.map(
-        lambda team: sum(
-            (pieces[k].word_counts(n_words) for k in team), np.zeros(n_words, np.int64)
+        lambda group: sum(
+            (pieces[k].word_counts(n_words) for k in group), np.zeros(n_words, np.int64)
         ),
-        teams,
+        groups,
     )
     starts = offsets_of(np.sum(counts, axis=0))
     cursors = starts[:-1] + np.cumsum(counts, axis=0) - counts
 
-    def invert(team: int) -> np.ndarray:
-        reach = np.zeros(n_words, np.int64)
-        for k in teams[team]:
+    def invert(group: int) -> np.ndarray:
+        max_pairs = np.zeros(n_words, np.int64)
+        for k in groups[group]:
             stop_if_cancelled()
             at = firsts[k], offsets[firsts[k]]
             window = -1 if by_document else len(weights)
             _invert(
-                pieces[k].ids, pieces[k].offsets, *at, window, cursors[team], text, places, reach
+                pieces[k].ids,
+                pieces[k].offsets,
+                *at,
+                window,
+                cursors[group],
+                text,
+                places,
+                max_pairs,
             )
-        return reach
+        return max_pairs
 
-    reach = np.sum(threads.map(invert, range(len(teams))), axis=0)
-    return _Index(text, offsets if by_document else offsets[:0], starts, places, weights, reach)
+    max_pairs = np.sum(threads.map(invert, range(len(groups))), axis=0)
+    return _Index(text, offsets if by_document else offsets[:0], starts, places, weights, max_pairs)
 
 
-class _Row(NamedTuple):
-    """Room to sum one row in. All but `touched` is zero between rows."""
+class _RowBuffer(NamedTuple):
+    """Scratch space to sum one row in. All but `touched` is zero between rows."""
 
     sums: np.ndarray
     touched: np.ndarray
@@ -254,13 +404,13 @@ class _Row(NamedTuple):
     used_groups: np.ndarray  # a bit for each cell of `used`
 
     @classmethod
-    def empty(cls, n_words: int) -> "_Row":
+    def empty(cls, n_words: int) -> "_RowBuffer":
         bitmaps = (np.zeros((n_words >> shift) + 1, np.int64) for shift in (6, 12))
         return cls(np.zeros(n_words, np.int64), np.empty(n_words + 1, np.uint32), *bitmaps)
 
 
-def _count_block(index: _Index, first: int, stop: int, row: _Row) -> tuple[np.ndarray, ...]:
-    room = int(np.minimum(index.reach[first:stop], len(row.sums)).sum())
+def _count_block(index: _Index, first: int, stop: int, row: _RowBuffer) -> tuple[np.ndarray, ...]:
+    room = int(np.minimum(index.max_pairs[first:stop], len(row.sums)).sum())
     out = np.zeros(stop - first + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int64)
     progress = np.array([first, index.starts[first], 0], np.int64)
     while progress[0] < stop:
@@ -280,7 +430,7 @@ def _invert(
     cursors: np.ndarray,
     text: np.ndarray,
     places: np.ndarray,
-    reach: np.ndarray,
+    max_pairs: np.ndarray,
 ) -> None:
     """Enter some documents in an `_Index`, each word's places from ``cursors[word]`` on."""
     for k in range(len(offsets) - 1):
@@ -292,7 +442,7 @@ def _invert(
             text[position + shift] = word
             places[cursors[word]] = document if window < 0 else position + shift
             cursors[word] += 1
-            reach[word] += n_nearby
+            max_pairs[word] += n_nearby
         if window >= 0:
             text[stop + shift] = -1
 
@@ -303,7 +453,7 @@ def _count_rows(
     first: int,
     progress: np.ndarray,
     budget: int,
-    row: _Row,
+    row: _RowBuffer,
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
     """Go on writing the rows from word `first` on to `out`, for about `budget` pairs.

@@ -11,10 +11,9 @@ from sklearn_sglove._storage import Array, Stored, check_offsets, require, store
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence, arrays_of, stored_matrix
 from sklearn_sglove.cooccurrence._cooccurrence_blocks import CooccurrenceBlocks
 from sklearn_sglove.cooccurrence._counting import Windowing, count_pairs
-from sklearn_sglove.cooccurrence._tokeniser import Tokeniser
-from sklearn_sglove.cooccurrence._tokens import Tokens, occurrences
-from sklearn_sglove.cooccurrence._unknown import Unknown
-from sklearn_sglove.cooccurrence._vocabulary import word_array
+from sklearn_sglove.cooccurrence._text._options import Tokeniser
+from sklearn_sglove.cooccurrence._text._tokens import Tokens, occurrences
+from sklearn_sglove.cooccurrence._text._vocabulary import Unknown, word_array
 
 _ARRAYS = "data", "indices", "indptr"
 
@@ -142,7 +141,7 @@ class DocumentMatrix(Stored, sparse.csr_matrix):
             return selected
         source = self._source.take(_row_numbers(rows, self.shape[0]))
         # Only an edit of the selected rows matters, and only those are worth the time to check.
-        return with_source(selected, source) if _holds(selected, source) else selected
+        return with_source(selected, source) if _matches_tokens(selected, source) else selected
 
     def copy(self) -> Any:
         """Return a copy, which keeps the tokens."""
@@ -175,10 +174,6 @@ class DocumentMatrix(Stored, sparse.csr_matrix):
         require(source.window == "document" or int(source.window) > 0, "the window is impossible")
         self.__dict__.update(vars(with_source(matrix, source)))
 
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"tokeniser": None, "unknown": None}
-
 
 def _row_numbers(rows: Any, n_rows: int) -> np.ndarray:
     """Return the rows that a valid index selects, in time that follows the size of the index."""
@@ -188,7 +183,7 @@ def _row_numbers(rows: Any, n_rows: int) -> np.ndarray:
     return np.flatnonzero(index) if index.dtype == bool else index.astype(np.intp) % max(n_rows, 1)
 
 
-def _holds(matrix: sparse.csr_matrix, source: Source) -> bool:
+def _matches_tokens(matrix: sparse.csr_matrix, source: Source) -> bool:
     """Tell whether a matrix holds the counts of the tokens, and nothing else."""
     with Threads(source.n_jobs) as threads:
         expected = source.tokens.to_matrix(len(source.words), threads)

@@ -1,8 +1,9 @@
-"""The estimator that turns documents into counts."""
+"""The estimator that turns documents into counts, and the passes of its fit."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sized
+from functools import partial, reduce
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -14,34 +15,38 @@ from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, Saveable, stored
 from sklearn_sglove._tables import as_frame, row_labels
-from sklearn_sglove.cooccurrence._analysis import Analysis
-from sklearn_sglove.cooccurrence._baskets import Ticks
-from sklearn_sglove.cooccurrence._characters import FIRST_RULE, LATEST_RULE
-from sklearn_sglove.cooccurrence._counting import Windowing
+from sklearn_sglove.cooccurrence._counting import PairPass, Windowing
 from sklearn_sglove.cooccurrence._document_matrix import (
     DocumentMatrix,
     Source,
     deferred,
     with_source,
 )
-from sklearn_sglove.cooccurrence._documents import as_documents
-from sklearn_sglove.cooccurrence._learning import learn
-from sklearn_sglove.cooccurrence._pair_pass import PairPass
-from sklearn_sglove.cooccurrence._passes import read_tokens, tokeniser_of
-from sklearn_sglove.cooccurrence._phrases import Phrases
-from sklearn_sglove.cooccurrence._shards import Shard
-from sklearn_sglove.cooccurrence._tokeniser import Tokeniser
-from sklearn_sglove.cooccurrence._tokens import Tokens, concatenate, renumber_all
-from sklearn_sglove.cooccurrence._unknown import Unknown, unknown_among
-from sklearn_sglove.cooccurrence._vocabulary import given_words, index_of, word_array
+from sklearn_sglove.cooccurrence._text._analyzer import Analyzer, SplitCorpus, unknown_tokens
+from sklearn_sglove.cooccurrence._text._documents import Form, Shard, as_documents, map_shards
+from sklearn_sglove.cooccurrence._text._options import TEXT_PARAMETERS, Tokeniser
+from sklearn_sglove.cooccurrence._text._phrases import MAX_ROUNDS, BigramCounter, Phrases
+from sklearn_sglove.cooccurrence._text._tokens import Tokens, concatenate, renumber_all
+from sklearn_sglove.cooccurrence._text._vocabulary import (
+    Limits,
+    Unknown,
+    WordCounter,
+    given_words,
+    index_of,
+    join_unknown,
+    unknown_among,
+    word_array,
+)
 
 _MAX_WINDOW = 1_000_000
 # Reading this many tokens leaves enough freed memory behind to be worth handing back.
 _MANY_TOKENS = 1 << 20
 
+_Counter = TypeVar("_Counter", WordCounter, BigramCounter)
+
 
 # The output is sparse whatever `transform_output` says, so set_output must not wrap it.
-@stored("CooccurrenceVectorizer", 2)
+@stored("CooccurrenceVectorizer", 3)
 class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Count the words of each document, and how often two words occur near each other.
 
@@ -169,17 +174,15 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
     }
     _fields: ClassVar[dict[str, Any]] = {
         "_words": np.ndarray,
-        "_tables": Maybe(bool),
-        "_ticks": Maybe(bool),
-        "_rule": Maybe(int),
+        "_fitted_on": str,
         "_phrases": Maybe(Phrases),
         "_too_common": Maybe(frozenset),
         **dict.fromkeys(
             ["vocabulary_", "word_counts_", "n_features_in_", "feature_names_in_"], Maybe()
         ),
     }
-    # The version of the default rule. It is no parameter, but clones keep it.
-    _rule = LATEST_RULE
+    _fitted_on: Form
+    # A fit sets these, or a `Tokeniser` gives them to a vectorizer that is not fitted.
     _phrases: Phrases | None = None
     _too_common: frozenset[Any] = frozenset()
 
@@ -281,11 +284,17 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         """
         check_is_fitted(self)
         self._validate_params()
+        documents, analyzer = self._documents(X), self._analyzer()
+        known, unknown = [], []
         with Threads(self.n_jobs) as threads:
-            shard = Shard(self._documents(X))
-            options, n_words = self._options(), len(self._words)
-            read = read_tokens(options, self.vocabulary_, n_words, shard, threads)
-        return self._matrix(X, *read)
+            n_words, shard = len(self._words), Shard(documents)
+            for batch, columns in analyzer.look_up(self.vocabulary_, n_words, shard, threads):
+                known.append(batch.tokens.renumber(columns))
+                unknown.append(unknown_tokens(batch, columns))
+        tokeniser, joined = analyzer.tokeniser(batch.saw_text), join_unknown(unknown)
+        # The matrix needs the memory.
+        del batch, unknown
+        return self._matrix(X, known, joined, tokeniser)
 
     def count(self, documents: Any, *, folder: PathLike | None = None, client: Any = None) -> Any:
         """Count how often the words of the vocabulary co-occur, without holding the documents.
@@ -299,6 +308,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
             The corpus. It is read once, a chunk at a time.
         folder : str or path-like, default=None
             A new or empty folder to write the counts to. They then never need to fit in memory.
+            If a count is killed, the same call can be made again.
         client : distributed.Client, default=None
             Count on its workers, and leave the counts there, where `SimplerGloVe` then works on
             them. The workers read a `~sklearn_sglove.io.TextCorpus` themselves.
@@ -320,11 +330,6 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         with Threads(self.n_jobs) as threads:
             return counting.to_memory(self._documents(documents))._gather(threads)
 
-    def _pair_pass(self) -> PairPass:
-        check_is_fitted(self)
-        self._validate_params()
-        return PairPass(self._options(), self._words, self.word_counts_)
-
     def build_analyzer(self) -> Callable[[Any], list[Any]]:
         """Return the function that splits one document into tokens.
 
@@ -334,7 +339,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
             Applies the text options, and keeps words that are outside the vocabulary. With
             `phrases`, the vectorizer must be fitted.
         """
-        return Analysis(self._options())
+        return self._analyzer()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the word of each column, as a string.
@@ -373,12 +378,30 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
     ) -> tuple[list[Tokens], Unknown | None, Tokeniser | None]:
         given = None if self.vocabulary is None else given_words(self.vocabulary)
         Windowing(self.window, self.weighting).check()
-        options = self._options()
-        documents, is_table = as_documents(X, options, fitting=True)
-        learned = learn(options, documents, given, keep_tokens=keep_tokens)
-        words, counter, parts, phrases, too_common = learned
-        analysis = Analysis(options | {"learned_phrases": phrases})
-        if given is None and counter.longest < 2:
+        documents, table_form = as_documents(X, self._options(), fitting=True)
+        phrases = Phrases() if self.phrases else None
+        analyzer = Analyzer(self._options() | {"learned_phrases": phrases})
+        if self.phrases:
+            # A list is in memory anyway, and its tokens as ids are small beside it.
+            if keep_tokens or not self._is_on_disk(documents):
+                with Threads(self.n_jobs) as threads:
+                    documents = SplitCorpus(analyzer.single_tokens(Shard(documents), threads))
+            analyzer = self._find_phrases(analyzer, documents)
+
+        limits = Limits(self.min_count, self.max_features, self.min_df, self.max_df)
+        while True:
+            parts: list[Tokens] = []
+            count = partial(_count_words, analyzer, limits, parts if keep_tokens else None)
+            counter = self._merged(count, documents, in_process=keep_tokens)
+            words, too_common = counter.choose(limits) if given is None else (given, frozenset())
+            phrases = analyzer.phrases
+            if phrases is None or (kept := phrases.kept.intersection(words)) == phrases.kept:
+                break
+            # A phrase without a column falls back on its words, which changes their counts.
+            analyzer = analyzer.with_phrases(Phrases(phrases.rounds, kept))
+        del documents
+
+        if given is None and counter.longest_document < 2:
             raise ValueError(
                 "No two words can co-occur: every document has at most one token (n_features=1). "
                 "Pass whole texts, or one sequence of tokens per document."
@@ -386,21 +409,18 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
                 * bool(self.phrases)
             )
         vocabulary = index_of(words)
-        columns, word_counts = counter.translate(vocabulary)
-
+        columns, word_counts = counter.columns(vocabulary)
         if counter.saw_text and self.vocabulary is not None:
-            analysis.warn_of_unreachable("vocabulary", words[word_counts == 0])
+            analyzer.warn_of_unreachable("vocabulary", words[word_counts == 0])
         if counter.saw_text and self.stop_words != "english":
-            analysis.warn_of_unreachable("stop_words", analysis.stop_words)
+            analyzer.warn_of_unreachable("stop_words", analyzer.stop_words)
 
-        # After ready tokens, a table may be either padded tokens or a column of texts.
-        self._tables = True if is_table else False if counter.saw_text else None
-        self._ticks = isinstance(documents, Ticks)
-        if is_table:
+        if table_form:
             validate_data(self, as_frame(X)[0], skip_check_array=True)
         else:
             self.__dict__.pop("n_features_in_", None)
             self.__dict__.pop("feature_names_in_", None)
+        self._fitted_on = table_form or ("texts" if counter.saw_text else "tokens")
         self._remember(phrases, too_common)
         self._words, self.vocabulary_, self.word_counts_ = words, vocabulary, word_counts
         is_unknown = (columns < 0) & counter.is_single
@@ -409,7 +429,36 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         with Threads(self.n_jobs) as threads:
             unknown = unknown_among(counter.words, parts, is_unknown, threads)
             known = [renumber_all(parts, columns, threads)] if keep_tokens else []
-        return known, unknown, tokeniser_of(self._options(), counter.saw_text)
+        return known, unknown, self._analyzer().tokeniser(counter.saw_text)
+
+    def _is_on_disk(self, documents: Iterable[Any]) -> bool:
+        """Tell whether the documents come from files that can be read again."""
+        if isinstance(documents, Iterator) or self.input == "file":
+            return False
+        return self.input == "filename" or not isinstance(documents, Sized)
+
+    def _find_phrases(self, analyzer: Analyzer, documents: Iterable[Any]) -> Analyzer:
+        """Return an analyzer that joins the phrases of the documents."""
+        rounds = []
+        for _ in range(MAX_ROUNDS):
+            pairs = self._merged(partial(_count_bigrams, analyzer), documents).strong_pairs()
+            if not pairs[0]:
+                break
+            rounds.append(pairs)
+            analyzer = analyzer.with_phrases(Phrases(rounds))
+        return analyzer
+
+    def _merged(
+        self,
+        count: Callable[[Shard, int | None], _Counter],
+        documents: Iterable[Any],
+        *,
+        in_process: bool = False,
+    ) -> _Counter:
+        """Count the documents, in shards if joblib has a backend of processes, and add those up."""
+        if in_process or isinstance(documents, SplitCorpus):
+            return count(Shard(documents), self.n_jobs)
+        return reduce(lambda a, b: a.merge(b), map_shards(count, documents, self.n_jobs))
 
     def _remember(self, phrases: Phrases | None, too_common: frozenset[Any]) -> None:
         """Keep what a fit has learned about tokens, apart from the vocabulary."""
@@ -420,16 +469,10 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
 
     def __sklearn_clone__(self) -> Self:
         cloned: Self = super().__sklearn_clone__()
-        if "_rule" in vars(self):
-            cloned._rule = self._rule
         if not hasattr(self, "_words"):
             # These came from a `Tokeniser`, and not from a fit.
             cloned._remember(self._phrases, self._too_common)
         return cloned
-
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"rule": FIRST_RULE}
 
     def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
         state = super()._to_state(attributes)
@@ -444,21 +487,24 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
             self.vocabulary_ = index_of(self._words)
 
     def _options(self) -> dict[str, Any]:
-        """Return the parameters that reading needs; they may be sent to other processes."""
-        names = self._parameter_constraints.keys() - {"vocabulary"}
-        return {name: getattr(self, name) for name in names} | {
-            "rule": self._rule,
+        """Return the text options, with what the fit has learned about tokens."""
+        return {name: getattr(self, name) for name in TEXT_PARAMETERS} | {
             "learned_phrases": self._phrases if self.phrases else None,
             "too_common": self._too_common,
         }
 
+    def _analyzer(self) -> Analyzer:
+        return Analyzer(self._options())
+
+    def _pair_pass(self) -> PairPass:
+        check_is_fitted(self)
+        self._validate_params()
+        windowing = Windowing(self.window, self.weighting)
+        return PairPass(self._analyzer(), windowing, self._words, self.word_counts_, self.n_jobs)
+
     def _documents(self, X: Any) -> Iterable[Any]:
-        documents, is_table = as_documents(X, self._options(), tables=self._tables)
-        if is_table and getattr(self, "_ticks", False) and not isinstance(documents, Ticks):
-            raise ValueError(
-                "The vectorizer was fitted on a table of booleans. Convert X to booleans."
-            )
-        if is_table and self._tables:
+        documents, table_form = as_documents(X, self._options(), self._fitted_on)
+        if table_form and self._fitted_on in ("table", "booleans"):
             validate_data(self, as_frame(X)[0], skip_check_array=True, reset=False)
         return documents
 
@@ -481,3 +527,26 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _count_bigrams(analyzer: Analyzer, shard: Shard, n_jobs: int | None) -> BigramCounter:
+    assert analyzer.phrases is not None
+    counter = BigramCounter(analyzer.stop_words)
+    with Threads(n_jobs) as threads:
+        for batch in analyzer.single_tokens(shard, threads):
+            counter.add(*analyzer.phrases.join(batch.words, batch.tokens))
+    return counter
+
+
+def _count_words(
+    analyzer: Analyzer, limits: Limits, kept: list[Tokens] | None, shard: Shard, n_jobs: int | None
+) -> WordCounter:
+    """Count the words of a shard, and append its documents to `kept`, as ids of the counter."""
+    counter = WordCounter(analyzer.stop_words, count_documents=limits.need_document_counts)
+    with Threads(n_jobs) as threads:
+        for batch in analyzer.batches(shard, threads):
+            tokens = counter.add(batch.words, batch.tokens, batch.is_single)
+            counter.saw_text = batch.saw_text
+            if kept is not None:
+                kept.append(tokens)
+    return counter

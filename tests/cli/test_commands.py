@@ -8,7 +8,7 @@ import pytest
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, WordVectors
 from sklearn_sglove._cli import _parser, main
-from sklearn_sglove.cooccurrence._pair_pass import PairPass
+from sklearn_sglove.cooccurrence._counting import PairPass
 
 from ..reference import topic_texts
 

@@ -63,7 +63,7 @@ def test_size_weighting_against_a_double_loop():
     expected = np.zeros(counts.matrix.shape)
     for items in map(set, documents):
         for a, b in combinations(items, 2):
-            expected[index[a], index[b]] += _counting._SIZE_SCALE / (len(items) - 1)
+            expected[index[a], index[b]] += 5 / (len(items) - 1)
     assert_allclose(counts.matrix.toarray(), expected + expected.T, rtol=1e-7)
     halves = vectorizer.count(documents[:9]) + vectorizer.count(documents[9:])
     assert_allclose(halves.matrix.toarray(), counts.matrix.toarray())
@@ -73,7 +73,7 @@ def test_size_weighting_against_a_double_loop():
 
 def test_a_huge_basket_is_refused_with_its_row(monkeypatch):
     monkeypatch.setattr(_counting, "_LARGEST_BASKET", 5)
-    monkeypatch.setattr(_counting, "CHUNK_TOKENS", 2)
+    monkeypatch.setattr(_counting, "_CHUNK_TOKENS", 2)
     X = CooccurrenceVectorizer(window="document").fit_transform(
         [[1, 2], [1] * 9, range(5), range(6)]
     )
@@ -122,8 +122,9 @@ def test_decay_forgets_faded_pairs_but_scaling_alone_forgets_none():
     many = CooccurrenceVectorizer().fit_transform([[0, 1] * 999, range(2, 99)]).cooccurrence
     assert (0.5 * (many * (1 / many.matrix.max()))).matrix.nnz == many.matrix.nnz
     sizes = []
-    for _ in range(1200):
-        counts = 0.5 * counts + new
+    # In the end, the count of a word that is gone underflows to 0.
+    for factor in [0.5] * 25 + [1e-100] * 5:
+        counts = factor * counts + new
         sizes.append(counts.matrix.nnz // 2)
     assert (set(sizes[:10]), set(sizes[20:])) == ({2}, {1})
     assert list(counts.words) == ["a", "c", "b"]

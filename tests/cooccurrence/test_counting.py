@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence import Shard, _counting, _documents, _tokens
+from sklearn_sglove.cooccurrence import _counting
+from sklearn_sglove.cooccurrence._text import _documents, _tokens
 
 from ..reference import count_pairs, random_documents
 
@@ -12,7 +13,7 @@ from ..reference import count_pairs, random_documents
 def tiny_chunks(monkeypatch):
     monkeypatch.setattr(_documents, "_BATCH_SIZE", 300)
     monkeypatch.setattr(_tokens, "_TASK_TOKENS", 50)
-    monkeypatch.setattr(_counting, "CHUNK_TOKENS", 20)
+    monkeypatch.setattr(_counting, "_CHUNK_TOKENS", 20)
     monkeypatch.setattr(_counting, "_INDEX_TOKENS", 30)
     monkeypatch.setattr(_counting, "_BLOCK_PAIRS", 2000)
     monkeypatch.setattr(_counting, "_TASK_SIZE", 40)
@@ -74,7 +75,7 @@ def test_no_index_wraps_in_a_large_vocabulary():
 @pytest.mark.parametrize("window", [3, "document"])
 def test_a_shard_with_no_documents_counts_nothing(window):
     counting = CooccurrenceVectorizer(window=window).fit(["a b"])._pair_pass()
-    assert [len(block.sums) for block in counting._count(Shard([], 7), 1).blocks] == [0]
+    assert [len(block.sums) for block in counting._count(_documents.Shard([], 7), 1).blocks] == [0]
 
 
 @pytest.mark.parametrize("assigned", [None, [1], [np.nan] * 3])

@@ -1,8 +1,6 @@
 import io
-import os
 import pickle
-import subprocess
-import sys
+import string
 from collections import Counter
 
 import numpy as np
@@ -13,9 +11,10 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import config_context
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
 
 from sklearn_sglove import CooccurrenceVectorizer, DocumentMatrix
-from sklearn_sglove.cooccurrence import _documents
+from sklearn_sglove.cooccurrence._text import _documents
 
 from ..reference import random_documents
 
@@ -114,19 +113,11 @@ def test_tokens_are_taken_as_they_are():
     assert list(vectorizer.vocabulary_) == [9, 10, "New York", ("a", 1)]
 
 
-def test_result_does_not_depend_on_the_hash_seed():
-    program = (
-        "from sklearn_sglove import CooccurrenceVectorizer as V;"
-        "c = V(window=1).fit_transform([set('abcdef'), 'x y z']).cooccurrence;"
-        "print(c.words, c.matrix.toarray())"
-    )
-    outputs = {
-        subprocess.check_output(
-            [sys.executable, "-c", program], env={**os.environ, "PYTHONHASHSEED": seed}
-        )
-        for seed in "12"
-    }
-    assert len(outputs) == 1
+def test_a_set_is_read_in_sorted_order_whatever_the_hash_seed():
+    letters = string.ascii_lowercase
+    counts = CooccurrenceVectorizer(window=1).fit_transform([set(letters)]).cooccurrence
+    assert "".join(counts.words) == letters
+    assert_array_equal(counts.matrix.toarray(), np.eye(26, k=1) + np.eye(26, k=-1))
 
 
 def test_rows_of_item_ids():
@@ -222,3 +213,20 @@ def test_verbose_shows_progress(capsys):
 def test_a_dict_as_a_token_is_warned_of():
     with pytest.warns(UserWarning, match="A token is a dict"):
         CooccurrenceVectorizer().fit([[{"sku": 1}, {"sku": 2}]])
+
+
+@pytest.mark.parametrize(
+    ("X", "options"),
+    [
+        ([[{"sku": 1}, "a"]], {}),
+        (TEXTS, {"stop_words": ["Cat"]}),
+        (pd.DataFrame({"order": [1, 1], "item": [2, 3]}), {}),
+        (pd.DataFrame({"text": TEXTS, "n": range(4)}), {}),
+    ],
+)
+def test_a_warning_points_to_the_line_of_the_caller(X, options):
+    vectorizer = CooccurrenceVectorizer(**options)
+    for model in vectorizer, make_pipeline(vectorizer, "passthrough"):
+        with pytest.warns(UserWarning, match="dict|no text can match|Each row|texts") as caught:
+            model.fit(X)
+        assert {warning.filename for warning in caught} == {__file__}

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, SimplerGloVe, WordVectors
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove.cooccurrence import CooccurrenceBlocks, _counting, _row_blocks
+from sklearn_sglove.cooccurrence import CooccurrenceBlocks, _cooccurrence_blocks, _counting
 from sklearn_sglove.embedding import _als, _block_als, _block_objective, _fitting, _inputs
 from sklearn_sglove.embedding._objective import Settings
 from sklearn_sglove.embedding._packing import packed
@@ -25,7 +25,7 @@ COUNTS = VECTORIZER.count(DOCUMENTS)
 def everything_is_large(monkeypatch):
     monkeypatch.setattr(_fitting, "LARGE", 0)
     monkeypatch.setattr(_counting, "_BLOCK_PAIRS", 1000)
-    monkeypatch.setattr(_row_blocks, "_VIEW_PAIRS", 700)
+    monkeypatch.setattr(_cooccurrence_blocks, "_VIEW_PAIRS", 700)
 
 
 @pytest.fixture

@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 
 from sklearn_sglove import CooccurrenceVectorizer
-from sklearn_sglove._runtime import Threads
-from sklearn_sglove.cooccurrence import Shard, _documents, split_tokens
+from sklearn_sglove.cooccurrence._text import _documents
 
-from ..reference import random_documents
-
-
-def spelled(words, tokens):
-    return [[words[k] for k in ids] for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
+from ...reference import random_documents
+from .common import spelled
 
 
 @pytest.mark.parametrize("form", [" ".join, list])
@@ -26,13 +22,6 @@ def test_unknown_tokens_are_kept_for_each_row(form, monkeypatch):
     rows = [5, 2, 2, 7]
     selected = pickle.loads(pickle.dumps(X[rows]))
     assert spelled(*selected._source.unknown) == [expected[row] for row in rows]
-    with Threads(2) as threads:
-        shard = Shard(map(form, documents))
-        parts = list(
-            split_tokens(vectorizer._options(), vectorizer.vocabulary_, 10, shard, threads)
-        )
-    assert [row for _, unknown in parts for row in spelled(*unknown)] == expected
-    assert np.array_equal(np.concatenate([known.ids for known, _ in parts]), X._source.tokens.ids)
 
 
 def test_padding_is_not_unknown():

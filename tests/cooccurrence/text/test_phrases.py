@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from sklearn_sglove import CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence import _documents
+from sklearn_sglove.cooccurrence._text import _documents
 from sklearn_sglove.io import TextCorpus
 
-from .test_unknown import spelled
+from .common import spelled
 
 
 def corpus(*planted, seed=0, filler=tuple(f"w{k}" for k in range(60)), space=" "):

@@ -6,7 +6,6 @@ import pytest
 from sklearn.base import clone
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence import Tokeniser
 
 TEXTS = ["The cat sat on the mat", "the dog sat", "", "a Cat and a dog"]
 
@@ -35,7 +34,7 @@ def test_the_tokeniser_follows_the_counts(tmp_path):
 def test_only_what_decides_the_tokens_is_compared():
     assert tokeniser_of(window=2, n_jobs=1, max_df=1, encoding="ascii") == tokeniser_of()
     assert tokeniser_of(stop_words=["a", "on"]) == tokeniser_of(stop_words=("on", "a"))
-    assert tokeniser_of(lowercase=False) != tokeniser_of() != Tokeniser.first_rule()
+    assert tokeniser_of(lowercase=False) != tokeniser_of()
 
 
 def test_ready_tokens_have_no_tokeniser():

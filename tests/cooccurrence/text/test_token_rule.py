@@ -1,23 +1,20 @@
-import lzma
-import pickle
 import sys
 import unicodedata
 
 import numpy as np
 import pytest
-from sklearn.base import clone
 
+from sklearn_sglove import CooccurrenceVectorizer
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove.cooccurrence import Tokeniser, _scanning
-from sklearn_sglove.cooccurrence._default_rule import tokenize
-from tests.stored.cases import unpickle
-from tests.stored.write import FOLDER
+from sklearn_sglove.cooccurrence._text import _scanner
+from sklearn_sglove.cooccurrence._text._token_rule import tokenize
+
+from .common import spelled
 
 
-def fast_tokens(texts, *options):
+def fast_tokens(texts, breaks=False):
     with Threads(2) as threads:
-        words, tokens = _scanning.Scanner(threads, *options).start(texts)()
-    return [[words[k] for k in ids] for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
+        return spelled(*_scanner.Scanner(threads, breaks).start(texts)())
 
 
 @pytest.mark.parametrize(
@@ -41,26 +38,16 @@ def fast_tokens(texts, *options):
     ],
 )
 def test_default_rule(text, expected):
-    assert tokenize(text) == expected
+    assert CooccurrenceVectorizer(lowercase=False).build_analyzer()(text) == expected
     assert fast_tokens([text]) == [expected]
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_the_first_rule_stays_with_a_stored_vectorizer_and_its_clones():
-    text, expected = "しいiphoneを a\xadb İz", ["しいiphoneを", "a", "b", "i\u0307z"]
-    stored = unpickle(lzma.decompress((FOLDER / "state-1.pickle.xz").read_bytes()))
-    for vectorizer in stored["embedding"][0], Tokeniser.first_rule().vectorizer():
-        refitted = pickle.loads(pickle.dumps(clone(vectorizer).fit([text])))
-        assert vectorizer.build_analyzer()(text) == expected
-        assert set(refitted.vocabulary_) == set(expected)
-
-
-@pytest.mark.parametrize("options", [(1, False), (2, False), (2, True)])
+@pytest.mark.parametrize("breaks", [False, True])
 @pytest.mark.parametrize("piece", [3, 50, 10_000])
 @pytest.mark.parametrize("seed", range(4))
-def test_kernel_equals_regular_expression_on_random_unicode(seed, piece, options, monkeypatch):
-    monkeypatch.setattr(_scanning, "_PIECE", piece)
-    monkeypatch.setattr(_scanning, "_TABLE_SIZE", 8)
+def test_kernel_equals_regular_expression_on_random_unicode(seed, piece, breaks, monkeypatch):
+    monkeypatch.setattr(_scanner, "_PIECE", piece)
+    monkeypatch.setattr(_scanner, "_TABLE_SIZE", 8)
     rng = np.random.default_rng(seed)
     alphabet = list("aab  _1\n\0.\u0301\u093f\u200d猫々\U00020000\U000e0100\ud800\u00a0\u2000İ")
     alphabet += "กกเาิខ\u17d2かｶ\uff9e\xad\u200cی"
@@ -70,10 +57,13 @@ def test_kernel_equals_regular_expression_on_random_unicode(seed, piece, options
         "".join(alphabet[k] for k in rng.integers(len(alphabet), size=rng.integers(30)))
         for _ in range(100)
     ]
-    assert fast_tokens(texts, *options) == [tokenize(text, *options) for text in texts]
+    assert fast_tokens(texts, breaks) == [tokenize(text, breaks) for text in texts]
 
 
 @pytest.mark.compiled
-def test_kernel_equals_regular_expression_on_every_code_point():
-    text = "".join(f"{c}x{c} " for c in map(chr, range(sys.maxunicode + 1)))
+def test_kernel_equals_regular_expression_on_every_character():
+    # The unassigned and private code points lie in long runs of one kind, so a sample will do.
+    codes = range(sys.maxunicode + 1)
+    codes = [c for c in codes if c % 61 == 0 or unicodedata.category(chr(c)) not in ("Cn", "Co")]
+    text = "".join(f"{c}x{c} " for c in map(chr, codes))
     assert fast_tokens([text]) == [tokenize(text)]

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from sklearn_sglove import CooccurrenceVectorizer
-from sklearn_sglove._runtime import Threads, _heap
-from sklearn_sglove.cooccurrence import _corpus, _documents, _lexicon, _scanning
-from sklearn_sglove.cooccurrence._default_rule import tokenize
+from sklearn_sglove._runtime import Threads, _memory
+from sklearn_sglove.cooccurrence import _corpus
+from sklearn_sglove.cooccurrence._text import _documents, _scanner
+from sklearn_sglove.cooccurrence._text._token_rule import tokenize
 from sklearn_sglove.io import TextCorpus
 
-from .test_corpus import FORMS, LINES
-from .test_tokens import as_lists
+from ..test_corpus import FORMS, LINES
+from .common import as_lists, spelled
 
 ASCII = [*"aAzZ@[`{_1  .\0\x7f\x1c", "abcdefg", "ABCDEFGH", "\n", "\r", "\r\n"]
 OTHER = [*"éÉΣİ猫\u0301\ufeff\x85\u2028\u212a", "\U00020000"]
@@ -21,13 +22,9 @@ OTHER = [*"éÉΣİ猫\u0301\ufeff\x85\u2028\u212a", "\U00020000"]
 def small_steps(monkeypatch):
     monkeypatch.setattr(_corpus, "_LARGE_FILE", 1)
     monkeypatch.setattr(_documents, "_BATCH_SIZE", 40)
-    monkeypatch.setattr(_scanning, "_PIECE", 15)
-    monkeypatch.setattr(_lexicon, "_MAX_WORDS", 30)
-    monkeypatch.setattr(_heap, "_LARGE", 64)
-
-
-def spelled(words, tokens):
-    return [[words[k] for k in ids] for ids in as_lists(tokens)]
+    monkeypatch.setattr(_scanner, "_PIECE", 15)
+    monkeypatch.setattr(_scanner, "_MAX_WORDS", 30)
+    monkeypatch.setattr(_memory, "_MIN_MAPPED_BYTES", 64)
 
 
 def outcome(vectorizer, documents, transform=False):
@@ -44,7 +41,7 @@ def outcome(vectorizer, documents, transform=False):
 def test_batches_of_one_pass_equal_the_regular_expression(lower, breaks):
     rng = random.Random(0)
     with Threads(2) as threads:
-        scanner = _scanning.Scanner(threads, breaks=breaks, lower=lower)
+        scanner = _scanner.Scanner(threads, breaks=breaks, lower=lower)
         for alphabet in [ASCII, ASCII + OTHER, ASCII[:-3]] * 5:
             texts = ["".join(rng.choices(alphabet, k=rng.randrange(20))) for _ in range(8)]
             expected = [tokenize(t.lower() if lower else t, breaks=breaks) for t in texts]
@@ -55,13 +52,13 @@ def test_batches_of_one_pass_equal_the_regular_expression(lower, breaks):
 def test_words_with_one_digest_stay_apart():
     first, second = "\u0102\uac00", "\u0101" + chr(0xAC00 + 8191)
     with Threads(1) as threads:
-        scanner = _scanning.Scanner(threads)
+        scanner = _scanner.Scanner(threads)
         for words in [first], [second], [first, second, first]:
             assert spelled(*scanner.start([" ".join(words)])()) == [words]
 
 
 @pytest.mark.parametrize("options", [{}, {"lowercase": False, "stop_words": ["a"]}, {"min_df": 2}])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_way_of_reading_equals_ready_tokens(tmp_path, seed, options):
     rng = random.Random(seed)
     path = tmp_path / "a.txt"

@@ -1,17 +1,18 @@
-"""Number the words of a corpus, and choose which of them to keep."""
+"""Count the words of a corpus, choose which to keep, and set aside the tokens of the others."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from itertools import compress, count, filterfalse, repeat
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import chain, compress, count, filterfalse, repeat
 from numbers import Integral, Real
 from operator import not_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_sglove._runtime import Threads
 from sklearn_sglove._tables import column_values, is_missing
-from sklearn_sglove.cooccurrence._lexicon import Words, look_up
-from sklearn_sglove.cooccurrence._tokens import Tokens
+from sklearn_sglove.cooccurrence._text._scanner import ScannedWords, cached_lookup
+from sklearn_sglove.cooccurrence._text._tokens import Tokens, concatenate, renumber_all
 
 
 def word_array(words: Iterable[Any]) -> np.ndarray:
@@ -90,15 +91,43 @@ def plain_words(words: list[Any]) -> list[Any]:
     return [None if is_missing(word) else _plain(word) for word in words]
 
 
-class Numbering(dict[Any, int]):
-    """Gives each new key the next number. Unlike `itertools.count`, it can be pickled."""
+def number_words(words: list[Any], dropped: Collection[Any] = ()) -> tuple[list[Any], np.ndarray]:
+    """Return the distinct words in order, and each word's position among them.
 
-    n_numbered = 0
+    A missing value, or a word that is `dropped`, is left out and gets -1.
+    """
+    words = plain_words(words)
+    distinct = [word for word in dict.fromkeys(words) if word is not None and word not in dropped]
+    return distinct, find_words(words, index_of(distinct))
 
-    def __missing__(self, key: Any) -> int:
-        number = self[key] = self.n_numbered
-        self.n_numbered += 1
-        return number
+
+class Limits(NamedTuple):
+    """The parameters of a vectorizer that choose its words."""
+
+    min_count: int
+    max_features: int | None
+    min_df: float
+    max_df: float
+
+    @property
+    def need_document_counts(self) -> bool:
+        # A float of 1.0 is all documents, but an integer of 1 is one document.
+        keeps_rarest = self.min_df == 1 and isinstance(self.min_df, Integral)
+        keeps_commonest = self.max_df == 1 and not isinstance(self.max_df, Integral)
+        return not (keeps_rarest and keeps_commonest)
+
+    def document_range(self, n_documents: int) -> tuple[float, float]:
+        """Return the fewest and the most documents that a word may be in."""
+        fewest, most = (
+            limit if isinstance(limit, Integral) else limit * n_documents
+            for limit in (self.min_df, self.max_df)
+        )
+        if most < fewest:
+            raise ValueError(
+                f"max_df={self.max_df} allows fewer of the {n_documents} documents than "
+                f"min_df={self.min_df} asks for. An integer counts documents; a float is a share."
+            )
+        return fewest, most
 
 
 class WordCounter:
@@ -107,7 +136,8 @@ class WordCounter:
     def __init__(self, stop_words: Collection[Any], *, count_documents: bool = False) -> None:
         self._index = dict.fromkeys([None, *stop_words], -1)
         self._n_dropped = len(self._index)
-        # While all words come from one lexicon, this is its `origin`, and the index is not filled.
+        # While all words come from one scanner's table, this is that table's cache. It tells which
+        # words are new, so the index is left unfilled.
         self._origin: object = None
         self._chosen: np.ndarray | None = None
         self._count_documents = count_documents
@@ -116,7 +146,7 @@ class WordCounter:
         self._document_counts = np.zeros(0, np.int64)
         # Whether each word was a token by itself, and not just a phrase or an n-gram.
         self.is_single = np.zeros(0, bool)
-        self._n_documents = self.longest = 0
+        self._n_documents = self.longest_document = 0
         # Whether any document was a text, and not ready tokens.
         self.saw_text = False
 
@@ -129,7 +159,7 @@ class WordCounter:
         if self._count_documents and self.words:
             self._document_counts += tokens.document_counts(len(self.words))
         self._n_documents += tokens.n_documents
-        self.longest = max(self.longest, int(np.diff(tokens.offsets).max()))
+        self.longest_document = max(self.longest_document, int(np.diff(tokens.offsets).max()))
         return tokens
 
     def merge(self, other: "WordCounter") -> "WordCounter":
@@ -139,25 +169,29 @@ class WordCounter:
         self._document_counts[ids] += other._document_counts
         self.is_single[ids] |= other.is_single
         self._n_documents += other._n_documents
-        self.longest = max(self.longest, other.longest)
+        self.longest_document = max(self.longest_document, other.longest_document)
         self.saw_text |= other.saw_text
         return self
 
     def number(self, words: list[Any]) -> np.ndarray:
         """Return each word's provisional id, or -1 for a stop word or a missing value."""
-        origin = words.origin if isinstance(words, Words) else None
+        origin = words.cache if isinstance(words, ScannedWords) else None
         if origin is not self._origin:
             if self._origin is not None:
                 self._index.update(zip(self.words, count()))
             self._origin = None if self.words else origin
-        ids = look_up(words, self, self._number if self._origin is None else self._number_new)
-        if (room := (0, len(self.words) - len(self.counts)))[1]:
-            self.counts, self.is_single = np.pad(self.counts, room), np.pad(self.is_single, room)
-            self._document_counts = np.pad(self._document_counts, room)
+        ids = cached_lookup(words, self, self._number if self._origin is None else self._number_new)
+        if n_new := len(self.words) - len(self.counts):
+            padding = 0, n_new
+            self.counts, self.is_single = (
+                np.pad(self.counts, padding),
+                np.pad(self.is_single, padding),
+            )
+            self._document_counts = np.pad(self._document_counts, padding)
         return ids
 
     def _number_new(self, words: list[Any]) -> np.ndarray:
-        """Number distinct strings that were not seen before, between which there may be None."""
+        """Number strings that are all distinct and new, apart from None and stop words."""
         is_dropped = self._index.__contains__ if self._n_dropped > 1 else not_
         is_kept = ~np.fromiter(map(is_dropped, words), bool, len(words))
         ids = np.where(is_kept, len(self.words) + np.cumsum(is_kept) - 1, -1).astype(np.int32)
@@ -169,7 +203,7 @@ class WordCounter:
         first = len(self.words)
         new = list(filterfalse(self._index.__contains__, words))
         self._index.update(zip(new, count(first)))
-        # Words seldom repeat, so that is only looked into afterwards.
+        # A new word is seldom listed twice, so it is faster to mend that afterwards.
         if len(self._index) - self._n_dropped < first + len(new):
             new = list(dict.fromkeys(new))
             self._index.update(zip(new, count(first)))
@@ -178,7 +212,7 @@ class WordCounter:
             return np.arange(first, len(self.words), dtype=np.int32)
         return find_words(words, self._index)
 
-    def choose(self, options: Mapping[str, Any]) -> tuple[np.ndarray, frozenset[Any]]:
+    def choose(self, limits: Limits) -> tuple[np.ndarray, frozenset[Any]]:
         """Return the words to keep, and the single words that are in too many documents.
 
         The most frequent word comes first, and ties are in order of the word.
@@ -188,21 +222,21 @@ class WordCounter:
                 "Empty vocabulary: the documents hold no words, or only stop words. Check "
                 "token_pattern, tokenizer, stop_words and ngram_range."
             )
-        is_kept = self.counts >= options["min_count"]
+        is_kept = self.counts >= limits.min_count
         if not is_kept.any():
             raise ValueError(
-                f"min_count={options['min_count']} removes every word: the most frequent one "
+                f"min_count={limits.min_count} removes every word: the most frequent one "
                 f"occurs {self.counts.max()} times. Lower min_count."
             )
         too_common: frozenset[Any] = frozenset()
         if self._count_documents:
-            fewest, most = self._limits(options["min_df"], options["max_df"])
+            fewest, most = limits.document_range(self._n_documents)
             is_common = self._document_counts > most
             is_kept &= (self._document_counts >= fewest) & ~is_common
             too_common = frozenset(compress(self.words, is_common & self.is_single))
             if not is_kept.any():
                 raise ValueError(
-                    f"min_df={options['min_df']} and max_df={options['max_df']} remove every word "
+                    f"min_df={limits.min_df} and max_df={limits.max_df} remove every word "
                     f"of the {self._n_documents} documents. Lower min_df, or raise max_df."
                 )
         kept = np.flatnonzero(is_kept)
@@ -210,25 +244,13 @@ class WordCounter:
         keys = words if set(map(type, words)) == {str} else list(map(_sort_key, words))
         by_word = np.array(sorted(range(len(words)), key=keys.__getitem__))
         order = by_word[np.argsort(-self.counts[is_kept][by_word], kind="stable")]
-        order = order[: options["max_features"]]
+        order = order[: limits.max_features]
         self._chosen = kept[order]
         chosen = np.fromiter(words, object, len(words))[order]
         chosen.flags.writeable = False
         return chosen, too_common
 
-    def _limits(self, min_df: float, max_df: float) -> tuple[float, float]:
-        fewest, most = (
-            limit if isinstance(limit, Integral) else limit * self._n_documents
-            for limit in (min_df, max_df)
-        )
-        if most < fewest:
-            raise ValueError(
-                f"max_df={max_df} allows fewer of the {self._n_documents} documents than "
-                f"min_df={min_df} asks for. An integer counts documents; a float is a share."
-            )
-        return fewest, most
-
-    def translate(self, vocabulary: Mapping[Any, int]) -> tuple[np.ndarray, np.ndarray]:
+    def columns(self, vocabulary: Mapping[Any, int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the column (or -1) of each provisional id, and the count of each column.
 
         After `choose`, the vocabulary must be the chosen one.
@@ -241,3 +263,47 @@ class WordCounter:
         counts = np.zeros(len(vocabulary), np.int64)
         counts[columns[columns >= 0]] = self.counts[columns >= 0]
         return columns, counts
+
+
+class Unknown(NamedTuple):
+    """Each document's tokens that have no column, as ids into an array of their distinct words.
+
+    A model of subwords can still make vectors for them.
+    """
+
+    words: np.ndarray
+    tokens: Tokens
+
+    def take(self, documents: np.ndarray) -> "Unknown | None":
+        """Return those of the given documents, or None if they have none."""
+        ids, offsets = self.tokens.take(documents)
+        used, ids = np.unique(ids, return_inverse=True)
+        tokens = Tokens(ids.astype(np.int32), offsets)
+        return Unknown(self.words[used], tokens) if len(used) else None
+
+
+def select_unknown(words: list[Any], tokens: Tokens, is_unknown: np.ndarray) -> Unknown:
+    """Keep the tokens of the marked words. `words` may repeat, and may hold missing values."""
+    new_ids = np.full(len(words), -1, np.int32)
+    distinct, new_ids[is_unknown] = number_words(list(compress(words, is_unknown.tolist())))
+    return Unknown(np.fromiter(distinct, object, len(distinct)), tokens.renumber(new_ids))
+
+
+def unknown_among(
+    words: list[Any], parts: list[Tokens], is_unknown: np.ndarray, threads: Threads
+) -> Unknown | None:
+    """Keep the tokens of the marked words, from batches that share one list of distinct words."""
+    if not (parts and is_unknown.any()):
+        return None
+    new_ids = np.where(is_unknown, np.cumsum(is_unknown) - 1, -1).astype(np.int32)
+    marked = np.fromiter(compress(words, is_unknown.tolist()), object)
+    return Unknown(marked, renumber_all(parts, new_ids, threads))
+
+
+def join_unknown(parts: Sequence[Unknown]) -> Unknown | None:
+    """Join lists of documents. Returns None if no token is unknown."""
+    index = index_of(dict.fromkeys(chain.from_iterable(part.words for part in parts)))
+    if not index:
+        return None
+    tokens = [part.tokens.renumber(find_words(part.words, index)) for part in parts]
+    return Unknown(np.fromiter(index, object, len(index)), concatenate(tokens))

@@ -4,10 +4,10 @@ from numpy.testing import assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer
 
 from sklearn_sglove import CooccurrenceVectorizer
-from sklearn_sglove.cooccurrence import _documents
+from sklearn_sglove.cooccurrence._text import _documents
 
-from ..reference import random_documents
-from .test_unknown import spelled
+from ...reference import random_documents
+from .common import spelled
 
 TEXTS = ["", *(" ".join(tokens) for tokens in random_documents(0, n_words=30)), "w2", ""]
 

@@ -1,4 +1,4 @@
-"""Documents as one flat array of word ids."""
+"""Documents as one flat array of word ids, and the word counts of each document."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, starmap
@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._runtime import Threads, kernel, split_evenly
-from sklearn_sglove.cooccurrence._bags import count_distinct, count_documents, fill_bags
 
+# Tokens per kernel call.
 _TASK_TOKENS = 1 << 17
 # With more words than this for each token, sorting each document beats a pass over the words.
 _WORDS_PER_TOKEN = 16
@@ -57,14 +57,14 @@ class Tokens(NamedTuple):
     def word_counts(self, n_words: int) -> np.ndarray:
         """Return how often each word occurs."""
         counts = np.zeros(n_words, np.int64)
-        _tally(self.ids, counts)
+        _count_words(self.ids, counts)
         return counts
 
     def document_counts(self, n_words: int) -> np.ndarray:
         """Return in how many documents each word occurs."""
         counts = np.zeros(n_words, np.int64)
         for chunk in self.chunks(1 << 26):
-            count_documents(chunk.ids, chunk.offsets, counts)
+            _count_documents(chunk.ids, chunk.offsets, counts)
         return counts
 
     def to_matrix(self, n_words: int, threads: Threads) -> sparse.csr_matrix:
@@ -72,9 +72,9 @@ class Tokens(NamedTuple):
         shape = self.n_documents, n_words
         if len(self.ids) * _WORDS_PER_TOKEN <= n_words:
             ones = np.ones(len(self.ids), np.int64)
-            bags = sparse.csr_matrix((ones, self.ids, self.offsets), shape=shape, copy=True)
-            bags.sum_duplicates()
-            return bags
+            matrix = sparse.csr_matrix((ones, self.ids, self.offsets), shape=shape, copy=True)
+            matrix.sum_duplicates()
+            return matrix
         bounds = split_evenly(np.diff(self.offsets), max(_TASK_TOKENS, n_words))
         tasks = list(starmap(slice, pairwise(bounds)))
 
@@ -83,13 +83,13 @@ class Tokens(NamedTuple):
             return self.ids[offsets[0] : offsets[-1]], offsets - offsets[0], n_words
 
         sizes = np.empty(self.n_documents, np.int64)
-        threads.map(lambda rows: count_distinct(*part(rows), sizes[rows]), tasks)
+        threads.map(lambda rows: _count_distinct(*part(rows), sizes[rows]), tasks)
         indptr = offsets_of(sizes)
         words, counts = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int64)
-        threads.map(lambda rows: fill_bags(*part(rows), indptr[rows], words, counts), tasks)
-        bags = sparse.csr_matrix((counts, words, indptr), shape=shape)
-        bags.has_canonical_format = True
-        return bags
+        threads.map(lambda rows: _fill_rows(*part(rows), indptr[rows], words, counts), tasks)
+        matrix = sparse.csr_matrix((counts, words, indptr), shape=shape)
+        matrix.has_canonical_format = True
+        return matrix
 
 
 def occurrences(ids: np.ndarray, n_words: int) -> np.ndarray:
@@ -128,14 +128,7 @@ def renumber_all(parts: Sequence[Tokens], new_ids: np.ndarray, threads: Threads)
 
 
 @kernel
-def translate(ids: np.ndarray, new_ids: np.ndarray, out: np.ndarray) -> None:
-    """Write ``new_ids[ids]`` into `out`."""
-    for k in range(len(ids)):
-        out[k] = new_ids[np.uint32(ids[k])]
-
-
-@kernel
-def _tally(ids: np.ndarray, counts: np.ndarray) -> None:
+def _count_words(ids: np.ndarray, counts: np.ndarray) -> None:
     for k in range(len(ids)):
         counts[np.uint32(ids[k])] += 1
 
@@ -167,3 +160,63 @@ def _keep(
                 kept[np.uint64(size)] = new_id
             size += int(new_id >= 0)
         ends[document] = first + size
+
+
+@kernel
+def _count_distinct(ids: np.ndarray, offsets: np.ndarray, n_words: int, sizes: np.ndarray) -> None:
+    """Write the number of distinct words of each document into `sizes`."""
+    last_seen = np.full(n_words, -1, np.int32)
+    for document in range(len(offsets) - 1):
+        size = 0
+        for word in ids[offsets[document] : offsets[document + 1]]:
+            size += int(last_seen[np.uint32(word)] != document)
+            last_seen[np.uint32(word)] = document
+        sizes[document] = size
+
+
+@kernel
+def _count_documents(ids: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
+    """Add to `counts` the number of documents that hold each word."""
+    last_seen = np.full(len(counts), -1, np.int32)
+    for document in range(len(offsets) - 1):
+        for word in ids[offsets[document] : offsets[document + 1]]:
+            counts[np.uint32(word)] += last_seen[np.uint32(word)] != document
+            last_seen[np.uint32(word)] = document
+
+
+@kernel
+def _fill_rows(
+    ids: np.ndarray,
+    offsets: np.ndarray,
+    n_words: int,
+    starts: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Write each document's words in ascending order, and their counts, from its start on.
+
+    The tokens are sorted by word with a counting sort, and then appended to their documents.
+    """
+    places = np.zeros(n_words, np.int64)
+    for word in ids:
+        places[np.uint32(word)] += 1
+    total = 0
+    for word in range(n_words):
+        total, places[word] = total + places[word], total
+    by_word = np.empty((len(ids), 2), np.int32)
+    for document in range(len(offsets) - 1):
+        for word in ids[offsets[document] : offsets[document + 1]]:
+            place = places[np.uint32(word)]
+            places[np.uint32(word)] = place + 1
+            by_word[np.uint64(place), 0], by_word[np.uint64(place), 1] = word, document
+    latest = starts - 1
+    last_word = last_document = -1
+    run = 0
+    for k in range(len(ids)):
+        word, document = by_word[k, 0], by_word[k, 1]
+        is_repeat = int((word == last_word) & (document == last_document))
+        run = run * is_repeat + 1
+        at = latest[np.uint64(document)] + 1 - is_repeat
+        latest[np.uint64(document)] = at
+        words[np.uint64(at)], counts[np.uint64(at)] = word, run
+        last_word, last_document = word, document

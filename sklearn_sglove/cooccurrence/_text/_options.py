@@ -1,21 +1,39 @@
-"""A record of how a vectorizer turned text into tokens, which counts and vectors carry along."""
+"""Which parameters are text options, and the record of them that counts and vectors carry."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from sklearn_sglove._storage import KINDS, Stored, require, stored
-from sklearn_sglove.cooccurrence._characters import FIRST_RULE, LATEST_RULE
-from sklearn_sglove.cooccurrence._phrases import Phrases
+from sklearn_sglove.cooccurrence._text._phrases import Phrases
 
-_PARAMETERS = (
-    *("analyzer", "lowercase", "preprocessor", "stop_words", "strip_accents", "token_pattern"),
-    *("tokenizer", "ngram_range", "phrases"),
+# The vectorizer's parameters that CountVectorizer applies to one text.
+SPLITTING_PARAMETERS = (
+    *("analyzer", "lowercase", "preprocessor", "strip_accents", "token_pattern", "tokenizer"),
 )
-_NAMES = (*_PARAMETERS, "rule", "learned_phrases", "too_common")
+# All that decides the tokens of a text: parameters, and two results of a fit.
+_TOKEN_PARAMETERS = (*SPLITTING_PARAMETERS, "stop_words", "ngram_range", "phrases")
+_TOKEN_OPTIONS = (*_TOKEN_PARAMETERS, "learned_phrases", "too_common")
+# The parameters that an `Analyzer` needs.
+TEXT_PARAMETERS = (*_TOKEN_PARAMETERS, "input", "encoding", "decode_error", "verbose")
 
 
-@stored("Tokeniser")
+@stored("PatternTokenizer")
+@dataclass(frozen=True)
+class PatternTokenizer(Stored):
+    """A `tokenizer` that can be saved: the matches of a pattern, once accents are composed."""
+
+    _fields: ClassVar[dict[str, Any]] = {"pattern": str}
+    pattern: str = field(repr=False)
+
+    def __call__(self, text: str) -> list[str]:
+        return re.findall(self.pattern, unicodedata.normalize("NFC", text))
+
+
+@stored("Tokeniser", 2)
 class Tokeniser(Stored):
     """Those of a vectorizer's options that decide the tokens of a text. It never changes.
 
@@ -27,17 +45,12 @@ class Tokeniser(Stored):
     _fields: ClassVar[dict[str, Any]] = {"_options": dict, "_lost": list}
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = {name: options[name] for name in _NAMES}
+        self._options = {name: options[name] for name in _TOKEN_OPTIONS}
         self._options |= {name: bool(options[name]) for name in ("lowercase", "phrases")}
         self._options["ngram_range"] = tuple(map(int, options["ngram_range"]))
         if not isinstance(stop_words := options["stop_words"], str):
             self._options["stop_words"] = frozenset(stop_words) if stop_words else None
         self._lost: list[str] = []
-
-    @classmethod
-    def first_rule(cls) -> Self:
-        """Return the default tokeniser of release 0.1."""
-        return cls(KINDS["CooccurrenceVectorizer"]()._options() | {"rule": FIRST_RULE})
 
     @property
     def too_common(self) -> frozenset[Any]:
@@ -52,19 +65,23 @@ class Tokeniser(Stored):
                 "functions are not stored with counts or vectors. Pass "
                 "vectorizer=CooccurrenceVectorizer(...) with the options that training used."
             )
-        parameters = {name: self._options[name] for name in _PARAMETERS}
+        parameters = {name: self._options[name] for name in _TOKEN_PARAMETERS}
         # The vectorizer imports this module, so it is found by its stored name.
         return self.lend_to(KINDS["CooccurrenceVectorizer"](**parameters))
 
     def lend_to(self, vectorizer: Any) -> Any:
-        """Return a vectorizer with what no parameter sets: the rule, phrases and common words.
+        """Return a copy of a vectorizer with what a user cannot pass as its parameters.
 
-        What it has of its own stays, and one that is fitted is returned as it is.
+        That is the phrases, the words that were too common, and a stored tokenizer. What the
+        vectorizer has of its own stays, and one that is fitted is returned as it is.
         """
         if hasattr(vectorizer, "_words"):
             return vectorizer
         vectorizer = copy(vectorizer)
-        vectorizer._rule = vars(vectorizer).get("_rule", self._options["rule"])
+        if isinstance(tokenizer := self._options["tokenizer"], PatternTokenizer):
+            has_own_rule = vectorizer.tokenizer or vectorizer.token_pattern
+            if vectorizer.analyzer == "word" and not has_own_rule:
+                vectorizer.tokenizer = tokenizer
         vectorizer._remember(
             vectorizer._phrases or self._options["learned_phrases"],
             vectorizer._too_common or self.too_common,
@@ -72,7 +89,11 @@ class Tokeniser(Stored):
         return vectorizer
 
     def _without_functions(self) -> Self:
-        functions = [name for name, value in self._options.items() if callable(value)]
+        functions = [
+            name
+            for name, value in self._options.items()
+            if callable(value) and not isinstance(value, PatternTokenizer)
+        ]
         bare = object.__new__(type(self))
         bare._options = self._options | dict.fromkeys(functions)
         bare._lost = self._lost + functions
@@ -83,9 +104,8 @@ class Tokeniser(Stored):
         return super()._to_state(attributes)
 
     def _complete(self) -> None:
-        require(self._options.keys() == set(_NAMES), "the tokeniser has other options")
-        require(self._options["rule"] in (FIRST_RULE, LATEST_RULE), "the rule is unknown")
-        require(set(self._lost) <= set(_PARAMETERS), "the tokeniser has other functions")
+        require(self._options.keys() == set(_TOKEN_OPTIONS), "the tokeniser has other options")
+        require(set(self._lost) <= set(_TOKEN_PARAMETERS), "the tokeniser has other functions")
         learned = self._options["learned_phrases"], self._options["too_common"]
         require(isinstance(learned[0], Phrases | None), "the phrases are of another type")
         require(isinstance(learned[1], frozenset), "the common words are of another type")
@@ -100,7 +120,7 @@ class Tokeniser(Stored):
         return (self._options | alike, self._lost) == (other._options | alike, other._lost)
 
     def __hash__(self) -> int:
-        return hash((self._options["rule"], self._options["lowercase"]))
+        return hash(self._options["ngram_range"])
 
 
 def shared_tokeniser(a: Tokeniser | None, b: Tokeniser | None) -> Tokeniser | None:

@@ -4,17 +4,15 @@ import numpy as np
 import pytest
 
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove.cooccurrence import _tokens
-from sklearn_sglove.cooccurrence._tokens import Tokens, offsets_of, renumber_all
+from sklearn_sglove.cooccurrence._text import _tokens
+from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of, renumber_all
+
+from .common import as_lists
 
 
 def as_tokens(documents):
     ids = np.array([word for document in documents for word in document], np.int32)
     return Tokens(ids, offsets_of(list(map(len, documents))))
-
-
-def as_lists(tokens):
-    return [ids.tolist() for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
 
 
 @pytest.fixture(params=range(3))

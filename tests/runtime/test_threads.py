@@ -5,7 +5,7 @@ import joblib
 import numpy as np
 import pytest
 
-from sklearn_sglove._runtime import Threads, split_evenly, thread_count
+from sklearn_sglove._runtime import Blocks, Threads, split_evenly, thread_count
 
 
 def test_default_is_all_cores_unless_limited(monkeypatch):
@@ -67,12 +67,12 @@ def test_no_wait_for_a_busy_thread_is_without_a_timeout(monkeypatch):
         busy.remove(seconds)
         return seconds
 
-    busy = [0.3, 0.9]
+    busy = [0.2, 0.6]
     with Threads(2) as threads:
         results = threads.start(task, busy)
         record(threading.Condition, "wait")
         record(threading.Thread, "join")
-        assert next(results) == 0.3
+        assert next(results) == 0.2
     assert not busy
     for waits in timeouts.values():
         assert waits
@@ -86,3 +86,28 @@ def test_a_timeout_inside_a_task_surfaces():
 
     with Threads(2) as threads, pytest.raises(TimeoutError, match="of the task"):
         threads.map(task, [0.05, 0])
+
+
+def test_each_block_is_worked_on_once_and_keeps_its_place():
+    seen = []
+
+    def work(block):
+        seen.append(block)
+        time.sleep(0)
+        return -block
+
+    with Threads(4) as threads:
+        assert Blocks(range(2000)).map(work, threads) == [-k for k in range(2000)]
+    assert sorted(seen) == list(range(2000))
+
+
+def test_the_other_threads_stop_once_a_block_has_failed():
+    seen = []
+
+    def work(block):
+        seen.append(1 / (block - 1))
+        time.sleep(0.01)
+
+    with Threads(2) as threads, pytest.raises(ZeroDivisionError):
+        Blocks(range(500)).map(work, threads)
+    assert len(seen) < 400

@@ -1,14 +1,21 @@
-"""What each character is to the default rule, and how a text is cleaned before it is split."""
+"""The default rule for splitting text into tokens: the kinds of character, and a pattern over them.
+
+A token is a letter, digit or underscore followed by any number of those and of combining marks. In
+a script without spaces it is the smallest piece that no word boundary can cut: a character with its
+marks, and in Thai and its neighbours also with its vowels and stacked consonants.
+
+With `breaks`, each punctuation mark gives a None, so that no phrase reaches over it.
+
+`_scanner` applies the same rule in a kernel. A change to the pattern here is needed there too.
+"""
 
 import re
 import sys
 import unicodedata
 from functools import cache
+from typing import Any
 
 import numpy as np
-
-# The first rule is that of release 0.1, which the vectorizers stored by it still use.
-FIRST_RULE, LATEST_RULE = 1, 2
 
 # The kinds of character. A word of letters goes on through every kind from STACKER up.
 (
@@ -49,7 +56,9 @@ _INVISIBLE = (
 _JOINING = "\u0600-\u0dff\ufb50-\ufdff\ufe70-\ufefc"
 
 _ANY_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
-_IDLE_JOINER = re.compile(f"(?<![{_JOINING}{_JOINERS}])[{_JOINERS}]+|\u200c+(?![{_JOINING}\u200d])")
+_NEEDLESS_JOINER = re.compile(
+    f"(?<![{_JOINING}{_JOINERS}])[{_JOINERS}]+|\u200c+(?![{_JOINING}\u200d])"
+)
 _UNSPACED = re.compile(f"[{_SYLLABLES}{_CLUSTERS}]")
 _SPACE_AFTER_UNSPACED = re.compile(rf"\s(?<=[{_SYLLABLES}{_CLUSTERS}]\s)")
 
@@ -59,25 +68,24 @@ def is_unspaced(word: str) -> bool:
     return _UNSPACED.match(word) is not None
 
 
-def clean(text: str, rule: int, breaks: bool) -> str:
-    """Give one spelling to what looks the same.
+def normalise(text: str, breaks: bool) -> str:
+    """Remove invisible characters and compose accents, so that texts that look alike are equal.
 
-    With `breaks`, a space becomes punctuation where a script has no need of it.
+    With `breaks`, a space after a script that needs none becomes a full stop, to end a phrase.
     """
     if text.isascii():
         return text
-    if rule != FIRST_RULE:
-        text = _ANY_INVISIBLE.sub("", text)
-        if "\u200c" in text or "\u200d" in text:
-            text = _IDLE_JOINER.sub("", text)
-        # The lower case of the Turkish dotted capital is an "i" with a second dot.
-        text = text.replace("i\u0307", "i")
+    text = _ANY_INVISIBLE.sub("", text)
+    if "\u200c" in text or "\u200d" in text:
+        text = _NEEDLESS_JOINER.sub("", text)
+    # The lower case of the Turkish dotted capital is an "i" with a second dot.
+    text = text.replace("i\u0307", "i")
     text = unicodedata.normalize("NFC", text)
     return _SPACE_AFTER_UNSPACED.sub(".", text) if breaks else text
 
 
 @cache
-def character_kinds(bits: int, rule: int, breaks: bool = False) -> np.ndarray:
+def character_kinds(bits: int, breaks: bool = False) -> np.ndarray:
     """Classify the code points below ``2 ** bits``; most texts need few of them.
 
     With `breaks`, each gap that is not white space is a token.
@@ -91,19 +99,56 @@ def character_kinds(bits: int, rule: int, breaks: bool = False) -> np.ndarray:
         return found
 
     if breaks:
-        kinds = character_kinds(bits, rule, False).copy()
+        kinds = character_kinds(bits, False).copy()
         kinds[(kinds == GAP) & ~among(r"\s")] = ALONE
         return kinds
     kinds = np.full(len(characters), GAP, np.uint8)
     is_mark = np.fromiter((unicodedata.category(c)[0] == "M" for c in characters), bool)
     kinds[is_mark | among(_JOINERS)] = MARK
     kinds[is_letter := among(r"\w")] = LETTER
-    if rule == FIRST_RULE:
-        kinds[among(_HAN)] = ALONE
-        return kinds
     kinds[is_letter & among(_SYLLABLES) | among(_HAN)] = SYLLABLE
     kinds[is_letter & among(_CLUSTERS) & ~among(r"\d")] = CONSONANT
     special = {_LEADERS: LEADER, _TRAILERS: TRAILER, _STACKERS: STACKER, _VOICING: MARK}
     for members, kind in special.items():
         kinds[among(members)] = kind
     return kinds
+
+
+def _code_point_bits(text: str) -> int:
+    """Return the `bits` for which `character_kinds` covers all of `text`."""
+    return 7 if text.isascii() else 16 if max(text) <= "\uffff" else 21
+
+
+@cache
+def _pattern(bits: int, breaks: bool) -> re.Pattern[str]:
+    kinds = character_kinds(bits, breaks)
+
+    def any_of(*wanted: int) -> str:
+        edges = np.flatnonzero(np.diff(np.isin(kinds, wanted), prepend=False, append=False))
+        ranges = "".join(rf"\U{first:08x}-\U{stop - 1:08x}" for first, stop in edges.reshape(-1, 2))
+        return f"[{ranges}]" if ranges else "(?:(?!))"
+
+    consonant, marks = any_of(CONSONANT), (STACKER, MARK)
+    word = f"{any_of(LETTER)}{any_of(LETTER, *marks)}*"
+    syllable = f"{any_of(SYLLABLE)}{any_of(*marks)}*"
+    cluster = (
+        f"(?:{any_of(LEADER)}{consonant}|{any_of(CONSONANT, LEADER, TRAILER)})"
+        f"(?:{any_of(STACKER)}{consonant}|{any_of(TRAILER, *marks)})*"
+    )
+    return re.compile(f"{word}|{syllable}|{cluster}|{any_of(ALONE)}")
+
+
+def tokenize(text: str, breaks: bool = False) -> list[Any]:
+    """Split one text by the default rule."""
+    text = normalise(text, breaks)
+    bits = _code_point_bits(text)
+    tokens = _pattern(bits, breaks).findall(text)
+    return mark_breaks(tokens) if breaks else tokens
+
+
+def mark_breaks(words: list[str]) -> list[Any]:
+    """Replace each punctuation mark by None."""
+    kinds = character_kinds(
+        _code_point_bits("".join(word for word in words if len(word) == 1)), False
+    )
+    return [None if len(word) == 1 and kinds[ord(word)] == GAP else word for word in words]

@@ -1,14 +1,15 @@
-"""Recognise the forms that a corpus may take, and read it a batch at a time."""
+"""Recognise the forms that a corpus may take, read it in batches, and shard it among workers."""
 
 import io
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeVar
 
+import joblib
 import numpy as np
+from joblib.parallel import get_active_backend
 from scipy import sparse
 
 from sklearn_sglove._files import (
@@ -20,25 +21,40 @@ from sklearn_sglove._files import (
     undecodable_line,
 )
 from sklearn_sglove._tables import column_values, frame_values, grouped_items, is_missing
-from sklearn_sglove.cooccurrence._baskets import check_item_table, ticked_items
+from sklearn_sglove.cooccurrence._baskets import boolean_baskets, check_item_table
 from sklearn_sglove.cooccurrence._corpus import TextCorpus
 
-# Characters in a batch. A token that comes ready counts as several, as it is an object of its own.
+# Characters in a batch. A token in a list counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23
 _TOKEN_SIZE = 8
 # Texts that are taken at a time, at most, from a list or an open file.
 _SLICE = 256
 # Cells that make a single column one of documents, not of item ids.
 _DOCUMENTS = (str, bytes, list, tuple, set, frozenset, np.ndarray, os.PathLike, io.IOBase)
+# More shards balance the load and lose less with a worker, but each one's result must be merged.
+_SHARDS_PER_WORKER = 4
+# Documents per shard, at most, where they are sent to the workers.
+_SHARD_DOCUMENTS = 100_000
+
+_Result = TypeVar("_Result")
+# What a corpus was. In a "table" each cell is an item, and in "booleans" each column is.
+Form = Literal["texts", "tokens", "table", "booleans"]
+
+
+class Shard(NamedTuple):
+    """Some documents, and the row of the first if they are only part of the corpus."""
+
+    documents: Iterable[Any]
+    first_row: int | None = None
 
 
 def as_documents(
-    X: Any, options: Mapping[str, Any], *, tables: bool | None = None, fitting: bool = False
-) -> tuple[Iterable[Any], bool]:
-    """Return the documents in `X`, and whether they are the rows of a table of item ids.
+    X: Any, options: Mapping[str, Any], fitted_on: Form | None = None, *, fitting: bool = False
+) -> tuple[Iterable[Any], Form | None]:
+    """Return the documents in `X`, and their form if they are the rows of a table of items.
 
-    `options` are a vectorizer's. `tables` says whether 2-D input is known to be such a table, or
-    known not to be one.
+    `options` are a vectorizer's text options. A table with one column may hold items or documents:
+    `fitted_on` decides that where it can, and otherwise the cells do.
     """
     if isinstance(X, str | bytes | os.PathLike):
         raise ValueError(
@@ -51,15 +67,15 @@ def as_documents(
             "tokens here, or give the matrix to SimplerGloVe(context='document')."
         )
     if (groups := grouped_items(X)) is not None:
-        return groups, False
+        return groups, None
     columns = frame_values(X)
     if columns is None and (documents := column_values(X)) is not None:
-        return documents, False
+        return documents, None
     is_readable = columns is not None or isinstance(X, Iterable) or hasattr(X, "__array__")
     if isinstance(X, Mapping) or not is_readable:
         raise TypeError(f"Expected an iterable of documents, got {type(X).__name__}.")
     if isinstance(X, io.IOBase):
-        return _lines(X, options), False
+        return _lines(X, options), None
     if columns is not None:
         shape = X.shape
     elif hasattr(X, "__array__"):
@@ -67,38 +83,34 @@ def as_documents(
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported: item ids are integers or strings.")
         if array.ndim == 1:
-            return array, False
+            return array, None
         if array.ndim != 2:
             raise ValueError(f"Expected a 1-D or 2-D array of documents, got {array.ndim}-D.")
         shape, columns = array.shape, array.T.tolist()
     else:
-        return X, False
+        return X, None
 
     if not columns:
         raise ValueError(
             f"Found array with 0 feature(s) (shape={shape}) while a minimum of 1 is required."
         )
-    if tables is not False and (ticked := ticked_items(X, columns)) is not None:
-        return ticked, True
-    if tables is None:
-        tables = len(columns) > 1 or not any(isinstance(c, _DOCUMENTS) for c in columns[0])
-        is_order_lines = tables and fitting and check_item_table(X, columns)
-        if tables and not is_order_lines and 0 < sum(map(_holds_sentences, columns)) < len(columns):
-            warnings.warn(
-                "X has several columns, so each cell is taken as one item id, but some column "
-                "seems to hold texts. To split those into words, pass that column alone.",
-                UserWarning,
-                stacklevel=5,
-            )
-    if not tables:
+    if fitted_on == "texts":
         if len(columns) > 1:
             raise ValueError(
                 f"The vectorizer was fitted on texts, and X has {len(columns)} columns. Pass the "
                 "column of texts alone."
             )
-        return columns[0], False
+        return columns[0], None
+    if (baskets := boolean_baskets(X, columns)) is not None:
+        return baskets, "booleans"
+    if fitted_on == "booleans":
+        raise ValueError("The vectorizer was fitted on a table of booleans. Convert X to booleans.")
+    if fitted_on != "table":
+        if len(columns) == 1 and any(isinstance(cell, _DOCUMENTS) for cell in columns[0]):
+            return columns[0], None
+        check_item_table(X, columns, fitting=fitting)
     rows = zip(*columns, strict=True)
-    return ([cell for cell in row if not is_missing(cell)] for row in rows), True
+    return ([cell for cell in row if not is_missing(cell)] for row in rows), "table"
 
 
 class _OpenLines(Iterator[str]):
@@ -154,25 +166,20 @@ def as_text(document: Any, row: int, options: Mapping[str, Any]) -> Any:
         raise undecodable(f"The document in row {row}", error, encoding) from None
 
 
-def _holds_sentences(column: list[Any]) -> bool:
-    cells = column[:100]
-    return 2 * sum(isinstance(cell, str) and cell.count(" ") >= 2 for cell in cells) > len(cells)
-
-
 def read_batches(
-    documents: Iterable[Any],
-    first_row: int | None,
+    shard: Shard,
     prepare: Callable[[Any, int], Any],
     *,
     skip_strings: bool,
-    allow_bytes: bool = False,
+    allow_bytes: bool,
 ) -> Iterator[list[Any] | bytes]:
     """Yield lists of bounded size, in which each document is a text or a list of tokens.
 
-    `first_row` is None for a whole corpus. `prepare` turns a document and its row into a text or
-    any iterable of tokens. With `skip_strings` it is not called on a string, so that strings can
-    be taken many at a time. With `allow_bytes` too, a batch may be lines of ASCII as bytes.
+    `prepare` turns a document and its row into a text or any iterable of tokens. With
+    `skip_strings` it is not called on a string, so that strings can be taken many at a time. With
+    `allow_bytes` too, a batch may be lines of ASCII as bytes.
     """
+    documents, first_row = shard
     one_by_one = partial(
         _batches, first_row=first_row or 0, prepare=prepare, skip_strings=skip_strings
     )
@@ -263,3 +270,44 @@ def _token_list(document: Any, row: int) -> list[Any]:
         f"The document in row {row} is a {type(document).__name__}, not a text or a sequence of "
         "tokens. Reshape your data to one row of item ids per document, or convert it to str."
     )
+
+
+def map_shards(
+    function: Callable[[Shard, int | None], _Result], documents: Iterable[Any], n_jobs: int | None
+) -> Iterator[_Result]:
+    """Yield ``function(shard, n_threads)`` for shards that cover the documents, in any order.
+
+    Unless the user chose a backend such as loky or Dask, the corpus is one shard, run on threads.
+    """
+    backend, n_workers = get_active_backend(prefer="threads")
+    # The "multiprocessing" backend would hold the results of all shards at once.
+    if getattr(backend, "supports_sharedmem", False) or not backend.supports_return_generator:
+        yield function(Shard(documents), n_jobs)
+        return
+    n_workers = n_jobs or n_workers or -1
+    shards = make_shards(documents, _SHARDS_PER_WORKER * joblib.effective_n_jobs(n_workers))
+    # joblib's Dask backend scatters large arguments, and those die with the worker that holds
+    # them. Inside a tuple they stay with the scheduler, which can then run a lost shard again.
+    tasks = (joblib.delayed(_run)((function, shard)) for shard in shards)
+    yield from joblib.Parallel(n_workers, batch_size=1, return_as="generator_unordered")(tasks)
+
+
+def _run(task: tuple[Callable[[Shard, int | None], _Result], Shard]) -> _Result:
+    return task[0](task[1], 1)
+
+
+def make_shards(documents: Iterable[Any], n_shards: int) -> Iterator[Shard]:
+    """Yield about `n_shards` shards that can be sent to other processes."""
+    if isinstance(documents, TextCorpus):
+        yield from (Shard(part, 0) for part in documents._split(n_shards))
+        return
+    size = _SHARD_DOCUMENTS
+    if isinstance(documents, Sized):
+        size = min(len(documents) // n_shards + 1, size)
+    # An iterator of tokens cannot be sent to another process.
+    rest = (list(item) if isinstance(item, Iterator) else item for item in documents)
+    parts = iter(lambda: list(islice(rest, size)), [])
+    if not (first := next(parts, [])):
+        yield Shard(first)  # whose reader reports that there are no documents
+    for k, part in enumerate(chain([first], parts)):
+        yield Shard(part, k * size)
