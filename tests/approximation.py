@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, datasets, io, metrics
-from sklearn_sglove.embedding import _fitting
+from sklearn_sglove.embedding import _simpler_glove
 
 
 def measure(counts, seed):
@@ -32,8 +32,8 @@ if __name__ == "__main__":
         CooccurrenceVectorizer(min_count=5).fit_transform(io.TextCorpus(sys.argv[1])).cooccurrence
     )
     print("seconds, sweeps, WordSim, SimLex, analogy")
-    for name, large in ("default", _fitting.LARGE), ("exact", np.inf):
-        _fitting.LARGE = large
+    for name, large in ("default", _simpler_glove._LARGE_FIT_PAIRS), ("exact", np.inf):
+        _simpler_glove._LARGE_FIT_PAIRS = large
         # The first fit compiles.
         runs = [measure(counts, seed) for seed in (0, *range(8))][1:]
         print(name, np.mean(runs, axis=0).round(3), "+-", np.std(runs, axis=0, ddof=1).round(3))

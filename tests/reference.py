@@ -40,17 +40,25 @@ def count_pairs(documents, words, window, weighting="flat"):
     return X + X.T
 
 
+def seen_weights(X, model):
+    ratio = X / model.x_max
+    return (np.minimum(ratio, 1) if model.truncate else ratio) ** model.alpha * (X > 0)
+
+
+def unseen_factors(X, model):
+    """An unseen pair weighs the product of its words' factors."""
+    a = np.sqrt(X.sum(axis=1))
+    return np.minimum(a / a.sum() * np.sqrt(model.unseen_weight * seen_weights(X, model).sum()), 1)
+
+
 def weights_and_targets(X, model, word_counts=None):
     """The weight and the target of every pair, whether it met or not."""
     totals = word_counts if model.marginals == "words" else X.sum(axis=1)
     p = totals / totals.sum()
     with np.errstate(divide="ignore", invalid="ignore"):
         pmi = np.log(X / X.sum() / np.outer(p, p))
-    ratio = X / model.x_max
-    lam = (np.minimum(ratio, 1) if model.truncate else ratio) ** model.alpha * (X > 0)
-    a = np.sqrt(X.sum(axis=1))
-    a = np.minimum(a / a.sum() * np.sqrt(model.unseen_weight * lam.sum()), 1)
-    weights = np.where(X > 0, lam, np.outer(a, a))
+    a = unseen_factors(X, model)
+    weights = np.where(X > 0, seen_weights(X, model), np.outer(a, a))
     np.fill_diagonal(weights, 0)
     return weights, np.where(X > 0, pmi, model.unseen_pmi)
 

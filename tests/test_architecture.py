@@ -19,7 +19,7 @@ MAY_IMPORT = {
     "cooccurrence": set(),
     "embedding": {"cooccurrence"},
     "pairs": set(),
-    "metrics": set(),
+    "metrics": {"embedding"},
     "linking": {"pairs", "metrics"},
     "datasets": {"pairs"},
     "io": {"cooccurrence", "embedding"},

@@ -1,6 +1,5 @@
 """Read the forms of input that `SimplerGloVe` takes."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sklearn_sglove._runtime import Threads
+from sklearn_sglove._runtime import Threads, warn
 from sklearn_sglove._tables import check_sparse, column_labels, first_cell
 from sklearn_sglove.cooccurrence import (
     Cooccurrence,
@@ -21,12 +20,13 @@ from sklearn_sglove.cooccurrence import (
     check_pair_counts,
     count_pairs,
     find_words,
+    occurrences,
     word_array,
 )
 
 # Kernels hold a word in 32 bits.
 _MAX_WORDS = 2**31 - 1
-# Pairs whose memory is worth a warning.
+# From this many pairs on, loading a folder's or a cluster's counts into memory gives a warning.
 _MANY_PAIRS = 10**7
 
 Counts = Cooccurrence | CooccurrenceBlocks
@@ -64,11 +64,7 @@ def choose_context(X: Any, context: str) -> str:
     )
     if context == "window":
         raise ValueError(f"{cause} Remove that step, or use context='document'.")
-    warnings.warn(
-        f"{cause} Falling back to context='document'; set that to silence this warning.",
-        UserWarning,
-        stacklevel=4,
-    )
+    warn(f"{cause} Falling back to context='document'; set that to silence this warning.")
     return "document"
 
 
@@ -100,7 +96,7 @@ def check_counts(X: Any) -> sparse.csr_matrix:
 
 
 def read_pairs(X: Any, context: str, threads: Threads) -> Counts:
-    """Return the pair counts in `X`. Those that are counted here can be used only once.
+    """Return the pair counts in `X`. Blocks that are counted here are freed as they are read.
 
     Columns that have no names are called by their positions.
     """
@@ -133,7 +129,7 @@ def in_blocks(counts: Counts) -> CooccurrenceBlocks:
 
 
 def holds_items(X: Any, context: str) -> bool:
-    """Tell whether `X` may be baskets or sessions: it is not known to be windows over text."""
+    """Tell whether `X` may be baskets or sessions, which is unless it is windows over text."""
     by_document = isinstance(X, DocumentMatrix) and X._source.window == "document"
     return by_document or context == "document" or tokeniser_of(X) is None
 
@@ -143,11 +139,9 @@ def in_memory(counts: Counts, threads: Threads, purpose: str) -> Cooccurrence:
     if isinstance(counts, Cooccurrence):
         return counts
     if not counts._blocks.scratch and counts.n_pairs >= _MANY_PAIRS:
-        warnings.warn(
+        warn(
             f"All {counts.n_pairs:,} pairs are brought into this process's memory, as {purpose} "
-            "cannot work on blocks. Pass counts.gather() to silence this warning.",
-            UserWarning,
-            stacklevel=3,
+            "cannot work on blocks. Pass counts.gather() to silence this warning."
         )
     return counts._gather(threads)
 
@@ -224,3 +218,41 @@ def move_columns(counts: sparse.csr_matrix, places: np.ndarray, n_words: int) ->
     )
     moved.sort_indices()
     return moved
+
+
+def row_checksums(counts: sparse.csr_matrix) -> np.ndarray:
+    """Return a weighted sum of each row, which another row is very unlikely to share."""
+    return counts @ _column_weights(counts.shape[1])
+
+
+def without_diagonal(counts: sparse.csr_matrix, checksums: np.ndarray) -> sparse.csr_matrix:
+    """Drop a training word's count with itself from its row, as `fit` does.
+
+    A row does not say which word it belongs to, and it may come alone. It is taken for the row of
+    word j if, without column j, it has the checksum of training row j.
+    """
+    whole = np.repeat(row_checksums(counts), np.diff(counts.indptr))
+    rest = whole - counts.data * _column_weights(counts.shape[1])[counts.indices]
+    is_own = np.abs(rest - checksums[counts.indices]) <= 1e-13 * whole
+    if is_own.any():
+        counts = counts.copy()
+        counts.data[is_own] = 0
+        counts.eliminate_zeros()
+    return counts
+
+
+def _column_weights(n_columns: int) -> np.ndarray:
+    # NumPy promises that this generator's numbers never change.
+    return np.random.RandomState(0).uniform(0.5, 1, n_columns)
+
+
+def inverse_frequencies(X: Any, context: str, word_counts: np.ndarray) -> np.ndarray:
+    """Return the idf of `TfidfTransformer`, or the same of word counts if `X` has no documents."""
+    if isinstance(X, Counts):
+        frequencies, total = word_counts, word_counts.sum()
+    elif context == "window":
+        frequencies, total = X._document_frequencies(), X.shape[0]
+    else:
+        matrix = check_counts(X)
+        frequencies, total = occurrences(matrix.indices, matrix.shape[1]), matrix.shape[0]
+    return np.log((1 + total) / (1 + frequencies)) + 1

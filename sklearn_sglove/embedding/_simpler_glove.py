@@ -1,23 +1,22 @@
 """The estimator that learns word vectors from counts."""
 
+import os
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklearn_sglove._files import PathLike
-from sklearn_sglove._runtime import Threads
+from sklearn_sglove._files import PathLike, check_writable
+from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._storage import Array, Maybe, Saveable, stored
 from sklearn_sglove._tables import as_frame
-from sklearn_sglove.cooccurrence import DocumentMatrix, is_symmetric, occurrences
-from sklearn_sglove.embedding import _als
-from sklearn_sglove.embedding._diagonal import row_marks, without_diagonal
-from sklearn_sglove.embedding._fitting import Callback, Start, fit_vectors
+from sklearn_sglove.cooccurrence import DocumentMatrix, is_symmetric
 from sklearn_sglove.embedding._inputs import (
     Counts,
     check_counts,
@@ -28,33 +27,50 @@ from sklearn_sglove.embedding._inputs import (
     holds_items,
     in_blocks,
     in_memory,
+    inverse_frequencies,
     match_columns,
     move_columns,
     read_pairs,
+    row_checksums,
     same_words,
     tokeniser_of,
     unknown_counts,
+    without_diagonal,
 )
-from sklearn_sglove.embedding._layout import padded
-from sklearn_sglove.embedding._loss import seen_errors
-from sklearn_sglove.embedding._objective import (
+from sklearn_sglove.embedding._linalg import padded
+from sklearn_sglove.embedding._solvers._adagrad import Adagrad
+from sklearn_sglove.embedding._solvers._als import ALS, fold_in
+from sklearn_sglove.embedding._solvers._block_als import BlockALS
+from sklearn_sglove.embedding._solvers._block_objective import make_block_objective
+from sklearn_sglove.embedding._solvers._objective import (
     Calibration,
+    LossSettings,
     Objective,
     make_objective,
     objective_of_new_words,
+    seen_errors,
 )
-from sklearn_sglove.embedding._pairings import Pairings, survey
-from sklearn_sglove.embedding._pooling import inverse_frequency, pool, with_spelled
-from sklearn_sglove.embedding._pretrained import Pretrained
-from sklearn_sglove.embedding._subwords import Subwords, check_lengths, check_spelled
-from sklearn_sglove.embedding._word_vectors import WordVectors
+from sklearn_sglove.embedding._solvers._training import Solver, Start, fit_digest
+from sklearn_sglove.embedding._vectors._pooling import add_unknown_words, pool
+from sklearn_sglove.embedding._vectors._pretrained import Pretrained
+from sklearn_sglove.embedding._vectors._recommending import PairStatistics
+from sklearn_sglove.embedding._vectors._subwords import (
+    Subwords,
+    check_has_strings,
+    check_ngram_lengths,
+)
+from sklearn_sglove.embedding._vectors._word_vectors import WordVectors
 
+Callback = Callable[[int, float, WordVectors], Any]
+
+# From this many distinct pairs on, the default fit is approximate. Below, it is quick anyway.
+_LARGE_FIT_PAIRS = 1_000_000
 _MAX_COMPONENTS = 4096
 _POSITIVE = Interval(Real, 0, None, closed="neither")
 _NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 
 
-@stored("SimplerGloVe")
+@stored("SimplerGloVe", version=2)
 class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Learn word vectors from how often words occur near each other.
 
@@ -204,12 +220,14 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         "word_vectors_": WordVectors,
         "context_": str,
         "_calibration": dict,
-        "_idf": Maybe(np.ndarray),
+        "_idf": Maybe(np.ndarray),  # None for context="precomputed"
         "_has_words": bool,
-        "_row_marks": Maybe(Array(np.float64, None)),
-        **dict.fromkeys(
-            ["l2_", "loss_curve_", "n_iter_", "n_features_in_", "feature_names_in_"], Maybe()
-        ),
+        "_row_checksums": Maybe(Array(np.float64, None)),  # None for the other contexts
+        "l2_": float,
+        "loss_curve_": list,
+        "n_iter_": int,
+        "n_features_in_": int,
+        "feature_names_in_": Maybe(np.ndarray),
     }
     _maps_arrays = True
 
@@ -292,7 +310,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             This estimator.
         """
         X = checked(X)
-        check_lengths(self.subwords)
+        check_ngram_lengths(self.subwords)
         if not (callback is None or callable(callback)):
             raise TypeError(f"callback must be a function, got {callback!r}.")
         context = choose_context(X, self.context)
@@ -301,51 +319,103 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             check_has_pairs(counts, X)
             words, frequencies = counts.words, counts._frequencies()
             if self.subwords is not None:
-                check_spelled(words)
-            marks = None
+                check_has_strings(words)
+            checksums = pretrained = anchors = subwords = None
             if context == "precomputed":
                 counts = in_memory(counts, threads, "context='precomputed'")
-                marks = row_marks(counts.matrix)
-            pretrained = anchors = subwords = None
+                checksums = row_checksums(counts.matrix)
             if self.init is not None:
                 pretrained = Pretrained.for_words(self.init, words, self.n_components)
                 anchors = pretrained.vectors(words)
-            found = survey(
-                in_blocks(counts), with_companions=holds_items(X, context), threads=threads
+            statistics = PairStatistics(in_blocks(counts), holds_items(X, context), threads)
+            vectors, curve, calibration = self._fit_vectors(
+                counts, self._previous_vectors(X, words), anchors, threads, callback, checkpoint
             )
-            start = Start(self._earlier_vectors(X, words), anchors)
-            progress, calibration = fit_vectors(self, counts, start, threads, callback, checkpoint)
-            del counts, start, anchors
-            vectors = progress.vectors[:, : self.n_components]
+            del counts, anchors
             if self.subwords is not None:
                 subwords = Subwords(words, vectors, frequencies, self.subwords, threads)
                 vectors = subwords.blended
-        speller = subwords if pretrained is None else pretrained.with_subwords(subwords)
-        word_vectors = WordVectors(words, vectors, frequencies)._remember(speller, tokeniser_of(X))
-        word_vectors._pairings = Pairings(found, vectors, calibration.total, calibration.log_p)
-        idf = None if context == "precomputed" else _idf(X, context, frequencies)
+        oov_model = subwords if pretrained is None else pretrained.with_subwords(subwords)
+        statistics.fit_pmi_scale(vectors, calibration.total, calibration.log_p)
+        word_vectors = WordVectors(words, vectors, frequencies)
+        word_vectors._attach(oov_model, tokeniser_of(X), statistics)
+        idf = None if context == "precomputed" else inverse_frequencies(X, context, frequencies)
 
         matrix = sparse.csr_matrix((1, len(words))) if isinstance(X, Counts) else as_frame(X)[0]
         validate_data(self, matrix, skip_check_array=True)
         self.word_vectors_, self.context_ = word_vectors, context
-        self.loss_curve_, self.n_iter_ = progress.curve, len(progress.curve)
+        self.loss_curve_, self.n_iter_ = curve, len(curve)
         self.l2_ = float(calibration.settings.l2)
-        self._calibration, self._idf, self._row_marks = calibration, idf, marks
+        self._calibration, self._idf, self._row_checksums = calibration, idf, checksums
         self._has_words = column_words(X) is not None
         return self
 
-    def _earlier_vectors(self, X: Any, words: np.ndarray) -> np.ndarray | None:
+    def _fit_vectors(
+        self,
+        counts: Counts,
+        previous: np.ndarray | None,
+        anchors: np.ndarray | None,
+        threads: Threads,
+        callback: Callback | None,
+        checkpoint: PathLike | None,
+    ) -> tuple[np.ndarray, list[float], Calibration]:
+        """Minimise the loss, and return the vectors and the loss after each sweep."""
+        blocks, digest = in_blocks(counts), ""
+        if checkpoint is not None:
+            check_writable(checkpoint)
+            names = *LossSettings._fields, "solver", "n_components", "learning_rate", "random_state"
+            # Before the objective is made, which may use the counts up.
+            digest = fit_digest(blocks, [getattr(self, name) for name in names], anchors, threads)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
+        start = Start(self.n_components, rng, blocks._lengths == 0, previous, anchors)
+        solver, calibration = self._make_solver(counts, start, threads)
+        if checkpoint is not None and os.path.exists(checkpoint):
+            solver.load_checkpoint(checkpoint, digest)
+        vectors, curve = solver.vectors[:, : self.n_components], solver.loss_curve
+
+        def should_stop(solver: Solver) -> bool:
+            if checkpoint is not None:
+                solver.save_checkpoint(checkpoint, digest)
+            if callback is None:
+                return False
+            so_far = WordVectors(counts.words, vectors, counts.word_counts)
+            return bool(callback(len(curve), curve[-1], so_far))
+
+        solver.run(self.max_iter, self.tol, self.verbose, should_stop)
+        if isinstance(solver, BlockALS):
+            del solver
+            release_freed_memory()
+        return vectors, curve, calibration
+
+    def _make_solver(
+        self, counts: Counts, start: Start, threads: Threads
+    ) -> tuple[Solver, Calibration]:
+        settings = LossSettings(*(getattr(self, name) for name in LossSettings._fields))
+        blocks = in_blocks(counts)
+        if self.solver == "als" and self.unseen_weight > 0 and blocks.n_pairs >= _LARGE_FIT_PAIRS:
+            in_parts, calibration = make_block_objective(blocks, settings, threads)
+            return BlockALS(in_parts, start, threads), calibration
+        whole = in_memory(counts, threads, "a fit with solver='adagrad' or unseen_weight=0")
+        # If the counts are a copy, the targets overwrite them. That saves 40% of the memory.
+        objective, calibration = make_objective(
+            whole.matrix, whole.word_counts, settings, threads, overwrite=whole is not counts
+        )
+        if self.solver == "als":
+            return ALS(objective, start, threads), calibration
+        return Adagrad(objective, start, threads, self.learning_rate), calibration
+
+    def _previous_vectors(self, X: Any, words: np.ndarray) -> np.ndarray | None:
         if not (self.warm_start and hasattr(self, "word_vectors_")):
             return None
-        if self.n_components != self._learned().vectors.shape[1]:
+        if self.n_components != self._checked_vectors().vectors.shape[1]:
             raise ValueError(
                 f"warm_start cannot change n_components from {len(self.components_)} to "
                 f"{self.n_components}. Set warm_start=False for one fit."
             )
         return self._vectors_of(X, words)
 
-    def _learned(self, n_words: int | None = None) -> WordVectors:
-        """Return `word_vectors_`, which may have been assigned, if it has `n_words` words."""
+    def _checked_vectors(self, n_words: int | None = None) -> WordVectors:
+        """Return `word_vectors_` after checking it, since a user can assign to it."""
         learned = self.word_vectors_
         if not isinstance(learned, WordVectors):
             raise TypeError(f"word_vectors_ must be WordVectors, got {type(learned).__name__}.")
@@ -358,17 +428,16 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return learned
 
     def _vectors_of(self, X: Any, words: np.ndarray) -> np.ndarray:
-        """Return the learned vector of each column of `X`, or else its spelling's, or zeros."""
-        learned = self._learned()
+        """Return a vector for each column of `X`: the fitted one, one from subwords, or zeros."""
+        learned = self._checked_vectors()
         if self._has_words and column_words(X) is not None:
             rows = match_columns(X, learned._index)
             vectors = learned.vectors.take(rows, axis=0)
-            vectors[rows < 0] = (
-                0 if learned._speller is None else learned._speller.vectors(words[rows < 0])
-            )
+            oov_model = learned._oov_model
+            vectors[rows < 0] = 0 if oov_model is None else oov_model.vectors(words[rows < 0])
             return vectors
         self._check_width(len(words))
-        return self._learned(len(words)).vectors
+        return self._checked_vectors(len(words)).vectors
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns != self.n_features_in_:
@@ -380,21 +449,20 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def _in_training_columns(self, X: Any) -> sparse.csr_matrix:
         counts, words = check_counts(X), column_words(X)
-        learned = self._learned()
+        learned = self._checked_vectors()
         if words is None or not self._has_words:
             self._check_width(counts.shape[1])
-            self._learned(counts.shape[1])
+            self._checked_vectors(counts.shape[1])
         elif not same_words(words, learned.words):
             counts = move_columns(counts, match_columns(X, learned._index), len(learned))
         return counts
 
-    def _place(self, counts: sparse.csr_matrix, threads: Threads) -> tuple[Objective, np.ndarray]:
+    def _fold_in(self, counts: sparse.csr_matrix, threads: Threads) -> tuple[Objective, np.ndarray]:
         """Fit a padded vector to each row of counts against the training words."""
-        vectors = padded(self._learned(len(self._calibration.unseen)).vectors)
-        if (marks := getattr(self, "_row_marks", None)) is not None:
-            counts = without_diagonal(counts, marks)
+        vectors = padded(self._checked_vectors(len(self._calibration.unseen)).vectors)
+        counts = without_diagonal(counts, self._row_checksums)
         objective, unseen = objective_of_new_words(counts, self._calibration, threads)
-        return objective, _als.place_new_words(objective, unseen, vectors, threads)
+        return objective, fold_in(objective, unseen, vectors, threads)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return one vector per document, pooled from the vectors of its words.
@@ -417,7 +485,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if self.context_ == "precomputed":
             with Threads(self.n_jobs) as threads:
                 rows = self._in_training_columns(checked(X))
-                placed = self._place(rows, threads)[1]
+                placed = self._fold_in(rows, threads)[1]
             return placed[:, : len(self.components_)].copy()
         if isinstance(X, Counts):
             raise TypeError(
@@ -426,13 +494,11 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             )
         counts = self._in_training_columns(X)
         idf = self._idf if self.pooling == "idf" else None
-        learned = self._learned(None if idf is None else len(idf))
+        learned = self._checked_vectors(None if idf is None else len(idf))
         vectors = learned.vectors
-        if learned._speller is not None and self._has_words:
+        if learned._oov_model is not None and self._has_words:
             unknown = unknown_counts(X, learned.words, learned._index)
-            counts, vectors, idf = with_spelled(
-                counts, vectors, idf, *unknown, learned._index, learned._speller
-            )
+            counts, vectors, idf = add_unknown_words(counts, idf, *unknown, learned._lookup())
         pooled = pool(counts, vectors, self.pooling, self.norm, idf)
         index = X._source.row_labels if isinstance(X, DocumentMatrix) else None
         if index is not None and get_output_config("transform", self)["dense"] == "pandas":
@@ -470,7 +536,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         X = checked(X)
         with Threads(self.n_jobs) as threads:
             if self.context_ == "precomputed" and not is_symmetric(check_counts(X)):
-                objective, rows = self._place(self._in_training_columns(X), threads)
+                objective, rows = self._fold_in(self._in_training_columns(X), threads)
                 columns = padded(self.word_vectors_.vectors)
                 errors = seen_errors(objective, rows, columns, threads, symmetric=False)
             else:
@@ -509,12 +575,3 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         tags.input_tags.pairwise = self.context == "precomputed"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _idf(X: Any, context: str, word_counts: np.ndarray) -> np.ndarray:
-    if isinstance(X, Counts):
-        return inverse_frequency(word_counts, word_counts.sum())
-    if context == "window":
-        return inverse_frequency(X._document_frequencies(), X.shape[0])
-    matrix = check_counts(X)
-    return inverse_frequency(occurrences(matrix.indices, matrix.shape[1]), matrix.shape[0])

@@ -71,7 +71,7 @@ def read_fasttext(
         subwords.average_into(vectors, words, own_weight=1)
     vectors.flags.writeable = False
     counts = np.array([entries[row][1] for row in kept])
-    return WordVectors(words, vectors, counts)._remember(speller=subwords), repeats
+    return WordVectors(words, vectors, counts)._attach(subwords), repeats
 
 
 class _Source:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import kernel, split_evenly
 from sklearn_sglove._storage import Array, require, stored
-from sklearn_sglove.embedding import Speller
+from sklearn_sglove.embedding import OOVModel
 
 MAX_NGRAM_LENGTH = 100
 # Numbers that one call of the kernel adds, at most and roughly.
@@ -16,7 +16,7 @@ _TASK_SIZE = 1 << 28
 
 
 @stored("FastTextSubwords")
-class FastTextSubwords(Speller):
+class FastTextSubwords(OOVModel):
     """Gives a word the mean vector of its n-grams of `shortest` to `longest` characters."""
 
     _fields: ClassVar[dict[str, Any]] = {

@@ -17,27 +17,27 @@ the clusters, which is quick unless one group holds tens of thousands of cluster
 prediction scatters each over many others, as random labels do. Its time is then about quadratic.
 """
 
-from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
-from sklearn_sglove.metrics._coreference import (
+from sklearn_sglove.metrics._clustering import (
+    PrecisionRecallFScore,
     b_cubed_precision_recall_fscore,
+    blanc_precision_recall_fscore,
     ceaf_e_precision_recall_fscore,
     ceaf_m_precision_recall_fscore,
     conll_f1_score,
-    muc_precision_recall_fscore,
-)
-from sklearn_sglove.metrics._disentanglement import (
     exact_match_precision_recall_fscore,
+    lea_precision_recall_fscore,
+    muc_precision_recall_fscore,
     one_to_one_score,
+    pairwise_precision_recall_fscore,
     variation_of_information_score,
 )
-from sklearn_sglove.metrics._hit_rate import hit_rate_score, make_hit_rate_scorer
-from sklearn_sglove.metrics._pairwise import (
-    blanc_precision_recall_fscore,
-    lea_precision_recall_fscore,
-    pairwise_precision_recall_fscore,
+from sklearn_sglove.metrics._scorer import make_hit_rate_scorer, make_scorer
+from sklearn_sglove.metrics._vectors import (
+    WordScore,
+    analogy_score,
+    hit_rate_score,
+    word_similarity_score,
 )
-from sklearn_sglove.metrics._scorer import make_scorer
-from sklearn_sglove.metrics._words import WordScore, analogy_score, word_similarity_score
 
 __all__ = [
     "PrecisionRecallFScore",

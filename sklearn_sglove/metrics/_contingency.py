@@ -1,41 +1,16 @@
-"""The sparse table of overlaps between true and predicted clusters, which every metric reads."""
+"""The sparse table of overlaps between true and predicted clusters, and their best alignment."""
 
+import heapq
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sklearn_sglove._runtime import kernel
 from sklearn_sglove._tables import factorize
 
-
-class PrecisionRecallFScore(NamedTuple):
-    """A precision, a recall and an F1 score, each from 0 to 1.
-
-    A ratio with nothing to count is 0, as in the CoNLL reference scorer.
-
-    Attributes
-    ----------
-    precision : float
-        The share of the prediction that is true.
-    recall : float
-        The share of the truth that was predicted.
-    fscore : float
-        Their harmonic mean, except for BLANC.
-    """
-
-    precision: float
-    recall: float
-    fscore: float
-
-
-def from_counts(
-    correct: float, n_predicted: float, found: float, n_true: float
-) -> PrecisionRecallFScore:
-    """Return the precision ``correct / n_predicted``, the recall ``found / n_true`` and F1."""
-    precision = float(correct / n_predicted) if n_predicted else 0.0
-    recall = float(found / n_true) if n_true else 0.0
-    fscore = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
-    return PrecisionRecallFScore(precision, recall, fscore)
+# Cells that one kernel call may visit before it returns, so that Ctrl-C works.
+_CELLS_PER_CALL = 5_000_000
 
 
 class Contingency(NamedTuple):
@@ -91,3 +66,93 @@ class Contingency(NamedTuple):
 
 def _number_across_groups(codes: NDArray[np.int64], group: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.unique(group * (codes.max() + 1) + codes, return_inverse=True)[1].astype(np.int64)
+
+
+def best_alignment(table: Contingency, similarity: NDArray[np.float64]) -> float:
+    """Return the largest sum of `similarity` over cells that share no cluster.
+
+    SciPy's sparse solver takes time in proportion to the number of columns for each row, which is
+    too slow for half a million clusters. The search here touches only the clusters that it reaches.
+    """
+    n_rows, n_pred = len(table.true_sizes), len(table.pred_sizes)
+    # Each row gains a column of its own at no cost, which stands for leaving it unaligned.
+    ends = np.cumsum(np.bincount(table.true))
+    columns = np.insert(table.pred, ends, n_pred + np.arange(n_rows))
+    cost = np.insert(-similarity, ends, 0.0)
+    offsets = np.concatenate([[0], ends + np.arange(1, n_rows + 1)])
+
+    cell_of_row = np.full(n_rows, -1, dtype=np.int64)
+    row_of_column = np.full(n_pred + n_rows, -1, dtype=np.int64)
+    price = np.zeros(n_pred + n_rows)
+    # The order cannot change the result. In their own order, the rows of a long chain of
+    # overlapping clusters would each search the whole chain again.
+    rows = np.random.default_rng(0).permutation(np.arange(n_rows, dtype=np.int64))
+    while len(rows):
+        done = _place_rows(
+            rows, offsets, columns, cost, cell_of_row, row_of_column, price, _CELLS_PER_CALL
+        )
+        rows = rows[done:]
+    return float(-cost[cell_of_row].sum())
+
+
+@kernel
+def _place_rows(
+    rows: NDArray[np.int64],
+    offsets: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    cost: NDArray[np.float64],
+    cell_of_row: NDArray[np.int64],
+    row_of_column: NDArray[np.int64],
+    price: NDArray[np.float64],
+    budget: int,
+) -> int:
+    """Add rows to a least-cost assignment by shortest augmenting paths; return how many.
+
+    `offsets`, `columns` and `cost` are a CSR matrix. `cell_of_row` (n_rows,), `row_of_column` and
+    `price` (n_columns,) are updated in place. Each placed row holds the cell at which its
+    ``cost + price`` is lowest, so no step of a path is negative and Dijkstra's search applies.
+    """
+    distance = np.full(len(price), np.inf)
+    via_cell = np.empty(len(price), dtype=np.int64)
+    via_row = np.empty(len(price), dtype=np.int64)
+    settled = np.zeros(len(price), dtype=np.bool_)
+    reached = np.empty(len(price), dtype=np.int64)
+    for done in range(len(rows)):
+        if budget <= 0:
+            return done
+        # Among equals a free column comes first, since it ends the search, then the one that was
+        # reached first: tables of small counts are full of ties.
+        heap = [(0.0, 0, 0) for _ in range(0)]
+        row, base, length, column, n_reached, n_pushed = rows[done], 0.0, 0.0, 0, 0, 0
+        while row >= 0:
+            for cell in range(offsets[row], offsets[row + 1]):
+                column = columns[cell]
+                length = base + cost[cell] + price[column]
+                if length < distance[column] and not settled[column]:
+                    if distance[column] == np.inf:
+                        reached[n_reached] = column
+                        n_reached += 1
+                    distance[column], via_cell[column], via_row[column] = length, cell, row
+                    n_pushed += 1
+                    heapq.heappush(
+                        heap, (length, n_pushed * int(row_of_column[column] >= 0), column)
+                    )
+            budget -= offsets[row + 1] - offsets[row]
+            length, _, column = heapq.heappop(heap)
+            while settled[column]:
+                length, _, column = heapq.heappop(heap)
+            settled[column] = True
+            row = row_of_column[column]
+            if row >= 0:
+                base = length - cost[cell_of_row[row]] - price[column]
+
+        for other in reached[:n_reached]:
+            if settled[other]:
+                price[other] += length - distance[other]
+            distance[other], settled[other] = np.inf, False
+        while column >= 0:
+            row = via_row[column]
+            released = cell_of_row[row]
+            cell_of_row[row], row_of_column[column] = via_cell[column], row
+            column = columns[released] if released >= 0 else -1
+    return len(rows)

@@ -1,31 +1,34 @@
-"""Scorers that judge a clusterer on whole groups, for searches and cross-validation."""
+"""The `scoring` of searches and cross-validation, for clusterers and for recommendations."""
 
 from collections.abc import Callable
 from inspect import signature
+from numbers import Integral
 from typing import Any, ClassVar
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_scalar
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._storage import Maybe, Stored, stored
 from sklearn_sglove._tables import factorize
-from sklearn_sglove.metrics import _coreference, _disentanglement, _pairwise
-from sklearn_sglove.metrics._contingency import PrecisionRecallFScore
+from sklearn_sglove.metrics import _clustering
+from sklearn_sglove.metrics._clustering import PrecisionRecallFScore
+from sklearn_sglove.metrics._vectors import hit_rate_score
 
 _METRICS: dict[str, Callable[..., Any]] = {
-    "b_cubed": _coreference.b_cubed_precision_recall_fscore,
-    "blanc": _pairwise.blanc_precision_recall_fscore,
-    "ceaf_e": _coreference.ceaf_e_precision_recall_fscore,
-    "ceaf_m": _coreference.ceaf_m_precision_recall_fscore,
-    "conll_f1": _coreference.conll_f1_score,
-    "exact_match": _disentanglement.exact_match_precision_recall_fscore,
-    "lea": _pairwise.lea_precision_recall_fscore,
-    "muc": _coreference.muc_precision_recall_fscore,
-    "one_to_one": _disentanglement.one_to_one_score,
-    "pairwise": _pairwise.pairwise_precision_recall_fscore,
-    "variation_of_information": _disentanglement.variation_of_information_score,
+    "b_cubed": _clustering.b_cubed_precision_recall_fscore,
+    "blanc": _clustering.blanc_precision_recall_fscore,
+    "ceaf_e": _clustering.ceaf_e_precision_recall_fscore,
+    "ceaf_m": _clustering.ceaf_m_precision_recall_fscore,
+    "conll_f1": _clustering.conll_f1_score,
+    "exact_match": _clustering.exact_match_precision_recall_fscore,
+    "lea": _clustering.lea_precision_recall_fscore,
+    "muc": _clustering.muc_precision_recall_fscore,
+    "one_to_one": _clustering.one_to_one_score,
+    "pairwise": _clustering.pairwise_precision_recall_fscore,
+    "variation_of_information": _clustering.variation_of_information_score,
 }
 
 
@@ -94,7 +97,8 @@ class _Scorer(Stored):
     def __call__(self, estimator: Any, X: Any, y: Any = None, *, groups: Any = None) -> float:
         if y is None:
             raise ValueError("A scorer needs the true cluster ids, but y is None.")
-        model, X = _last_step(estimator, X, groups)
+        *transformers, model = _steps(estimator) or [None]
+        X = _transform(transformers, X, groups)
         if not (hasattr(model, "cluster") and hasattr(model, "_read")):
             raise TypeError(
                 f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, and likewise "
@@ -128,15 +132,62 @@ class _Scorer(Stored):
         return request
 
 
-def _last_step(estimator: Any, X: Any, groups: Any) -> tuple[Any, Any]:
-    """Return the estimator at the end of any pipelines and searches, and X as it arrives there."""
+def make_hit_rate_scorer(topn: int = 10) -> Any:
+    """Make a `scoring` that tunes a pipeline of `CooccurrenceVectorizer` and `SimplerGloVe`.
+
+    It gives the `hit_rate_score` of the held-out baskets, with the same hidden items for every
+    setting that a search tries.
+
+    Parameters
+    ----------
+    topn : int, default=10
+        The number of recommendations.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(pipeline, baskets)`` returns a float.
+    """
+    return _HitRateScorer(int(check_scalar(topn, "topn", Integral, min_val=1)))
+
+
+@stored("HitRateScorer")
+class _HitRateScorer(Stored):
+    _fields: ClassVar[dict[str, Any]] = {"topn": int}
+
+    def __init__(self, topn: int) -> None:
+        self.topn = topn
+
+    def __repr__(self) -> str:
+        return f"make_hit_rate_scorer({self.topn})"
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+        steps = _steps(estimator)
+        vectorizer: Any = steps[-2] if len(steps) > 1 else None
+        model = steps[-1]
+        if not (hasattr(vectorizer, "_documents") and hasattr(model, "word_vectors_")):
+            raise TypeError(
+                f"{self!r} scores a fitted pipeline that ends in a CooccurrenceVectorizer and a "
+                "SimplerGloVe. For vectors alone, call hit_rate_score."
+            )
+        X = _transform(steps[:-2], X, None)
+        baskets = map(vectorizer.build_analyzer(), vectorizer._documents(X))
+        return hit_rate_score(model.word_vectors_, baskets, topn=self.topn)
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """Return the estimators inside any pipelines and searches, in order."""
     if hasattr(estimator, "best_estimator_"):
-        return _last_step(estimator.best_estimator_, X, groups)
-    if not isinstance(estimator, Pipeline):
-        return estimator, X
+        return _steps(estimator.best_estimator_)
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps for inner in _steps(step)]
+    return [] if estimator is None or estimator == "passthrough" else [estimator]
+
+
+def _transform(steps: list[Any], X: Any, groups: Any) -> Any:
+    """Pass X through fitted transformers, with `groups` for those that request them."""
     routed = groups is not None and get_config()["enable_metadata_routing"]
-    for _, step in estimator.steps[:-1]:
-        if step is not None and step != "passthrough":
-            wanted = routed and get_routing_for_object(step).consumes("transform", ["groups"])
-            X = step.transform(X, groups=groups) if wanted else step.transform(X)
-    return _last_step(estimator.steps[-1][1], X, groups)
+    for step in steps:
+        wanted = routed and get_routing_for_object(step).consumes("transform", ["groups"])
+        X = step.transform(X, groups=groups) if wanted else step.transform(X)
+    return X

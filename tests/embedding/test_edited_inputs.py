@@ -10,8 +10,7 @@ from scipy import sparse
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, SimplerGloVe, WordVectors, io
 from sklearn_sglove._tables import Table
-
-from ..reference import topic_texts
+from tests.reference import topic_texts
 
 TEXTS, _ = topic_texts(0, n_documents=30)
 SQUARE = 1.0 - np.eye(4)

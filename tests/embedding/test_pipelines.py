@@ -13,8 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
 from sklearn_sglove.cooccurrence._document_matrix import Source
-
-from ..reference import topic_texts
+from tests.reference import topic_texts
 
 TEXTS, Y = topic_texts(0)
 NEW_TEXTS, NEW_Y = topic_texts(1)

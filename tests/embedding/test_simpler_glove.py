@@ -10,8 +10,13 @@ from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import normalize
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
-
-from ..reference import count_pairs, random_documents, topic_texts, weights_and_targets
+from tests.reference import (
+    count_pairs,
+    random_documents,
+    topic_texts,
+    unseen_factors,
+    weights_and_targets,
+)
 
 DOCUMENTS = random_documents(0)
 
@@ -104,7 +109,7 @@ def test_precomputed_transform_places_a_new_word_by_its_counts(X):
     V, word = model.components_.T, 20
     weights, targets = weights_and_targets(counts, model)
     # To a new word with the same counts, the old one is a word that it never met.
-    weights[word, word] = model._calibration.unseen[word] ** 2
+    weights[word, word] = unseen_factors(counts, model)[word] ** 2
     A = (V.T * weights[word]) @ V + 0.5 * np.eye(5)
     expected = np.linalg.solve(A, V.T @ (weights[word] * targets[word]))
     assert_allclose(model.transform([counts[word], np.zeros(30)]), [expected, [0] * 5], atol=1e-4)

@@ -63,8 +63,8 @@ def test_a_word_is_the_mean_of_its_row_and_its_ngrams(read, has_magic, compress,
     known = [MATRIX[[row, *pieces(word)]].mean(axis=0) for row, word in enumerate(WORDS)]
     assert_allclose(words.vectors, known, atol=1e-6)
     assert_allclose(words[UNKNOWN], [MATRIX[pieces(w)].mean(axis=0) for w in UNKNOWN], atol=1e-6)
-    assert words._speller.vectors([]).shape == (0, 2)
-    assert not words._speller.vectors([7, None]).any()
+    assert words._oov_model.vectors([]).shape == (0, 2)
+    assert not words._oov_model.vectors([7, None]).any()
 
 
 def test_the_arguments_keep_their_meaning(read):
@@ -89,11 +89,11 @@ def test_subwords_are_kept_by_our_format_and_by_no_other(read, tmp_path):
     words = read(model())
     words.save(tmp_path / "saved")
     mapped = WordVectors.load(tmp_path / "saved", mmap=True)
-    assert _storage.is_mapped(mapped._speller.table)
+    assert _storage.is_mapped(mapped._oov_model.table)
     for copy in mapped, pickle.loads(pickle.dumps(words)):
         assert_array_equal(copy[UNKNOWN], words[UNKNOWN])
     write_vectors(words, tmp_path / "text")
-    assert read_vectors(tmp_path / "text")._speller is None
+    assert read_vectors(tmp_path / "text")._oov_model is None
 
 
 @pytest.mark.parametrize(

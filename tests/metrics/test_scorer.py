@@ -12,7 +12,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_sglove import LeftLinkClusterer, metrics, pairs
-from sklearn_sglove.metrics._scorer import _METRICS
 
 rng = np.random.default_rng(0)
 GROUPS = np.arange(80) % 4
@@ -55,7 +54,10 @@ def test_agrees_with_score_in_searches_and_cross_validation(piped, routing, sour
     assert search.best_score_ == pytest.approx(expected.mean())
 
 
-@pytest.mark.parametrize("name", _METRICS)
+NAMES = "muc b_cubed ceaf_m ceaf_e blanc lea pairwise exact_match conll_f1 one_to_one"
+
+
+@pytest.mark.parametrize("name", [*NAMES.split(), "variation_of_information"])
 def test_a_name_stands_for_its_function(name):
     model = clusterer().fit(X, Y, GROUPS)
     y = [None, *Y[1:]]

@@ -1,0 +1,1 @@
+"""The loss of `SimplerGloVe`, and the three solvers that minimise it."""

@@ -1,0 +1,1 @@
+"""`WordVectors`, and all that uses vectors once they are fitted."""
