@@ -22,6 +22,7 @@ STATE_VERSION = 2
 
 # In place of a pickle protocol, for a copy within this process.
 _COPYING = object()
+# The key under which `__getstate__` gives the state, beside the attributes that a user has added.
 _PACKED = "_sglove_state"
 _Class = TypeVar("_Class", bound=type["Stored"])
 # The files whose class is not public.
@@ -108,29 +109,28 @@ class Stored:
         attributes = vars(self).copy()
         return self._to_state(attributes), attributes
 
-    def _pack(self, *, copying: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Return the arguments of `restore` but the last, and the added attributes."""
-        state, extra = self._split_state()
+    def _pack(self, state: dict[str, Any], *, copying: bool = False) -> tuple[Any, ...]:
+        """Return the arguments of `restore`, but for the last."""
         encoder, file = Encoder(foreign=[], copying=copying), io.BytesIO()
         header = {"kind": self._kind, "state": encoder.encode_object(self, state, {})}
         _file_format.write_header(file, header, encoder.arrays)
         if not self._maps_arrays:
             _file_format.write_arrays(file, encoder.arrays)
         apart = encoder.arrays if self._maps_arrays else None
-        return (STATE_VERSION, file.getvalue(), apart, encoder.foreign), extra
+        return STATE_VERSION, file.getvalue(), apart, encoder.foreign
 
     def __getstate__(self) -> dict[str, Any]:
         # skops stores an object by its class and this.
-        packed, extra = self._pack()
-        return {_PACKED: packed, **extra}
+        state, extra = self._split_state()
+        return {_PACKED: self._pack(state), **extra}
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        if type(self) is KINDS[self._kind]:
-            packed, extra = self._pack(copying=protocol is _COPYING)
-            return restore, (*packed, None), extra
-        # A user's subclass may leave attributes of its own out of `__getstate__`.
-        extra = dict(self.__getstate__())
-        return restore, (*extra.pop(_PACKED), type(self)), extra
+        subclass = None if type(self) is KINDS[self._kind] else type(self)
+        # A user's subclass may have its own `__getstate__`, which need not call ours.
+        extra = dict(self.__getstate__() if subclass else vars(self))
+        if (packed := extra.pop(_PACKED, None)) is None:
+            packed = self._pack(self._to_state(extra), copying=protocol is _COPYING)
+        return restore, (*packed, subclass), extra
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         if self._is_immutable:

@@ -1,10 +1,12 @@
 """The plain state that every pickle and saved file is made of."""
 
 import contextlib
+import copy
 import datetime as dt
 import io
 import itertools
 import pickle
+import threading
 import uuid
 from decimal import Decimal
 
@@ -245,3 +247,19 @@ def test_a_subclass_with_other_parameters_and_an_unfitted_model_with_labels_are_
     model = LeftLinkClusterer()
     model.labels_ = [1]
     assert pickle.loads(pickle.dumps(model)).labels_ == [1]
+
+
+class Locking(LeftLinkClusterer):
+    def __getstate__(self):
+        state = super().__getstate__() if self.calls_super else vars(self).copy()
+        del state["lock"]
+        return state
+
+
+@pytest.mark.parametrize("calls_super", [False, True])
+def test_a_subclass_may_leave_attributes_out_of_its_pickles_and_copies(calls_super):
+    model = Locking(pair_features=[pairs.Same("code")]).fit(ROWS, [0, 1] * 8)
+    model.lock, model.calls_super = threading.Lock(), calls_super
+    for copied in pickle.loads(pickle.dumps(model)), copy.deepcopy(model):
+        assert vars(model).keys() - vars(copied).keys() == {"lock"}
+        assert copied.predict(ROWS[:4]).tolist() == [0, 1, 0, 1]
