@@ -11,9 +11,14 @@ import pytest
 from sklearn_sglove._cli import main
 
 from .cli.test_commands import LABELLED, NEW
-from .stored.write import SHOPS
 
 ROOT = Path(__file__).parents[1]
+SHOPS = """name,street,phone,shop
+Alder Books,12 Mill Lane,0113 496 0182,A-1
+Birch Cafe,3 Harbour Road,0117 496 0555,
+ALDER BOOKS LTD,12 Mill Ln,0113-4960182,
+Cedar Tools,80 Station Square,,
+"""
 
 
 def test_python_in_the_readme_prints_what_its_comments_say(capsys):

@@ -59,6 +59,3 @@ __all__ = [
     "variation_of_information_score",
     "word_similarity_score",
 ]
-
-# A pickle names these classes, so their path must outlive the modules that define them.
-PrecisionRecallFScore.__module__ = WordScore.__module__ = __name__

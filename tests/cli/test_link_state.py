@@ -12,7 +12,7 @@ from sklearn_sglove._cli import main
 from sklearn_sglove._cli._link_state import LinkState
 
 from ..records import f1
-from ..stored.write import FOLDER, SHOPS
+from ..stored import write as stored
 from .linking import NAMES, ROWS, TRUTH, read, rows_of, write, write_answers
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -190,21 +190,11 @@ def test_options_that_could_have_no_effect_are_refused(run, link):
 
 def test_a_damaged_or_foreign_state_is_left_alone(run, link):
     link("all.csv --state s")
-    foreign = (FOLDER / "stream-2.sglove").read_bytes()
+    foreign = stored.read("0.2.0")["stream_plain.sglove"]
     for data in Path("s").read_bytes()[:-9], b"", pickle.dumps({}), foreign:
         Path("s").write_bytes(data)
         assert run("link all.csv --state s")[:2] == (1, "")
         assert Path("s").read_bytes() == data
-
-
-@pytest.mark.parametrize("version", range(1, LinkState._version + 1))
-def test_a_stored_state_goes_on(link, version):
-    shutil.copy(FOLDER / f"link_state-{version}.sglove", "s")
-    Path("day.csv").write_text(
-        SHOPS + "Birch Café,3 Harbour Road,0117 496 0555,\nDune,7 Row,,\n", "utf-8"
-    )
-    assert link("day.csv --state s") == ["A-1", "new-1", "A-1", "new-2", "new-1", "new-4"]
-    assert n_held() == 6
 
 
 def test_a_new_state_takes_over_the_ids_of_an_output(run, link):

@@ -22,12 +22,6 @@ from tests.stored.file_cases import FILE_CASES
 
 # A pickle of release 0.1.0 names this function here.
 gap_in_code = cases.gap_in_code
-SHOPS = """name,street,phone,shop
-Alder Books,12 Mill Lane,0113 496 0182,A-1
-Birch Cafe,3 Harbour Road,0117 496 0555,
-ALDER BOOKS LTD,12 Mill Ln,0113-4960182,
-Cedar Tools,80 Station Square,,
-"""
 
 JOBLIB_CASES = ["clusterer_constrained", "stream_constrained", "vectors_pipeline"]
 PROTOCOL_CASES = [*JOBLIB_CASES, "document_matrix", "word_vectors", "scorer_name", "placement"]

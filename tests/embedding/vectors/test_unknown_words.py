@@ -9,7 +9,8 @@ from scipy.stats import spearmanr
 from sklearn.base import clone
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, WordVectors, metrics
-from tests.stored.write import FOLDER
+from tests.stored.cases import unpickle
+from tests.stored.write import read
 
 NAMES = ["paris", "new", "york", "手", "机", "oil", "Gas"]
 V = np.random.default_rng(0).normal(size=(7, 3)).astype(np.float32)
@@ -103,7 +104,7 @@ def test_case_is_folded_only_where_subwords_would_hide_it():
 
 
 def test_nothing_is_split_by_a_guessed_rule():
-    old = WordVectors.load(FOLDER / "vectors-1.sglove")
+    old = unpickle(read("0.1.0")["short_vectors.pickle"])
     for ask in LISTED.most_similar, trained().__getitem__:
         with pytest.raises(KeyError, match=r"Pass the list \['手', '机'\]"):
             ask("手机")
