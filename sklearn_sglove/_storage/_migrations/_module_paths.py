@@ -41,7 +41,7 @@ def use_public_paths(modules: Iterable[ModuleType]) -> None:
             if "._" not in getattr(value, "__module__", ""):
                 continue
             # doctest skips a method whose module is not that of its class.
-            members = (inspect.unwrap(member) for member in vars(value).values())
+            members = (getattr(member, "__func__", member) for member in vars(value).values())
             for each in value, *filter(inspect.isfunction, members):
                 if each.__module__.startswith(f"{_PACKAGE}."):
                     each.__module__ = module.__name__
