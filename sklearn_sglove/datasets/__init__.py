@@ -1,7 +1,6 @@
 """Readers for public data sets that you have cloned. Nothing here downloads anything."""
 
-from sklearn_sglove.datasets._irc import load_irc
-from sklearn_sglove.datasets._irc_log import parse_irc
+from sklearn_sglove.datasets._irc import load_irc, parse_irc
 from sklearn_sglove.datasets._litbank import load_litbank
 from sklearn_sglove.datasets._words import load_analogies, load_word_pairs
 

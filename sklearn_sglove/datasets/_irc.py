@@ -1,20 +1,25 @@
-"""Load the Ubuntu IRC disentanglement corpus."""
+"""Parse IRC logs into a table, and load the Ubuntu IRC disentanglement corpus."""
 
 import os
 import re
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
+from sklearn_sglove._files import read_lines
 from sklearn_sglove._sklearn import Interval, StrOptions, validate_params
 from sklearn_sglove._tables import factorize, import_pandas
-from sklearn_sglove.datasets._files import read_lines
-from sklearn_sglove.datasets._irc_log import COLUMNS, parse_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _REPOSITORY = "https://github.com/jkkummerfeld/irc-disentanglement"
 _DESCRIPTION = f"""Ubuntu IRC logs, labelled with conversation threads.
@@ -23,7 +28,27 @@ Kummerfeld et al., "A Large-Scale Corpus for Conversation Disentanglement", ACL 
 {_REPOSITORY}, CC BY 4.0.
 """
 _LOG, _LINKS = ".ascii.txt", ".annotation.txt"
-_LINK = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+-\s*")
+_LINK = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+-")
+
+_COLUMNS = ["line", "time", "kind", "speaker", "text", "addressee"]
+_TIMED = re.compile(
+    r"""\[(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)\]\s+
+    (?: <(?P<message>[^>]+)>
+      | \*\s+(?P<action>\S+)
+      | [-(](?P<notice>[^\s:/]+)[:/]\S+[-)]
+    )\s*(?P<text>.*)""",
+    re.VERBOSE | re.DOTALL,
+)
+_ARRIVAL = re.compile(r"(\S+)\s+\[.*\]\s+has joined |\S+\s+is now known as (\S+)")
+_OTHER_EVENT = re.compile(r"\S+\s+\[.*\]\s+has |\S+\s+was kicked |mode/|\.\.|Topic |Netsplit ")
+_HALF_DAY = 12 * 60
+
+_MAX_USERS = 2000
+# A name may be an ordinary word, so without a colon or a comma it counts only this many messages
+# after its owner was last seen.
+_RECENT = 150
+_NAME = re.compile(r"[\w\[\]\\`^{}|-]+")
+_CALL = re.compile(rf"\s*(?:@({_NAME.pattern})|({_NAME.pattern})\s*(:(?!//)|[,;>]))")
 
 
 @validate_params(
@@ -82,7 +107,7 @@ def load_irc(
     threads: list[int | None] = []
     links = []
     for log, annotation in _find_files(Path(path).expanduser(), split):
-        parsed = list(parse_rows(read_lines(log), str(log)))
+        parsed = list(_parse_rows(_read_log(log), str(log)))
         sources, replies = _read_links(annotation, len(parsed))
         labels = _threads(sources, replies, len(parsed))
         first = next(line for line, label in enumerate(labels) if label is not None)
@@ -92,7 +117,7 @@ def load_irc(
         links.append(np.column_stack([sources, replies])[kept] + len(rows) - start)
         rows.extend((name, *row) for row in parsed[start:])
         threads.extend(labels[start:])
-    data = pandas.DataFrame(rows, columns=["log", *COLUMNS])
+    data = pandas.DataFrame(rows, columns=["log", *_COLUMNS])
     target = pandas.Series(threads, dtype="Int64", name="thread")
     if return_X_y:
         return data, target
@@ -116,11 +141,18 @@ def _find_files(root: Path, split: str) -> list[tuple[Path, Path]]:
     return [(folder / (name + _LOG), folder / (name + _LINKS)) for name in sorted(names)]
 
 
+def _read_log(path: Path) -> list[str]:
+    """Return the lines of a log as its links number them."""
+    # A message can hold a stray carriage return, which does not end its line.
+    text = "".join(read_lines(path, newline="")).rstrip()
+    return text.split("\n" if "\n" in text else "\r") if text else []
+
+
 def _read_links(path: Path, n_lines: int) -> np.ndarray:
     """Return the earlier and the later line of each distinct link, in two rows."""
     links = []
-    for number, line in enumerate(read_lines(path), start=1):
-        if not line.strip():
+    for number, line in enumerate(map(str.strip, read_lines(path)), start=1):
+        if not line:
             continue
         link = _LINK.fullmatch(line)
         if link is None:
@@ -149,3 +181,157 @@ def _threads(sources: np.ndarray, replies: np.ndarray, n_lines: int) -> list[int
         zip(labelled.tolist(), factorize(component[labelled])[0].tolist(), strict=True)
     )
     return [thread_of.get(line) for line in range(n_lines)]
+
+
+def parse_irc(lines: Iterable[str]) -> "pd.DataFrame":
+    """Turn the lines of one IRC log into a table with a row for each line.
+
+    A row depends only on its line and the earlier ones, so it is what a live reader would have
+    known. Needs pandas.
+
+    Parameters
+    ----------
+    lines : iterable of str
+        Lines as Ubuntu's IRC archive writes them: ``[10:02] <name> text``,
+        ``[10:02]  * name acts``, ``[10:02] -name:#channel- notice`` or ``=== event``.
+
+    Returns
+    -------
+    DataFrame
+        With these columns:
+
+        line
+            The line's number, from 0.
+        time
+            Minutes since the clock last showed 0:00 before the log began. It keeps rising when a
+            12-hour or 24-hour clock wraps. A line without a time repeats the last one, if any.
+        kind
+            ``"message"``, ``"action"``, ``"notice"``, or ``"system"`` for a ``===`` line.
+        speaker
+            Missing for the server's events, such as a user joining. Older logs write actions as
+            ``===`` lines, and those have a speaker.
+        text
+            What follows the speaker, or the whole of an event.
+        addressee
+            The first other user whom the text names, spelled as in `speaker`. Only users seen
+            earlier can be named.
+
+    See Also
+    --------
+    sklearn_sglove.pairs.chat_features : Pair features for such a table.
+
+    Examples
+    --------
+    >>> table = parse_irc(["[23:59] <user1> how do I mount it?", "[00:01] <user2> User1: as root"])
+    >>> table.loc[1, ["time", "speaker", "addressee"]].to_dict()
+    {'time': 1441.0, 'speaker': 'user2', 'addressee': 'user1'}
+    """
+    if isinstance(lines, str | bytes) or not isinstance(lines, Iterable):
+        raise TypeError(
+            f"lines must be a list of lines or an open text file, got {type(lines).__name__}."
+        )
+    pandas = import_pandas("parse_irc")
+    return pandas.DataFrame(list(_parse_rows(lines, "The log")), columns=_COLUMNS)
+
+
+def _parse_rows(lines: Iterable[str], source: str) -> Iterator[tuple[Any, ...]]:
+    """Yield the values of `_COLUMNS` for each line. Errors call the lines `source`."""
+    addressees = _AddresseeFinder()
+    time, shown = float("nan"), None
+    for number, line in enumerate(lines):
+        if not isinstance(line, str):
+            raise TypeError(f"{source}, line {number + 1}: expected text, got {line!r:.60}.")
+        line = line.removeprefix("\ufeff").strip()
+        if timed := _TIMED.fullmatch(line):
+            clock = 60 * int(timed["hour"]) + int(timed["minute"])
+            time = float(clock) if shown is None else time + _elapsed(shown, clock)
+            shown = clock
+            kind = next(kind for kind in ("message", "action", "notice") if timed[kind])
+            speaker, text = timed[kind], timed["text"]
+        elif line.startswith("==="):
+            kind, speaker, text = "system", None, line[3:].lstrip()
+            if arrival := _ARRIVAL.match(text):
+                addressees.see(arrival[1] or arrival[2])
+            elif text and not _OTHER_EVENT.match(text):
+                speaker, _, text = text.partition(" ")
+        else:
+            raise ValueError(
+                f"{source}, line {number + 1}: expected '[hh:mm] <name> text' or '=== event', "
+                f"got {line[:60]!r}."
+            )
+        yield number, time, kind, speaker, text, addressees.add(speaker, text)
+
+
+def _elapsed(before: int, after: int) -> int:
+    """Return the minutes between two readings of a clock that may have 12 or 24 hours."""
+    step = after - before
+    if -60 <= step < 0:
+        # The clock was corrected, or summer time ended.
+        return 0
+    # On a 12-hour clock 12:59 is followed by 01:00, so only a later hour proves 24 hours.
+    period = 2 * _HALF_DAY if before >= _HALF_DAY + 60 else _HALF_DAY
+    return step if step >= 0 else step % period
+
+
+@dataclass(slots=True)
+class _User:
+    name: str
+    seen_at: int
+    has_spoken: bool = False
+
+
+class _AddresseeFinder:
+    """Finds whom a message addresses, among a bounded number of the channel's recent users."""
+
+    def __init__(self) -> None:
+        self._users: OrderedDict[str, _User] = OrderedDict()
+        self._position = 0
+
+    def see(self, name: str) -> _User:
+        """Note that a user is present, so that later messages can name them."""
+        key = name.casefold()
+        user = self._users.setdefault(key, _User(name, self._position))
+        user.name, user.seen_at = name, self._position
+        self._users.move_to_end(key)
+        if len(self._users) > _MAX_USERS:
+            self._users.popitem(last=False)
+        return user
+
+    def add(self, speaker: str | None, text: str) -> str | None:
+        """Remember the next message, and return the first other user whom it names."""
+        self._position += 1
+        if speaker is None:
+            return None
+        user = self.see(speaker)
+        user.has_spoken = True
+        called = self._opening_call(text)
+        if called is not None and called is not user:
+            return called.name
+        for word in _NAME.findall(text.casefold()):
+            other = self._users.get(word) or self._users.get(word.strip("|-"))
+            if other and other is not user and other.has_spoken and self._is_recent(other):
+                return other.name
+        return None
+
+    def _is_recent(self, user: _User) -> bool:
+        return self._position - user.seen_at <= _RECENT
+
+    def _opening_call(self, text: str) -> _User | None:
+        """Return the user whom ``name:``, ``name,`` or ``@name`` calls."""
+        call = _CALL.match(text)
+        if call is None:
+            return None
+        key = (call[1] or call[2]).casefold()
+        user = self._users.get(key)
+        if user is None and call[3] in (None, ":") and len(key) >= 3:
+            return self._shortened(key)
+        return user
+
+    def _shortened(self, key: str) -> _User | None:
+        """Return the latest user whose name starts with `key`."""
+        for name, user in reversed(self._users.items()):
+            if not self._is_recent(user):
+                break
+            if name.startswith(key):
+                return user
+        return None

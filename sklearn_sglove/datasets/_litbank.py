@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import Bunch
 
+from sklearn_sglove._files import read_lines
 from sklearn_sglove._sklearn import validate_params
 from sklearn_sglove._tables import import_pandas
-from sklearn_sglove.datasets._files import read_lines
 
 _REPOSITORY = "https://github.com/dbamman/litbank"
 _DESCRIPTION = f"""Mentions in 100 works of English fiction, labelled with their entities.

@@ -1,10 +1,14 @@
 """Read the test sets on which word vectors are scored."""
 
-import math
+import csv
 import os
+import re
 from collections.abc import Iterator
 
 from sklearn_sglove._files import read_short_lines
+from sklearn_sglove._tables import ColumnFormat
+
+_NUMBER_LIKE = re.compile(r"[-+.]*([0-9]|(nan|inf)$)", re.IGNORECASE)
 
 
 def load_word_pairs(
@@ -28,27 +32,39 @@ def load_word_pairs(
     """
     pairs, column = [], None
     for position, (number, line) in enumerate(_content_lines(path, "#", encoding)):
-        separator = next((mark for mark in "\t;" if mark in line), None)
-        if separator is None and (line.count(",") >= 2 or len(line.split()) != 3):
-            separator = ","
-        fields = [field.strip().strip('"') for field in line.rstrip(",;").split(separator)]
+        fields = _split_fields(line.rstrip(",;"))
         if position == 0 and "SimLex999" in fields[2:]:
             column = fields.index("SimLex999", 2)
         if column:
             fields = [*fields[:2], *fields[column : column + 1]]
-        try:
-            first, second, text = fields
-            rating = float(text.replace(",", "."))
-        except ValueError:
-            if position == 0 and len(fields) == 3 and not fields[2][:1].isdigit():
-                continue
-            rating = math.nan
-        if not (math.isfinite(rating) and first and second):
+        rating = _rating(fields[2]) if len(fields) == 3 else None
+        if rating is not None and fields[0] and fields[1]:
+            pairs.append((fields[0], fields[1], rating))
+            continue
+        is_header = position == 0 and len(fields) == 3 and not _NUMBER_LIKE.match(fields[2])
+        if not is_header:
             raise ValueError(f"{path}, line {number}: {line[:80]!r} is not two words and a number.")
-        pairs.append((first, second, rating))
     if not pairs:
         raise ValueError(f"{path} holds no word pairs.")
     return pairs
+
+
+def _split_fields(line: str) -> list[str]:
+    """Split a line at its tabs, semicolons, commas or spaces. A lone comma may be a decimal one."""
+    delimiter = next((mark for mark in "\t;" if mark in line), ",")
+    if delimiter == "," and line.count(",") < 2 and len(line.split()) == 3:
+        delimiter = " "
+    try:
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a field is far too long for a word
+        return []
+    return [field.strip() for field in fields]
+
+
+def _rating(text: str) -> float | None:
+    """Return a finite number, or None. No rating is in the thousands, so a comma is decimal."""
+    value = ColumnFormat("number", "," if "," in text else ".").value_of(text.removeprefix("+"))
+    return float(value) if isinstance(value, int | float) else None
 
 
 def load_analogies(

@@ -5,11 +5,10 @@ compresses by the file's suffix, and replaces an old file only with a whole new 
 """
 
 from sklearn_sglove.cooccurrence import TextCorpus
-from sklearn_sglove.io._conll import read_conll, write_conll
+from sklearn_sglove.io._coref_files import read_conll, write_conll
 from sklearn_sglove.io._glove_counts import read_glove_counts, write_glove_counts
-from sklearn_sglove.io._vector_reader import read_vectors
-from sklearn_sglove.io._vector_writer import FORMATS as FORMATS
-from sklearn_sglove.io._vector_writer import write_vectors
+from sklearn_sglove.io._vector_files import FORMATS as FORMATS
+from sklearn_sglove.io._vector_files import read_vectors, write_vectors
 
 # The names that are imported "as" themselves are for the other parts, and are not public.
 __all__ = [

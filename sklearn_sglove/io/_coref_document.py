@@ -1,15 +1,13 @@
-"""What the formats of coreference files have in common: documents, mentions and limits."""
+"""What the formats of coreference files have in common: documents, tokens and mentions."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from sklearn_sglove._files import PathLike, read_lines
+from sklearn_sglove._files import PathLike, uncompressed_name
 
-MAX_LINE = 20_000_000
 # Mentions overlap, so their texts can be far larger than the file that describes them.
 _MAX_OVERLAP = 100
 _SMALL_TEXT = 1_000_000
@@ -50,12 +48,12 @@ class Token(NamedTuple):
     is_empty_node: bool = False
 
 
-class Document(ABC):
+class CorefDocument(ABC):
     """One document of a file. `ordinal` counts them from 1, and names those that have no name."""
 
     def __init__(self, path: PathLike, line: int, name: str, ordinal: int) -> None:
         self.path, self.line, self.is_named = path, line, bool(name)
-        stem = Path(re.sub(r"(?i)\.(gz|bz2|xz)$", "", Path(path).name)).stem
+        stem = Path(uncompressed_name(path)).stem
         self.name = name or (stem if ordinal == 1 else f"{stem}#{ordinal}")
 
     @abstractmethod
@@ -71,7 +69,7 @@ class Document(ABC):
         """Yield the document's lines with other mentions, which are given in text order."""
 
     def error(self, cause: str, line: int | None = None) -> ValueError:
-        return refusal(self.path, line or self.line, cause)
+        return line_error(self.path, line or self.line, cause)
 
     def texts(self, tokens: list[Token], mentions: list[Mention]) -> list[str]:
         """Return the words of each mention. Empty nodes show only where there is nothing else."""
@@ -89,20 +87,10 @@ class Document(ABC):
         return texts
 
 
-def refusal(path: PathLike, line: int, cause: str) -> ValueError:
+def line_error(path: PathLike, line: int, cause: str) -> ValueError:
     return ValueError(f"{path}, line {line}: {cause}.")
 
 
 def in_text_order(mentions: list[Mention]) -> list[Mention]:
     """Sort mentions by their start, each before those that it contains."""
     return sorted(mentions, key=lambda mention: (mention.span[0], -mention.span[1]))
-
-
-def numbered_lines(path: PathLike, encoding: str) -> Generator[Line, None, None]:
-    """Yield the number and the text of each line, without its line end."""
-    for number, line in enumerate(read_lines(path, encoding, limit=MAX_LINE + 1), start=1):
-        text = line.removesuffix("\n")
-        if len(text) > MAX_LINE:
-            raise refusal(path, number, f"the line has over {MAX_LINE:,} characters")
-        # Files that were joined with `cat` have a byte-order mark at each seam.
-        yield number, text.removeprefix("\ufeff")

@@ -10,13 +10,13 @@ from typing import Any
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._json_records import BadRecordError, json_records
 from sklearn_sglove.io._coref_document import (
-    Document,
+    CorefDocument,
     Line,
     Mention,
     Prediction,
     Span,
     Token,
-    refusal,
+    line_error,
 )
 
 Record = dict[str, Any]
@@ -58,7 +58,7 @@ def _name(record: Record) -> str:
     return ""
 
 
-class JsonDocument(Document):
+class JsonDocument(CorefDocument):
     """One record. `is_inclusive` says whether a span's end is its last token, or is None."""
 
     def __init__(
@@ -199,7 +199,7 @@ class JsonDocument(Document):
 
 def json_documents(
     path: PathLike, lines: Iterable[Line], span_end: str | None, needs_mentions: bool
-) -> Iterator[Document]:
+) -> Iterator[CorefDocument]:
     """Yield the documents of a file, each once it is known where its spans end."""
     given = None if span_end is None else span_end == "inclusive"
     waiting: list[JsonDocument] = []
@@ -222,7 +222,7 @@ def json_documents(
                 yield document
             waiting = []
     if needs_mentions and has_predictions and not has_clusters:
-        raise refusal(path, 1, "only predicted_clusters has mentions. Rename it to clusters")
+        raise line_error(path, 1, "only predicted_clusters has mentions. Rename it to clusters")
     for document in waiting:
         if document.is_inclusive is None and (any(document.clusters) or not needs_mentions):
             raise document.error(

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn_sglove._files import PathLike, open_bytes, read_short_lines, write_together
 from sklearn_sglove._runtime import split_evenly
 from sklearn_sglove.cooccurrence import Cooccurrence
-from sklearn_sglove.io._words import writable_words
+from sklearn_sglove.io._vector_files import writable_words
 
 _RECORD = np.dtype([("row", "<i4"), ("column", "<i4"), ("count", "<f8")])
 _CHUNK = 1 << 20

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sklearn_sglove import metrics
-from sklearn_sglove.datasets import _chat, load_irc, parse_irc
+from sklearn_sglove.datasets import load_irc, parse_irc
 
 LOG = """\
 === user3 [~u@example.org]  has joined #help
@@ -119,12 +119,11 @@ def test_addressee(text, gap, addressee):
     assert cells(parse_irc(lines)["addressee"])[-1] == addressee
 
 
-def test_history_forgets_the_user_seen_longest_ago(monkeypatch):
-    monkeypatch.setattr(_chat, "_MAX_USERS", 2)
-    history = _chat.ChatHistory()
-    for number in (1, 2, 1, 3):
-        history.add(f"user{number}", "a")
-    assert [history.add("user3", f"user{number}: a") for number in (1, 2)] == ["user1", None]
+def test_the_user_seen_longest_ago_is_forgotten():
+    numbers = [0, 1, 0, *range(2, 2001)]
+    lines = [f"[10:00] <user{number}x> a" for number in numbers]
+    table = parse_irc([*lines, "[10:00] <user2000x> user0x: a", "[10:00] <user2000x> user1x: a"])
+    assert table["addressee"][-2:].fillna("").tolist() == ["user0x", ""]
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,15 @@ def write(tmp_path):
         "word1\tword2\tPOS\tSimLex999\tconc\ncat\tdog\tN\t7.5\t1\ncar\tbus\tN\t6\t2\n",
         "cat;dog;7.5;;\ncar;bus;6;;\n",
         "cat dog 7.5 \ncar  bus 6\n",
+        "cat dog 7,500\ncar bus 6e0\n",
     ],
 )
 def test_word_pairs(write, text):
     assert load_word_pairs(write(text)) == [("cat", "dog", 7.5), ("car", "bus", 6)]
+
+
+def test_a_quoted_word_may_hold_the_delimiter(write):
+    assert load_word_pairs(write('"Paris, Texas",town,.5\n')) == [("Paris, Texas", "town", 0.5)]
 
 
 def test_analogies(write):

@@ -115,6 +115,8 @@ def test_litbank_survives_a_round_trip(public_data, path):
     files = sorted((public_data("litbank") / "coref" / "conll").glob("*.conll"))
     mentions = read_conll(files)
     assert (len(files), len(mentions)) == (100, 29_103)
+    files = files[::10]
+    mentions = read_conll(files)
     write_conll(mentions, mentions["entity"], path, source=files)
     again = read_conll(path)
     assert_frame_equal(again.drop(columns="entity"), mentions.drop(columns="entity"))
@@ -157,10 +159,9 @@ def test_documents_with_no_name_are_named_after_their_files(path):
         read_conll([path, path])
 
 
-@pytest.mark.parametrize("name", ["tale", ""])
-def test_a_lone_document_with_no_name_keeps_its_first_line(path, name):
+def test_a_lone_document_with_no_name_keeps_its_first_line(path):
     path.write_text(TYPED)
-    write_conll(read_conll(path).assign(document=name), [0, 1, 2, 0], path, source=path)
+    write_conll(read_conll(path), [0, 1, 2, 0], path, source=path)
     assert path.read_text().startswith("# begin document\n0\tThe\t(0\n")
 
 

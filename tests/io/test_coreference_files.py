@@ -44,20 +44,22 @@ def test_formats_are_read_together_but_not_written_into_one_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("start", "megabyte", "message"),
+    ("start", "megabyte", "message", "most_bytes"),
     [
-        (b"#begin document\n", b"a" * 10**6, "line 2: the line has over 20,000,000"),
-        (b"[\n", b" " * 10**6 + b"\n", "line 502: expected a JSON record"),
+        (b"#begin document\n", b"a" * 10**6, "line 2: the line has 20,000,000 characters", 50e6),
+        (b"[\n", b" " * 10**6 + b"\n", "line 62: expected a JSON record", 10e6),
     ],
     ids=["line", "array"],
 )
-def test_an_endless_line_or_array_is_refused_in_little_memory(tmp_path, start, megabyte, message):
-    (tmp_path / "huge.gz").write_bytes(gzip.compress(start) + gzip.compress(megabyte) * 500)
+def test_an_endless_line_or_array_is_refused_in_little_memory(
+    tmp_path, start, megabyte, message, most_bytes
+):
+    (tmp_path / "huge.gz").write_bytes(gzip.compress(start) + gzip.compress(megabyte) * 60)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=f"huge.gz, {message}"):
             read_conll(tmp_path / "huge.gz")
-        assert tracemalloc.get_traced_memory()[1] < 100e6
+        assert tracemalloc.get_traced_memory()[1] < most_bytes
     finally:
         tracemalloc.stop()
 

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import WordVectors, _storage
-from sklearn_sglove.io import _fasttext_subwords, read_vectors, write_vectors
+from sklearn_sglove.io import _fasttext, read_vectors, write_vectors
 
 WORDS = ["the", "café", "猫"]
 UNKNOWN = ["Unseen", "naïveté", "příliš", "хозяйка", "手机", "a😀b", "new york", "q"]
@@ -57,14 +57,13 @@ def read(tmp_path):
 @pytest.mark.parametrize("has_magic", [True, False])
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])
 def test_a_word_is_the_mean_of_its_row_and_its_ngrams(read, has_magic, compress, monkeypatch):
-    monkeypatch.setattr(_fasttext_subwords, "_TASK_SIZE", 100)
+    monkeypatch.setattr(_fasttext, "_TASK_SIZE", 100)
     words = read(compress(model(has_magic=has_magic)))
     assert (list(words), list(words.word_counts)) == (WORDS, [9, 8, 7])
     known = [MATRIX[[row, *pieces(word)]].mean(axis=0) for row, word in enumerate(WORDS)]
     assert_allclose(words.vectors, known, atol=1e-6)
     assert_allclose(words[UNKNOWN], [MATRIX[pieces(w)].mean(axis=0) for w in UNKNOWN], atol=1e-6)
-    assert words._oov_model.vectors([]).shape == (0, 2)
-    assert not words._oov_model.vectors([7, None]).any()
+    assert not words.as_transformer().transform([[], [7]]).any()
 
 
 def test_the_arguments_keep_their_meaning(read):
@@ -93,7 +92,8 @@ def test_subwords_are_kept_by_our_format_and_by_no_other(read, tmp_path):
     for copy in mapped, pickle.loads(pickle.dumps(words)):
         assert_array_equal(copy[UNKNOWN], words[UNKNOWN])
     write_vectors(words, tmp_path / "text")
-    assert read_vectors(tmp_path / "text")._oov_model is None
+    with pytest.raises(KeyError):
+        read_vectors(tmp_path / "text")[UNKNOWN]
 
 
 @pytest.mark.parametrize(

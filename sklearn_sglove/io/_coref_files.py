@@ -1,4 +1,4 @@
-"""Read coreference files into a table of mentions, and write predicted clusters back."""
+"""Read coreference files of any format into a table of mentions, and write clusters back."""
 
 import os
 from collections import defaultdict
@@ -7,13 +7,20 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any
 
-from sklearn_sglove._files import PathLike, write_atomically
+from sklearn_sglove._files import PathLike, read_lines, short_lines, write_atomically
 from sklearn_sglove._tables import factorize, import_pandas
-from sklearn_sglove.io._conll_2012 import BEGIN, conll_2012_documents
-from sklearn_sglove.io._conllu import ConlluDocument, conllu_documents, looks_like_conllu
-from sklearn_sglove.io._coref_document import Document, Prediction, in_text_order, numbered_lines
+from sklearn_sglove.io._coref_conll import (
+    BEGIN,
+    ConlluDocument,
+    conll_2012_documents,
+    conllu_documents,
+    looks_like_conllu,
+)
+from sklearn_sglove.io._coref_document import CorefDocument, Prediction, in_text_order
 from sklearn_sglove.io._coref_json import json_documents
 
+# A line of JSON holds a whole document.
+_MAX_LINE = 20_000_000
 _COLUMNS = ["document", "sentence", "start", "end", "text", "entity"]
 _OPTIONAL_COLUMNS = ["entity_type", "speaker"]
 
@@ -102,17 +109,13 @@ def write_conll(
         for document in chain(head, documents):
             if type(document) is not type(head[0]):
                 raise document.error(f"the format is not that of {head[0].path}. Write each apart")
-            own = predictions.pop(document.name, [])
-            if not (own or document.is_named):
-                # Tables from earlier releases call a document with no name "".
-                own = predictions.pop("", [])
-            own = _checked(own, document.name, len(document))
+            own = _checked(predictions.pop(document.name, []), document.name, len(document))
             if isinstance(document, ConlluDocument):
                 own = [
                     p._replace(entity=ids.setdefault((document.name, p.entity), len(ids)))
                     for p in own
                 ]
-            # Among others, a document can no longer take its name from its file.
+            # In a file of several, a document needs the name that it took from its own file.
             for line in document.rewrite(own, add_name=len(head) > 1 and not document.is_named):
                 file.write(f"{line}\n".encode(errors="backslashreplace"))
         for name, left in predictions.items():
@@ -156,19 +159,24 @@ def _documents(
     word_column: int | None,
     span_end: str | None,
     needs_mentions: bool,
-) -> Iterator[Document]:
+) -> Iterator[CorefDocument]:
     """Yield the documents of all files, each of which is read in the format that it has."""
     if span_end not in (None, "inclusive", "exclusive"):
         raise ValueError(f"span_end must be 'inclusive', 'exclusive' or None, got {span_end!r}.")
     seen: dict[str, PathLike] = {}
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        with closing(numbered_lines(path, encoding)) as rest:
+        with closing(read_lines(path, encoding, limit=_MAX_LINE)) as pieces:
+            # Files that were joined with `cat` have a byte-order mark at each seam.
+            rest = (
+                line.removesuffix("\n").removeprefix("\ufeff")
+                for line in short_lines(pieces, str(path), _MAX_LINE)
+            )
             head = []
-            for _, text in rest:
+            for text in rest:
                 head.append(text)
                 if BEGIN.match(text) or text.lstrip()[:1] not in ("", "#"):
                     break
-            lines = chain(enumerate(head, start=1), rest)
+            lines = enumerate(chain(head, rest), start=1)
             if head and head[-1].lstrip().startswith(("{", "[")):
                 documents = json_documents(path, lines, span_end, needs_mentions)
             elif head and not BEGIN.match(head[-1]) and looks_like_conllu(head):

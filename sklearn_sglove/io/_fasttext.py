@@ -1,26 +1,133 @@
-"""Read a fastText model: its options, its dictionary, and its input and output matrices.
+"""Read a fastText model, and give unknown words the vectors that fastText gives them.
 
-The input matrix has a row for each word and then one for each hash bucket of n-grams. The output
-matrix serves only for training. Files from before 2017 lack the magic number, the version, the
-list of pruned buckets, and the flag before each matrix that says whether it is quantised.
+A model file has options, a dictionary, an input matrix and an output matrix. The input matrix has a
+row for each word and then one for each hash bucket of n-grams. The output matrix serves only for
+training. Files from before 2017 lack the magic number, the version, the list of pruned buckets, and
+the flag before each matrix that says whether it is quantised.
 """
 
 import struct
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from sklearn_sglove._files import PathLike, undecodable
-from sklearn_sglove.embedding import WordVectors
-from sklearn_sglove.io._fasttext_subwords import MAX_NGRAM_LENGTH, FastTextSubwords
-from sklearn_sglove.io._words import MAX_COMPONENTS, MAX_TOKEN_BYTES
+from sklearn_sglove._runtime import kernel, split_evenly
+from sklearn_sglove._storage import Array, require, stored
+from sklearn_sglove.embedding import OOVModel, WordVectors
+
+# A vector file of any format that claims more than this is taken to be damaged.
+MAX_TOKEN_BYTES = 100_000
+MAX_COMPONENTS = 100_000
+_MAX_NGRAM_LENGTH = 100
 
 _MAGIC = (793712314).to_bytes(4, "little")
 _LATEST_VERSION = 12
 _SUPERVISED = 3
 _OPTIONS = "<i20x5i12x"
 _BLOCK_BYTES = 1 << 22
+# Numbers that one call of the kernel adds, at most and roughly.
+_TASK_SIZE = 1 << 28
+
+
+@stored("FastTextSubwords")
+class FastTextSubwords(OOVModel):
+    """Gives a word the mean vector of its n-grams of `shortest` to `longest` characters."""
+
+    _fields: ClassVar[dict[str, Any]] = {
+        "table": Array(np.float32, None, None),
+        "shortest": int,
+        "longest": int,
+    }
+    _derived = ("n_components",)
+
+    def __init__(self, table: np.ndarray, shortest: int, longest: int) -> None:
+        self.table, self.shortest, self.longest = table, shortest, longest
+        self._complete()
+
+    def _complete(self) -> None:
+        require(self.table.size, "the table of subwords is empty")
+        require(np.isfinite([self.table.min(), self.table.max()]).all(), "a subword is not finite")
+        require(
+            0 <= self.shortest <= self.longest <= _MAX_NGRAM_LENGTH,
+            f"subwords cannot have {self.shortest} to {self.longest} characters",
+        )
+        # One compiled kernel then serves tables in memory and mapped ones.
+        self.table = self.table.view()
+        self.table.flags.writeable = False
+        self.n_components = self.table.shape[1]
+
+    def vectors(self, words: Sequence[Any] | np.ndarray) -> np.ndarray:
+        """Return the mean vector of each word's n-grams, or zeros if it has none."""
+        vectors = np.zeros((len(words), self.n_components), np.float32)
+        self.average_into(vectors, words, own_weight=0)
+        return vectors
+
+    def average_into(
+        self, vectors: np.ndarray, words: Sequence[Any] | np.ndarray, own_weight: int
+    ) -> None:
+        """Replace each row by the mean of its word's n-grams and `own_weight` copies of itself."""
+        if vectors.shape != (len(words), self.n_components):
+            raise ValueError(f"There are {len(words)} words but vectors of shape {vectors.shape}.")
+        if not len(words):
+            return
+        marked = [
+            f"<{word}>".encode(errors="surrogatepass") if isinstance(word, str) else b""
+            for word in words
+        ]
+        lengths = np.fromiter(map(len, marked), np.int64, len(marked))
+        offsets = np.append(0, lengths.cumsum())
+        text = np.frombuffer(b"".join(marked), np.uint8)
+        per_byte = (self.longest - self.shortest + 1) * self.n_components
+        bounds = split_evenly(lengths + 1, max(_TASK_SIZE // per_byte, 1))
+        for first, stop in pairwise(bounds):
+            _average(
+                *(text, offsets[first : stop + 1], self.table, self.shortest, self.longest),
+                *(own_weight, vectors[first:stop]),
+            )
+
+
+@kernel
+def _average(
+    text: np.ndarray,
+    offsets: np.ndarray,
+    table: np.ndarray,
+    shortest: int,
+    longest: int,
+    own_weight: int,
+    vectors: np.ndarray,
+) -> None:
+    """Do `average_into` for words in UTF-8, each between < and >."""
+    n_buckets, n_components = table.shape
+    total = np.zeros(n_components)
+    for word in range(len(vectors)):
+        first, stop = offsets[word], offsets[word + 1]
+        n_terms = own_weight
+        for k in range(n_components):
+            total[k] = own_weight * vectors[word, k]
+        for start in range(first, stop):
+            if text[start] & 0xC0 == 0x80:  # inside a character
+                continue
+            code, length = 2166136261, 0
+            for at in range(start, stop):
+                # The hash is 32-bit FNV-1a, except that fastText's bytes are signed.
+                byte = int(text[at])
+                code = (code ^ (byte | 0xFFFFFF00 if byte > 127 else byte)) * 16777619 & 0xFFFFFFFF
+                if at + 1 < stop and text[at + 1] & 0xC0 == 0x80:
+                    continue
+                length += 1
+                is_only_an_edge = length == 1 and (start == first or at + 1 == stop)
+                if length >= shortest and not is_only_an_edge:
+                    n_terms += 1
+                    piece = table[code % n_buckets]
+                    for k in range(n_components):
+                        total[k] += piece[k]
+                if length >= longest:
+                    break
+        for k in range(n_components):
+            vectors[word, k] = total[k] / max(n_terms, 1)
 
 
 class _Options(NamedTuple):
@@ -47,7 +154,7 @@ def read_fasttext(
     file: Any, path: PathLike, max_words: int | None, encoding: str, errors: str
 ) -> tuple[WordVectors, list[str]]:
     """Return the vectors of an open model, and the places where it repeats a word."""
-    source = _Source(file, path)
+    source = _ModelFile(file, path)
     options = _read_options(source)
     n_words, entries = _read_dictionary(source, max_words)
     rows: dict[str, int] = {}
@@ -74,7 +181,7 @@ def read_fasttext(
     return WordVectors(words, vectors, counts)._attach(subwords), repeats
 
 
-class _Source:
+class _ModelFile:
     """An open model. It takes memory only for bytes that have arrived, whatever a size claims."""
 
     def __init__(self, file: Any, path: PathLike) -> None:
@@ -127,7 +234,7 @@ class _Source:
         return not self._file.read(1)
 
 
-def _read_options(source: _Source) -> _Options:
+def _read_options(source: _ModelFile) -> _Options:
     version = source.unpack("<4xi")[0] if source.has_magic else 0
     if version > _LATEST_VERSION:
         raise ValueError(
@@ -137,10 +244,10 @@ def _read_options(source: _Source) -> _Options:
     options = _Options(*source.unpack(_OPTIONS))
     if not 0 < options.n_components <= MAX_COMPONENTS:
         raise source.damaged(f"it claims {options.n_components:,} components")
-    if min(options[-3:]) < 0 or options.longest > MAX_NGRAM_LENGTH:
+    if min(options[-3:]) < 0 or options.longest > _MAX_NGRAM_LENGTH:
         raise source.damaged(
             f"it claims {options.n_buckets:,} buckets for n-grams of {options.shortest} to "
-            f"{options.longest} characters, and the limit is {MAX_NGRAM_LENGTH} characters"
+            f"{options.longest} characters, and the limit is {_MAX_NGRAM_LENGTH} characters"
         )
     # These classifiers used no character n-grams, whatever their options say.
     if version == 11 and options.model == _SUPERVISED:
@@ -148,7 +255,9 @@ def _read_options(source: _Source) -> _Options:
     return options
 
 
-def _read_dictionary(source: _Source, max_words: int | None) -> tuple[int, list[tuple[bytes, int]]]:
+def _read_dictionary(
+    source: _ModelFile, max_words: int | None
+) -> tuple[int, list[tuple[bytes, int]]]:
     """Return the number of words, and the spelling and count of the first `max_words`."""
     source.part = "dictionary"
     n_entries, n_words, n_labels = source.unpack("<3i8x")
@@ -170,7 +279,7 @@ def _read_dictionary(source: _Source, max_words: int | None) -> tuple[int, list[
 
 
 def _read_input(
-    source: _Source, options: _Options, n_words: int, n_wanted: int
+    source: _ModelFile, options: _Options, n_words: int, n_wanted: int
 ) -> tuple[np.ndarray, FastTextSubwords | None]:
     """Return the rows of the first `n_wanted` words, and the subwords if there are any."""
     source.part = "input matrix"
@@ -194,7 +303,7 @@ def _read_input(
     return vectors, FastTextSubwords(table, options.shortest, options.longest)
 
 
-def _skip_output(source: _Source) -> None:
+def _skip_output(source: _ModelFile) -> None:
     """Read to the end, which finds a cut there and has compressed data checked."""
     source.part = "output matrix"
     n_rows, width = source.unpack("<x2q" if source.has_magic else "<2q")
