@@ -15,7 +15,7 @@ from sklearn_sglove._files import PathLike, check_writable
 from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._storage import Array, Maybe, Saveable, stored
-from sklearn_sglove._tables import as_frame
+from sklearn_sglove._tables import native
 from sklearn_sglove.cooccurrence import DocumentMatrix, is_symmetric
 from sklearn_sglove.embedding._inputs import (
     Counts,
@@ -341,7 +341,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         word_vectors._attach(oov_model, tokeniser_of(X), statistics)
         idf = None if context == "precomputed" else inverse_frequencies(X, context, frequencies)
 
-        matrix = sparse.csr_matrix((1, len(words))) if isinstance(X, Counts) else as_frame(X)[0]
+        matrix = sparse.csr_matrix((1, len(words))) if isinstance(X, Counts) else native(X)
         validate_data(self, matrix, skip_check_array=True)
         self.word_vectors_, self.context_ = word_vectors, context
         self.loss_curve_, self.n_iter_ = curve, len(curve)
@@ -460,6 +460,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def _fold_in(self, counts: sparse.csr_matrix, threads: Threads) -> tuple[Objective, np.ndarray]:
         """Fit a padded vector to each row of counts against the training words."""
         vectors = padded(self._checked_vectors(len(self._calibration.unseen)).vectors)
+        assert self._row_checksums is not None
         counts = without_diagonal(counts, self._row_checksums)
         objective, unseen = objective_of_new_words(counts, self._calibration, threads)
         return objective, fold_in(objective, unseen, vectors, threads)
@@ -567,6 +568,10 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def _complete(self) -> None:
         self._calibration = Calibration.from_state(vars(self)["_calibration"])
+        if self.context_ == "precomputed":
+            Array(np.float64, len(self._calibration.log_p)).check(
+                self._row_checksums, "row_checksums"
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state, check_scalar
 
-from sklearn_sglove._tables import column_labels, column_values, grouped_items, is_missing
+from sklearn_sglove._tables import column_labels, column_values, grouped_items, is_null
 from sklearn_sglove.embedding import WordVectors, lengths, nearest
 
 
@@ -186,7 +186,7 @@ def hit_rate_score(
                 f"A basket is a collection of items, such as a list; got {basket!r:.60}."
             )
         # The choice must not follow the order of a set.
-        items = sorted({i for i in column_values(basket) or basket if not is_missing(i)}, key=str)
+        items = sorted({i for i in column_values(basket) or basket if not is_null(i)}, key=str)
         if len(items) > 1:
             hidden.append(items.pop(rng.randint(len(items))))
             shown.append(items)

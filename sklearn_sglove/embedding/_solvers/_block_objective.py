@@ -26,7 +26,7 @@ from sklearn_sglove.embedding._solvers._objective import (
     weights_of,
 )
 
-# Twice as many as in `_als`, as the errors of words that always move together would build up.
+# Twice as many as in `_als`: a fixed batch always overshoots together, and that builds up.
 N_BATCHES = 16
 # With more words, too many gaps between a row's neighbours exceed 16 bits.
 _MAX_WORDS_FOR_SHORT_GAPS = 1 << 18
@@ -49,9 +49,8 @@ class BatchOrder(NamedTuple):
         words = np.argsort(batches, kind="stable").astype(np.int64)
         positions = np.empty(n_words, np.int32)
         positions[words] = np.arange(n_words)
-        return cls(
-            words, positions, np.searchsorted(batches[words], np.arange(N_BATCHES + 1)), batches
-        )
+        bounds = np.searchsorted(batches[words], np.arange(N_BATCHES + 1))
+        return cls(words, positions, bounds, batches)
 
 
 class Part(NamedTuple):

@@ -56,7 +56,7 @@ class Lookup(NamedTuple):
     def try_find(
         self, words: Sequence[Any]
     ) -> tuple[np.ndarray, list[list[int]], dict[int, tuple[Any, Any]]]:
-        """Like `find`, but map the position of each word with no vector to it and its bad token."""
+        """Like `find`, but also return ``{position: (word, token)}`` for tokens with no vector."""
         own = find_words(words, self.rows)
         vectors, rows = self.vectors[own], own[:, None].tolist()
         parts = []

@@ -15,7 +15,7 @@ from sklearn.utils import check_scalar
 from sklearn_sglove._runtime import inlined, kernel
 from sklearn_sglove.embedding._linalg import unit_rows
 
-# Cosines are computed in tiles of at most this number squared. A tile of few queries is wider.
+# Cosines are computed in square tiles of this side. With few queries, a tile is flatter and wider.
 _TILE_SIZE = 768
 _MAX_TILE_WIDTH = 1 << 15
 # Heaps beat a partition from this many cosines on, if they keep at most this share of them.
@@ -57,7 +57,7 @@ def nearest(
         tied = []
         shortlists = _shortlists(vectors, norms, among, queries, pending, size, is_symmetric)
         for batch, units, found, lowest in shortlists:
-            is_zero = ~units.any(axis=1)
+            is_zero = np.count_nonzero(units, axis=1) == 0
             scores = _exact_cosines(units, vectors, norms, found)
             scores[is_zero[:, None] | _is_in(found, [excluded[k] for k in batch])] = -np.inf
             best = np.arange(len(batch))[:, None], np.lexsort((found, -scores))[:, :topn]

@@ -49,7 +49,7 @@ _HALF_RARE = 50
 _RARE_WEIGHT = 0.4
 # Nearly every shorter string is one typo away from some word.
 _MIN_TYPO_LENGTH = 3
-# Unknown words that get vectors at a time, which bounds the memory.
+# Words that get vectors at a time, which bounds the memory.
 _BATCH = 1 << 14
 # Longer strings are addresses or noise, and only this much of them is read.
 _MAX_WORD_LENGTH = 64

@@ -96,6 +96,7 @@ class WordVectors(Saveable):
     words: np.ndarray
     vectors: np.ndarray
     word_counts: np.ndarray | None
+    _statistics: PairStatistics | None
 
     def __init__(self, words: Iterable[Any], vectors: Any, word_counts: Any = None) -> None:
         self.words = words  # type: ignore[assignment]

@@ -88,8 +88,9 @@ def test_repeats_in_a_basket_make_no_item_popular(items):
 
 
 def test_ids_of_another_type_are_warned_of(items):
-    with pytest.warns(UserWarning, match="'7' is unknown, but 7 is known"):
+    with pytest.warns(UserWarning, match="'7' is unknown, but 7 is known") as caught:
         items.recommend(["7"])
+    assert caught[0].filename == __file__
 
 
 def test_a_single_item_is_no_basket(items):
