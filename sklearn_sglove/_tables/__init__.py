@@ -22,8 +22,10 @@ from sklearn_sglove._tables._columns import (
     keys,
     number_matrix,
     numbers,
+    objects_of,
     spellings,
     standardize,
+    texts_of,
     without_placeholders,
 )
 from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat, is_placeholder
@@ -96,6 +98,7 @@ __all__ = [
     "number_matrix",
     "numbers",
     "objects",
+    "objects_of",
     "one_spelling",
     "parquet_bytes",
     "parquet_cells",
@@ -108,6 +111,7 @@ __all__ = [
     "stack_frames",
     "standardize",
     "text_of",
+    "texts_of",
     "type_of",
     "without_placeholders",
 ]

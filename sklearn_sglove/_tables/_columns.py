@@ -22,11 +22,22 @@ from sklearn_sglove._tables._cells import (
     map_cells,
     objects,
     seconds,
+    text_of,
 )
 from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat
 from sklearn_sglove._tables._table import Key, Table
 
 _CONVERT = "Convert the column, as pandas.to_datetime and pandas.to_numeric do"
+
+
+def texts_of(table: Table, key: Key, rows: slice = slice(None)) -> list[str]:
+    """Return the cells as they are written, with an empty text for a null."""
+    return [cell if type(cell) is str else text_of(cell) for cell in cells(table.column(key)[rows])]
+
+
+def objects_of(table: Table, key: Key) -> np.ndarray:
+    """Return the cells as Python objects, with None for a blank."""
+    return objects(None if is_blank(cell) else cell for cell in cells(table.column(key)))
 
 
 def spellings(table: Table, key: Key) -> list[str]:

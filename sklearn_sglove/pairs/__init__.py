@@ -10,22 +10,22 @@ None, NaN, NaT and the empty string are missing values: they match nothing, and 
 ``missing``.
 """
 
+from sklearn_sglove.pairs._auto import Auto
+from sklearn_sglove.pairs._auto import named_features as named_features
+from sklearn_sglove.pairs._base import Agreement as Agreement
+from sklearn_sglove.pairs._base import FeatureSet as FeatureSet
+from sklearn_sglove.pairs._base import PairFeature as PairFeature
+from sklearn_sglove.pairs._base import Rows as Rows
 from sklearn_sglove.pairs._chat._features import chat_features
-from sklearn_sglove.pairs._core._feature import Agreement as Agreement
-from sklearn_sglove.pairs._core._feature import PairFeature as PairFeature
-from sklearn_sglove.pairs._core._feature_set import FeatureSet as FeatureSet
-from sklearn_sglove.pairs._core._rows import Rows as Rows
-from sklearn_sglove.pairs._core._stores import Visibility as Visibility
-from sklearn_sglove.pairs._generic._auto import Auto
-from sklearn_sglove.pairs._generic._compose import Cross, Function
-from sklearn_sglove.pairs._generic._matching import Latest, Overlap, Same
-from sklearn_sglove.pairs._generic._numeric import Difference, Gap, Recency
-from sklearn_sglove.pairs._generic._sides import Antecedent, Item
-from sklearn_sglove.pairs._generic._similarity import Similarity
+from sklearn_sglove.pairs._compose import Cross, Function
+from sklearn_sglove.pairs._matching import Latest, Overlap, Same
 from sklearn_sglove.pairs._mentions._features import mention_features
-from sklearn_sglove.pairs._naming import named_features as named_features
+from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
 from sklearn_sglove.pairs._records._fields import Fields
 from sklearn_sglove.pairs._records._nearest import Nearest
+from sklearn_sglove.pairs._sides import Antecedent, Item
+from sklearn_sglove.pairs._similarity import Similarity
+from sklearn_sglove.pairs._stores import Visibility as Visibility
 
 # The other names are for the other parts of this package.
 __all__ = [

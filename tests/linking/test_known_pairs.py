@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from sklearn_sglove import LeftLinkClusterer, pairs
 from tests.linking.reference import chat, item_loss
-from tests.pairs.test_chat import chat as messages
+from tests.pairs.chat.common import chat as messages
 
 
 def gap(a, b):

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +5,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove.pairs import Auto
-
-from .common import all_pairs, column, fit, load, output_names, values
+from tests.pairs.common import column, fit, output_names, values
 
 
 def chosen(X):
@@ -51,9 +48,10 @@ def test_narrow_sparse_equals_dense(width):
 
 def test_nothing_is_about_position():
     X = pd.DataFrame({"name": ["ann lee", "bob"] * 4, "age": [30, 41] * 4})
-    features = fit("auto", X)
-    found = load(features, X).compare(np.array([1, 7, 7, 2]), np.array([0, 0, 6, 1]))
-    assert (found == found[:, :1]).all()
+    items, antecedents = np.tril_indices(8, -1)
+    found = values(Auto(), X)[(items - antecedents) % 2 == 1]
+    assert found.any()
+    assert (found == found[0]).all()
 
 
 @pytest.mark.parametrize("n_rows", [1, 5])
@@ -65,14 +63,11 @@ def test_constant_and_empty_columns(n_rows):
 
 def test_columns_may_come_in_any_order():
     X = pd.DataFrame({"a": ["ann", "bob", "anne"], "b": ["x st", "y st", "x"], "n": [1, 5, 2]})
-    features = fit("auto", X)
-    assert len({output.name for output in features.outputs}) == len(features.outputs)
-    assert_array_equal(
-        all_pairs(load(features, X[["n", "b", "a"]])),
-        all_pairs(load(features, X)),
-    )
+    names = output_names("auto", X)
+    assert len(set(names)) == len(names)
+    assert_array_equal(values(Auto(), X[["n", "b", "a"]], train=X), values(Auto(), X))
     with pytest.raises(ValueError, match="no column 'b'"):
-        load(features, X[["n", "a"]])
+        values(Auto(), X[["n", "a"]], train=X)
 
 
 def test_swapped_fields_are_found():
@@ -103,9 +98,10 @@ def test_nines_are_missing_among_long_numbers_only(dtype):
     assert (same([[10001], [94110]]), same([[1], [2]])) == (0, 1)
 
 
-def test_a_model_that_was_stored_without_placeholders_still_compares_them():
-    X = column(["N/A", "N/A"])
-    features = fit("auto", X)
-    assert all_pairs(load(pickle.loads(pickle.dumps(features)), X))[0, 0] == 0
-    del features.features[0]._texts, features.features[0]._codes
-    assert all_pairs(load(pickle.loads(pickle.dumps(features)), X))[0, 0] == 1
+def test_only_its_column_tells_whether_a_word_is_a_placeholder():
+    def same(cells):
+        X = column(cells)
+        return values(Auto(), X)[0, output_names("auto", X).index("auto__same__same(a)")]
+
+    assert same(["NA", "NA", "FR", "DE", "US"]) == same(["Nan", "Nan", "Li", "Maria"]) == 1
+    assert same(["NA", "NA", "Leeds", "Bristol"]) == same(["nan", "nan", "Li", "Maria"]) == 0

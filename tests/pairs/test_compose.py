@@ -3,8 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove.pairs import Cross, Function, Latest, Recency
-
-from .common import column, output_names, reference, values
+from tests.pairs.common import column, output_names, reference, values
 
 
 def test_cross():

@@ -1,7 +1,4 @@
 import datetime as dt
-import os
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -9,10 +6,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_sglove._tables import Table, joint_keys, key_of, keys
+from sklearn_sglove._tables import MISSING, Table, joint_keys, key_of, keys
 from sklearn_sglove.pairs import Latest, Overlap, Same
-
-from .common import column, fit, reference, short_names, values
+from sklearn_sglove.pairs._key_index import mix
+from sklearn_sglove.pairs._matching import KeyStore, _hash
+from sklearn_sglove.pairs._stores import NewRows
+from tests.pairs.common import column, output_names, reference, values
 
 
 def random_sides(n_rows=30):
@@ -103,13 +102,6 @@ def test_one_moment_has_one_key():
     assert len({key_of(moment) for moment in moments}) == 1
 
 
-def test_keys_are_the_same_in_another_process():
-    code = "from sklearn_sglove._tables import key_of; print(key_of(('a', {'b', 'c', 'd'})))"
-    environment = {**os.environ, "PYTHONHASHSEED": "7"}
-    printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
-    assert int(printed) == key_of(("a", {"b", "c", "d"}))
-
-
 @pytest.mark.parametrize("b", [None, ["b", "a"], ("c", "a")])
 def test_compound_keys(b):
     rng = np.random.default_rng(0)
@@ -134,5 +126,25 @@ def test_compound_keys_of_small_integers_are_distinct():
 
 def test_names_of_compound_keys():
     features = [Same(["a", "b"]), Same(["a", "b"], [1, 0]), Same(["a"])]
-    names = short_names(fit(features, [{"a": 1, "b": 2}]))
+    names = [name.partition("__")[2] for name in output_names(features, [{"a": 1, "b": 2}])]
     assert names[::2] == ["same(a+b)", "same(a+b,b+a)", "same(a)"]
+
+
+def test_keys_are_the_same_in_every_process_and_release():
+    assert key_of(("a", {"b", "c", "d"})) == -2526475599980456875
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_latest_match_equals_a_scan_even_where_keys_share_a_hash(seed):
+    colliding = [high << 32 | 7 ^ mix(high) for high in range(3)]
+    assert len(set(map(_hash, colliding))) == 1
+    rng, store = np.random.default_rng(seed), KeyStore()
+    both = rng.choice([MISSING, *colliding * 5, *range(-200, 200)], (3000, 2))
+    for part in np.split(both, [2500, *np.sort(rng.integers(2500, 3000, size=12))]):
+        store = store.extended(part, NewRows(slice(None)))
+    assert store._index.n_runs > 1
+    latest, expected = {}, []
+    for row, (item_key, antecedent_key) in enumerate(both.tolist()):
+        expected.append(-1 if item_key == MISSING else latest.get(item_key, -1))
+        latest[antecedent_key] = row
+    assert_array_equal(store.found, expected)

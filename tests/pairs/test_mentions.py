@@ -54,7 +54,7 @@ def fitted(rows, *text, **columns):
     ],
 )
 def test_parse(text, head, form, gender):
-    found = english.parse(text, None)
+    found = english.parse_mention(text, None)
     assert found.head == head
     assert (english.FORMS[found.form], english.GENDERS[found.gender]) == (form, gender)
 

@@ -6,8 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove.pairs import Antecedent, Difference, Gap, Item, Recency
-
-from .common import column, fit, output_names, reference, values
+from tests.pairs.common import column, fitted_model, output_names, reference, values
 
 
 def test_gap():
@@ -48,7 +47,7 @@ def test_recency():
 @pytest.mark.parametrize("bins", [[], [2, 1], [-1, 1], [1, np.inf], [[1, 2]], 2])
 def test_bad_bins(bins):
     with pytest.raises(ValueError, match="bins"):
-        fit([Gap(0, bins=bins)], [[1]])
+        fitted_model([Gap(0, bins=bins)], [[1]])
 
 
 @pytest.mark.parametrize("per_column", [True, False])
@@ -95,7 +94,7 @@ def test_unusable_number(feature, cell, message):
 
 def test_infinity_in_a_matrix():
     with pytest.raises(ValueError, match="Column 1 contains infinity"):
-        fit([Difference()], np.array([[0, np.inf]]))
+        fitted_model([Difference()], np.array([[0, np.inf]]))
 
 
 def test_item_and_antecedent():
@@ -110,3 +109,22 @@ def test_item_and_antecedent():
 
 def test_only_frequent_categories_have_outputs():
     assert output_names([Item(max_categories=1)], column("abbc")) == ["item__item(a=b)"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["1.234,5", "2,5", "N/A", "1.200"], [1234.5, 2.5, None, 1200]),
+        (["03/04/2020", "25/04/2020", "", "1 May 2020"], [0, 22 * 86_400, None, 28 * 86_400]),
+    ],
+)
+def test_numbers_and_dates_may_be_written_as_text(texts, expected):
+    for feature in Gap("a"), Difference("a"):
+        assert_allclose(
+            values(feature, column(texts)), values(feature, column(expected)), atol=1e-6
+        )
+
+
+def test_dates_whose_order_the_column_does_not_tell_are_refused():
+    with pytest.raises(ValueError, match="may be 2020-04-03 or 2020-03-04"):
+        values(Gap("a"), column(["03/04/2020", "05/06/2020"]))

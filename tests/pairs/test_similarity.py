@@ -1,4 +1,3 @@
-import re
 from collections import Counter
 
 import numpy as np
@@ -19,9 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe
 from sklearn_sglove.pairs import Similarity
-from sklearn_sglove.pairs._generic import _spelling
-
-from .common import all_pairs, column, fit, load, reference, values
+from tests.pairs.common import all_pairs, column, fit, load, reference, values
 
 TEXTS = ["red fox", "red red hen", "blue fox and hen", "?", "fox"]
 
@@ -109,51 +106,6 @@ def test_batches_are_used_where_they_are_safe_or_asked_for():
 def test_unusable_input(feature, X, message):
     with pytest.raises(ValueError, match=message):
         values(feature, X)
-
-
-@pytest.mark.parametrize(
-    ("texts", "size"),
-    [
-        (["Smith", "Smyth", "O'Neil", "oneil", "Li", None], 2),
-        (["12 High St.", "12 high street", "7 Station Road", "high road 12", None], 3),
-        (["a fox " * 30, "a hen " * 30, "the fox, the hen " * 20, None], 0),
-    ],
-)
-def test_spelling(texts, size):
-    def grams(text):
-        words = re.findall("[a-z0-9]+", (text or "").lower())
-        line = f" {' '.join(words)} " if words else ""
-        return {line[k : k + size] for k in range(len(line) - size + 1)} if size else set(words)
-
-    sets = [grams(text) for text in texts]
-    counts = Counter(gram for one in sets for gram in one)
-
-    def weight(some):
-        return sum((1 + np.log(len(texts) / (1 + counts[gram]))) ** 2 for gram in some)
-
-    def compare(i, j):
-        if not sets[i] or not sets[j]:
-            return 0, 0, 0, 1
-        shared, a, b = weight(sets[i] & sets[j]), weight(sets[i]), weight(sets[j])
-        return shared / np.sqrt(a * b), shared**2 / (a * b), shared / min(a, b), 0
-
-    # Weights are rounded to a byte.
-    assert_allclose(
-        values(Similarity("a"), column(texts)), reference(compare, len(texts)), atol=0.01
-    )
-
-
-@pytest.mark.parametrize(
-    "texts", [("Café Noël", "cafe\u0301  noel!"), ("STRASSE", "Straße"), ("北京市", "北京市.")]
-)
-def test_spelling_ignores_case_accents_and_punctuation(texts):
-    assert values(Similarity("a"), column(texts)).tolist() == [[1, 1, 1, 0]]
-
-
-def test_spelling_does_not_depend_on_its_chunks(monkeypatch):
-    whole = values(Similarity("a"), column(TEXTS))
-    monkeypatch.setattr(_spelling, "_CHUNK_ROWS", 2)
-    assert_array_equal(values(Similarity("a"), column(TEXTS)), whole)
 
 
 @pytest.mark.parametrize(

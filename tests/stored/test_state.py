@@ -18,7 +18,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn_sglove import LeftLinkClusterer, _storage, pairs
 from sklearn_sglove._storage import _file_format, _stored
 from sklearn_sglove.linking import ClusterStream
-from sklearn_sglove.pairs._core._feature import Output
 from tests.stored.cases import FOLDER, ROWS, build_nested, every_feature, gap_in_code
 from tests.stored.kinds import describe_kinds
 
@@ -188,19 +187,10 @@ def test_arrays_of_the_wrong_shape_or_type_are_refused_despite_their_checksums(p
     assert n_valid < 0.25 * n_files
 
 
-def test_an_old_model_keeps_its_own_outputs_after_a_feature_gains_one(model, monkeypatch):
-    data, expected = pickle.dumps(model), model.pair_values(ROWS)[1]
-    outputs, compute = pairs.Same._outputs, pairs.Same._compute
-
-    def compute_more(self, stores, items, antecedents, out):
-        out[0] = 7
-        compute(self, stores, items, antecedents, out[1:])
-
-    monkeypatch.setattr(pairs.Same, "_outputs", lambda self: [Output("new"), *outputs(self)])
-    monkeypatch.setattr(pairs.Same, "_compute", compute_more)
-    assert np.array_equal(pickle.loads(data).pair_values(ROWS)[1], expected)
-    monkeypatch.setattr(pairs.Same, "_outputs", lambda self: [Output("new")])
-    with pytest.raises(ValueError, match="does not compute the output 'same"):
+def test_a_model_whose_weights_are_for_other_outputs_is_refused(model, monkeypatch):
+    data, outputs = pickle.dumps(model), pairs.Same._outputs
+    monkeypatch.setattr(pairs.Same, "_outputs", lambda self: outputs(self)[::-1])
+    with pytest.raises(ValueError, match="Same was stored with other outputs"):
         pickle.loads(data)
 
 

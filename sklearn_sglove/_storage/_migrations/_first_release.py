@@ -135,6 +135,7 @@ def _side(old: State) -> State:
 def _chat(old: State) -> State:
     if "_reader" not in old:
         return {}
+    del old["pace_"]
     reader = old["_reader"]
     known = {"stems": reader._stems, "ordinary": reader._ordinary, "words": list(reader._words)}
     return {"_reader": make("ChatReader", 1, n_texts=reader._n_texts, **known)}

@@ -82,7 +82,7 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(re.sub(r"\u2019(?=\w)", "'", text))
 
 
-def parse(text: str, is_name: bool | None) -> Parse:
+def parse_mention(text: str, is_name: bool | None) -> Parse:
     """Describe a mention. If `is_name` is None, a capital on the head word decides."""
     cased = [token for token in _tokens(text) if token != "." and token not in _QUOTES] or [""]
     lower = [token.lower() for token in cased]

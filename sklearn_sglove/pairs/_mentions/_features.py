@@ -1,28 +1,49 @@
-"""A ready set of pair features for coreference between English mentions."""
+"""`mention_features`: how mentions are encoded, stored and compared for coreference."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from sklearn_sglove._runtime import kernel
-from sklearn_sglove._storage import stored
-from sklearn_sglove._tables import MISSING, Key, Table
-from sklearn_sglove.pairs._core._columns import (
-    COLUMN,
-    find_column,
+from sklearn_sglove._storage import Array, stored
+from sklearn_sglove._tables import MISSING, Key, KeyCache, Table, keys, numbers, texts_of
+from sklearn_sglove.pairs._base import COLUMN, FEATURE_FIELDS, Output, PairFeature, resolve_column
+from sklearn_sglove.pairs._mentions._english import (
+    AFTER,
+    BEFORE,
+    CASES,
+    FORMS,
+    GENDERS,
+    PRONOUNS,
+    parse_mention,
+    role_after,
+    role_before,
 )
-from sklearn_sglove.pairs._core._feature import FITTED, Output, PairFeature
-from sklearn_sglove.pairs._core._stores import (
-    Encoding,
-    Store,
-)
-from sklearn_sglove.pairs._generic._sides import Item
-from sklearn_sglove.pairs._generic._similarity import Similarity
-from sklearn_sglove.pairs._mentions._english import AFTER, BEFORE, CASES, FORMS, GENDERS, PRONOUNS
-from sklearn_sglove.pairs._mentions._records import RECORD, encode_mentions
-from sklearn_sglove.pairs._mentions._store import MentionStore
+from sklearn_sglove.pairs._sides import Item
+from sklearn_sglove.pairs._similarity import Similarity
+from sklearn_sglove.pairs._stores import ArrayStore, Encoding, NewRows, Store, blanked
 
+_MAX_WORDS = 6
+_NAME_KINDS = {"prop", "propn", "proper", "nam", "name"}
+_RECORD = np.dtype(
+    [
+        *((name, np.int64) for name in ("text", "head", "title", "first_name", "type")),
+        ("words", np.int64, _MAX_WORDS),
+        *((name, np.float64) for name in ("sentence", "start", "end", "quote")),
+        *((name, np.int8) for name in ("form", "gender", "case", "length", "before", "after")),
+        # `MentionStore` fills in the rest.
+        ("nested", np.int8),
+        ("position", np.int64),
+        ("reach", np.float64),
+        ("last_quote", np.float64),
+        ("turn", np.int64),
+        ("forms", np.int64, len(FORMS)),
+        ("genders", np.int64, len(GENDERS)),
+    ],
+    align=True,
+)
+_TOTALS = "position", "reach", "last_quote", "turn", "forms", "genders"
 _OPTIONAL = "sentence", "start", "end", "entity_type", "kind", "quote", "before", "after"
 _I, _YOU, _WE, _NAME = (FORMS.index(form) for form in ("I", "you", "we", "name"))
 _PLURAL = GENDERS.index("plural")
@@ -110,7 +131,7 @@ class Mentions(PairFeature):
         "text": COLUMN,
         **{role: [*COLUMN, None] for role in _OPTIONAL},
     }
-    _fields: ClassVar = {**FITTED, "columns_": dict}
+    _fields: ClassVar = {**FEATURE_FIELDS, "columns_": dict}
 
     def __init__(
         self,
@@ -136,15 +157,15 @@ class Mentions(PairFeature):
 
     def _fit(self, table: Table) -> None:
         given = {role: key for role, key in self.get_params().items() if key is not None}
-        self.columns_ = {role: find_column(table, key) for role, key in given.items()}
+        self.columns_ = {role: resolve_column(table, key) for role, key in given.items()}
 
     def _outputs(self) -> list[Output]:
         nothing = np.empty(0, dtype=np.int64)
-        outputs = self._compare(np.zeros(2, RECORD), nothing, nothing)
+        outputs = self._compare(np.zeros(2, _RECORD), nothing, nothing)
         return [Output(name) for name, _ in outputs]
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return [encode_mentions(table, self.columns_)]
+        return [_encode_mentions(table, self.columns_)]
 
     def _new_stores(self) -> list[Store]:
         return [MentionStore()]
@@ -167,7 +188,7 @@ class Mentions(PairFeature):
         _compare_words(records["words"], items, antecedents, shared)
         yield from _wording(a, b, shared)
         yield from _agreement(a, b)
-        yield from _rivals(a, b, records, items, antecedents)
+        yield from _competitors(a, b, records, items, antecedents)
         if "entity_type" in self.columns_:
             yield "other_type", _differ(a, b, "type")
         if "sentence" in self.columns_:
@@ -181,6 +202,84 @@ class Mentions(PairFeature):
                 yield from _each_side(a, b, role, levels, first=1)
         if {"quote", "before", "after"} <= self.columns_.keys():
             yield from _speakers(a, b)
+
+
+def _encode_mentions(table: Table, columns: dict[str, Key]) -> np.ndarray:
+    """Return a record for each row, from that row alone."""
+
+    def texts(role: str) -> list[str]:
+        return texts_of(table, columns[role]) if role in columns else [""] * len(table)
+
+    records, cache = np.zeros(len(table), _RECORD), KeyCache()
+    mentions = list(zip(texts("text"), texts("kind"), strict=True))
+    known = {
+        (text, kind): parse_mention(text, kind.lower() in _NAME_KINDS if kind else None)
+        for text, kind in set(mentions)
+    }
+    parses = [known[mention] for mention in mentions]
+    for name in "text", "head", "title", "first_name":
+        records[name] = cache.keys_of([getattr(parse, name) for parse in parses])
+    for name in "form", "gender", "case", "length":
+        records[name] = [min(getattr(parse, name), 127) for parse in parses]
+    records["words"] = MISSING
+    for words, parse in zip(records["words"], parses, strict=True):
+        words[: len(parse.words)] = cache.keys_of(parse.words[:_MAX_WORDS])
+    records["before"] = list(map(role_before, texts("before")))
+    records["after"] = list(map(role_after, texts("after")))
+    records["type"] = keys(table, columns["entity_type"]) if "entity_type" in columns else MISSING
+    for name in "sentence", "start", "end", "quote":
+        records[name] = numbers(table, columns[name]) if name in columns else np.nan
+    return records
+
+
+class MentionStore(ArrayStore):
+    """Keeps records, each with running totals that go on from the record before it.
+
+    These are its `position`; the furthest end so far (`reach`), which tells whether the next is
+    `nested`; the `turn`, which counts quotations; and the counts of `forms` and `genders`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(_RECORD)
+
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        rows, at = encoded[new.part].copy(), len(self.values)
+        last = self.values[at - 1] if at else np.zeros(1, _RECORD)[0]
+        reach, quote = (last["reach"], last["last_quote"]) if at else (np.nan, np.nan)
+
+        def total(steps: np.ndarray) -> np.ndarray:
+            return steps if new.detached else steps.cumsum(axis=0)
+
+        rows["position"] = new.position - 1 + total(np.ones(len(rows), np.int64))
+        for name, counts in ("form", "forms"), ("gender", "genders"):
+            rows[counts] = last[counts] + total(rows[name][:, None] == np.arange(len(last[counts])))
+        reaches = np.fmax.accumulate(np.append(reach, rows["end"]))
+        rows["nested"] = rows["end"] <= (reach if new.detached else reaches[:-1])
+        rows["reach"] = reaches[1:]
+        quotes, quoted = np.append(quote, rows["quote"]), ~np.isnan(rows["quote"])
+        quotes = quotes[np.maximum.accumulate(np.append(0, quoted) * np.arange(len(quotes)))]
+        opens = quoted & (rows["quote"] != (quote if new.detached else quotes[:-1]))
+        rows["turn"], rows["last_quote"] = last["turn"] + total(opens), quotes[1:]
+        return self._with(_values=self._values.extended(rows))
+
+    def to_state(self) -> dict[str, Any]:
+        # The running totals go on from the last record, so a removed one keeps those.
+        return {
+            name: self.values[name]
+            if name in _TOTALS
+            else blanked(self.values[name], self.removed, 0)
+            for name in _RECORD.names or ()
+        }
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        fields = {
+            name: Array(_RECORD[name].base, n_rows, *_RECORD[name].shape).check(state[name], name)
+            for name in _RECORD.names or ()
+        }
+        records = np.zeros(n_rows, _RECORD)
+        for name, values in fields.items():
+            records[name] = values
+        return super().from_state({"values": records}, n_rows)
 
 
 def _side(records: np.ndarray, rows: np.ndarray) -> _Side:
@@ -268,7 +367,7 @@ def _agreement(a: _Side, b: _Side) -> _Outputs:
     yield "other_person", (a("form") <= _WE) != (b("form") <= _WE)
 
 
-def _rivals(
+def _competitors(
     a: _Side, b: _Side, records: np.ndarray, items: np.ndarray, antecedents: np.ndarray
 ) -> _Outputs:
     """Count the mentions between the two, which compete with the antecedent."""

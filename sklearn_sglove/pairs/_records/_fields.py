@@ -1,42 +1,80 @@
-"""Compare two records field by field."""
+"""`Fields`, which compares two records cell by cell."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from sklearn_sglove._runtime import Growing, in_waves, inlined, kernel, prefetch
 from sklearn_sglove._storage import Array, require, stored
-from sklearn_sglove._tables import Table, spellings
-from sklearn_sglove.pairs._core._columns import COLUMNS, find_columns, label
-from sklearn_sglove.pairs._core._feature import ALIKE, NEITHER, UNLIKE, Agreement, Output
-from sklearn_sglove.pairs._core._stores import ArrayStore, Encoding, Store
-from sklearn_sglove.pairs._records._amounts import fit_quantiles, is_measured, nearness, ranks
-from sklearn_sglove.pairs._records._cells import CellFeature
-from sklearn_sglove.pairs._records._comparing import CELL_OUTPUTS, NATS, ROW_OUTPUTS, compare_cells
-from sklearn_sglove.pairs._records._field_store import FieldStore
-from sklearn_sglove.pairs._records._rarity import count_rarities
+from sklearn_sglove._tables import Table, magnitude, map_cells, spellings
+from sklearn_sglove.pairs._base import (
+    ALIKE,
+    COLUMNS,
+    NEITHER,
+    UNLIKE,
+    Agreement,
+    Output,
+    display_name,
+    resolve_columns,
+)
+from sklearn_sglove.pairs._key_index import KeyIndex, entries_of
+from sklearn_sglove.pairs._records._cells import (
+    IS_CODE,
+    JOINER,
+    RARITY_STEPS,
+    CellFeature,
+    CellStore,
+    as_int,
+    count_rarities,
+    hash_trigrams,
+    hash_words,
+    longest_row,
+    min_rarities,
+    rarities,
+    rarity_slot,
+    value_rarities,
+)
+from sklearn_sglove.pairs._stores import ArrayStore, Encoding, NewRows, Store, Visibility, blanked
 
+_CELL_OUTPUTS = (
+    *("missing", "same", "same*rarity", "edit", "typo", "typo*rarity", "prefix"),
+    *("cosine", "overlap", "containment", "words", "rarest_word", "other_code"),
+)
+_ROW_OUTPUTS = "words", "rarest_word", "rarest_code", "other_code", "identical"
+_MISSING, _SAME, _SAME_RARITY, _EDIT, _TYPO, _TYPO_RARITY, _PREFIX = range(7)
+_COSINE, _OVERLAP, _CONTAINMENT, _WORDS, _RAREST_WORD, _OTHER_CODE = range(7, 13)
+_N_CELL_OUTPUTS = len(_CELL_OUTPUTS)
+_RARITY_SCALE = 5.0
+"""Rarities are divided by this in the outputs, so that they are about 1."""
+_STEPS_PER_UNIT = RARITY_STEPS * _RARITY_SCALE
+_MARKS = 2**15
+_PREFETCH_AHEAD = 16
 _DIRECTIONS = {"missing": NEITHER, "other_code": UNLIKE}
-# Unlike cells count for about -2.5 against missing ones, and equal ones for their rarity.
-_USUAL = {
+# The prior weights. Cells that differ score about 2.5 less than missing ones, and equal cells gain
+# their rarity.
+_PRIOR_WEIGHTS = {
     "missing": 2.5,
     "same": 0.5,
-    "same*rarity": 0.3 * NATS,
-    "typo*rarity": 0.7 * NATS,
+    "same*rarity": 0.3 * _RARITY_SCALE,
+    "typo*rarity": 0.7 * _RARITY_SCALE,
     "edit": 0.8,
     "cosine": 0.7,
     "words": 0.3,
 }
+_TASK_ROWS = 2**13
+_N_QUANTILES = 257
 
 
 @stored("Fields", version=2)
 class Fields(CellFeature):
     """Compare two records field by field, and count agreement on a rare value for more.
 
-    Every cell is read as text, without regard to case, accents and punctuation. Numbers and dates
-    get one spelling, so ``"02139"`` equals 2139, and ``"3 Apr 2020"`` equals that date in any type.
-    Placeholders such as ``"N/A"`` and ``"000-000-0000"`` are missing. The first 1,000 characters
-    of a cell count.
+    Every cell is read as text, without regard to case, accents and punctuation. In a column of
+    numbers or dates, each value gets one spelling, so ``"02139"`` equals 2139, and ``"3 Apr 2020"``
+    equals that date in any type. Placeholders such as ``"N/A"`` and ``"000-000-0000"`` are missing.
+    :doc:`/pair_features` says how a column is read. The first 1,000 characters of a cell count.
 
     A value's *rarity* is minus the logarithm of the share of the rows that have it, divided by 5. A
     value that becomes common after the fit loses its rarity too. To track that, a stream with this
@@ -85,10 +123,10 @@ class Fields(CellFeature):
         self.columns = columns
 
     def _fit(self, table: Table) -> None:
-        cells = self._fit_columns(table, list(find_columns(table, self.columns)))
+        cells = self._fit_columns(table, list(resolve_columns(table, self.columns)))
         self._rarities, self._n_rows = count_rarities(cells)
         self._digest = cells.digest()
-        found = (fit_quantiles(spellings(table, key)) for key in self.columns_)
+        found = (_fit_quantiles(spellings(table, key)) for key in self.columns_)
         self._quantiles = {k: quantiles for k, quantiles in enumerate(found) if len(quantiles)}
 
     def _complete(self) -> None:
@@ -102,18 +140,18 @@ class Fields(CellFeature):
                 for name in names
             ]
 
-        columns = list(map(label, self.columns_))
+        columns = list(map(display_name, self.columns_))
         return [
-            *(output for column in columns for output in outputs(CELL_OUTPUTS, column, _USUAL)),
-            *outputs(ROW_OUTPUTS, "whole row", {}),
+            *(each for name in columns for each in outputs(_CELL_OUTPUTS, name, _PRIOR_WEIGHTS)),
+            *outputs(_ROW_OUTPUTS, "whole row", {}),
             *(output for k in self._quantiles for output in outputs(["near"], columns[k], {})),
         ]
 
     def _encode(self, table: Table) -> list[Encoding]:
-        amounts = np.empty((len(table), len(self._quantiles)), np.float32)
+        ranks = np.empty((len(table), len(self._quantiles)), np.float32)
         for place, (k, quantiles) in enumerate(self._quantiles.items()):
-            amounts[:, place] = ranks(spellings(table, self.columns_[k]), quantiles)
-        return [self._text(table), amounts]
+            ranks[:, place] = _quantile_ranks(spellings(table, self.columns_[k]), quantiles)
+        return [self._text(table), ranks]
 
     def _new_stores(self) -> list[Store]:
         fields = FieldStore(len(self.columns_), self._rarities, self._n_rows, self._digest)
@@ -123,10 +161,10 @@ class Fields(CellFeature):
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
         out[:] = 0
-        compare_cells(*stores[0].arrays(), items, antecedents, out)  # type: ignore[call-arg]
+        stores[0].compare(items, antecedents, out)
         if self._quantiles:
-            amounts = stores[1].values
-            out[-len(self._quantiles) :] = nearness(amounts[items], amounts[antecedents]).T / NATS
+            near = _nearness(stores[1].values[items], stores[1].values[antecedents])
+            out[-len(self._quantiles) :] = near.T / _RARITY_SCALE
 
     def _agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
         outputs = dict(zip(self.output_names_, values, strict=True))
@@ -134,13 +172,371 @@ class Fields(CellFeature):
 
     def _agreement(self, outputs: dict[str, np.ndarray], k: int) -> Agreement:
         def of(name: str) -> np.ndarray:
-            return outputs[f"{name}({label(self.columns_[k])})"]
+            return outputs[f"{name}({display_name(self.columns_[k])})"]
 
-        is_measure = k in self._quantiles and is_measured(self._quantiles[k])
+        is_measure = k in self._quantiles and _is_measurement(self._quantiles[k])
         if is_measure:
-            likeness = np.interp(of("near") * NATS, [0, 0.4, 1, 2, 3], [0, 0.3, 0.5, 0.7, 0.86])
+            near = of("near") * _RARITY_SCALE
+            likeness = np.interp(near, [0, 0.4, 1, 2, 3], [0, 0.3, 0.5, 0.7, 0.86])
         else:
             likeness = np.maximum.reduce([of("edit"), of("cosine"), np.float32(0.7) * of("words")])
             likeness = np.where(of("typo") >= 0.6, 0.9, np.minimum(likeness, 0.8))
         likeness = np.maximum(likeness, of("same"))
-        return Agreement(likeness, of("missing") > 0, of("same*rarity") * NATS, is_measure)
+        return Agreement(likeness, of("missing") > 0, of("same*rarity") * _RARITY_SCALE, is_measure)
+
+
+class FieldStore(Store):
+    """Keeps cells, the rarity of each one's value, and the squared norms of its terms.
+
+    A term has its rarity in training or among these rows, whichever is lower. A whole table is
+    counted anew for all terms. A stream counts only whole values, among the rows so far.
+    """
+
+    can_forget = False
+
+    def __init__(
+        self, n_columns: int, rarity_table: np.ndarray, n_fitted: int, digest: int
+    ) -> None:
+        self.cells, self.rarity_table = CellStore(n_columns), rarity_table
+        self._n_fitted, self._digest = n_fitted, digest
+        # The entries that the removed rows had added to `_index`.
+        self._removed_index = KeyIndex()
+        self._rarities = Growing(np.empty((0, n_columns), np.float32))
+        self._norms = Growing(np.empty((0, n_columns + 1, 2), np.float32))
+
+    def compare(self, items: np.ndarray, antecedents: np.ndarray, out: np.ndarray) -> None:
+        """Write `_CELL_OUTPUTS` for each column, and then `_ROW_OUTPUTS`. `out` starts as zeros."""
+        text = self.cells.offsets, self.cells.values, self.cells.ends, self.cells.hashes
+        weights = self._rarities.values, self._norms.values, self.rarity_table
+        _compare_cells(*text, *weights, items, antecedents, out)
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        """The hashes of the rows, and of the values of those rows that repeat no earlier one."""
+        rows = np.arange(len(self.cells), dtype=np.int64)
+        return KeyIndex().extended(_entries(self.cells.hashes, rows, _are_first(self.cells.hashes)))
+
+    def prepare(self) -> None:
+        _ = self._index
+
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        start, rarity_table = len(self.cells), self.rarity_table
+        cells = self.cells.extended(encoded, new)
+        is_whole = new.visibility is Visibility.WHOLE_TABLE
+        if is_whole and cells.digest() != self._digest:
+            rarity_table = min_rarities(rarity_table, count_rarities(cells, self._n_fitted)[0])
+        hashes = cells.hashes[start:]
+        values, index = value_rarities(rarity_table, hashes), None
+        if not is_whole:
+            counts, index = self._count(hashes, new.detached)
+            here = np.arange(start, len(cells))[:, None] if not new.detached else start
+            values = np.minimum(values, rarities(counts, np.maximum(here + 1, self._n_fitted)))
+        store = self._with(
+            cells=cells,
+            rarity_table=rarity_table,
+            _rarities=self._rarities.extended(values.astype(np.float32)),
+            _norms=self._norms.extended(_row_norms(cells, start, rarity_table, new.n_jobs)),
+            _index=index,
+        )
+        if index is None:
+            del store._index
+        return store
+
+    def _count(self, hashes: np.ndarray, detached: bool) -> tuple[np.ndarray, KeyIndex]:
+        """Return how many rows have had each value, up to and with its own, and the new index."""
+        index, rows = self._index, np.arange(len(hashes), dtype=np.int64) + len(self.cells)
+        values, wholes = hashes[:, :-1], hashes[:, -1:]
+        is_new = (index.counts(wholes, rows) == self._removed_index.counts(wholes, rows))[:, 0]
+        if not detached:
+            is_new &= _are_first(hashes)
+            index = index.extended(_entries(hashes, rows, is_new))
+        counts = index.counts(values, rows) - self._removed_index.counts(values, rows)
+        return counts + is_new[:, None], index
+
+    def without(self, indices: np.ndarray) -> Self:
+        hashes, end = self.cells.hashes[indices], np.full(len(indices), len(self.cells))
+        values, wholes = hashes[:, :-1], hashes[:, -1:]
+        removed_index = self._removed_index.extended(entries_of(wholes, indices))
+        # A row's values stop counting when its last copy is removed.
+        is_last = (self._index.counts(wholes, end) == removed_index.counts(wholes, end))[:, 0]
+        is_last &= _are_first(hashes)
+        removed_index = removed_index.extended(entries_of(values[is_last], indices[is_last]))
+        cells = self.cells.without(indices)
+        return super().without(indices)._with(cells=cells, _removed_index=removed_index)
+
+    def since(self, start: int) -> Self:
+        cut = {name: vars(self)[name].since(start) for name in ("cells", "_rarities", "_norms")}
+        return self._with(**cut)
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            **self.cells.to_state(),
+            "rarities": blanked(self._rarities.values, self.removed, 0),
+        }
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        cells = self.cells.from_state(state, n_rows)
+        values = Array(np.float32, *cells.ends.shape).check(state["rarities"], "rarities")
+        require(np.isfinite(values).all(), "a rarity is not finite")
+        norms = Growing(_row_norms(cells, 0, self.rarity_table, None))
+        return self._with(cells=cells, _rarities=Growing(values), _norms=norms)
+
+
+def _are_first(hashes: np.ndarray) -> np.ndarray:
+    """Tell which of some rows repeat no earlier one of them."""
+    is_first = np.zeros(len(hashes), bool)
+    is_first[np.unique(hashes[:, -1], return_index=True)[1]] = True
+    return is_first
+
+
+def _entries(hashes: np.ndarray, rows: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    return np.append(
+        entries_of(hashes[:, -1:], rows), entries_of(hashes[is_new, :-1], rows[is_new])
+    )
+
+
+def _row_norms(
+    cells: CellStore, start: int, rarity_table: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    norms = np.empty((len(cells) - start, cells.hashes.shape[1], 2), np.float32)
+
+    def fill(first: int) -> None:
+        ends, at = cells.ends[first : first + _TASK_ROWS], first - start
+        _fill_norms(cells.offsets[first:], cells.values, ends, rarity_table, norms[at:])
+
+    list(in_waves(fill, range(start, len(cells), _TASK_ROWS), n_jobs))
+    return norms
+
+
+def _fit_quantiles(texts: list[str]) -> np.ndarray:
+    """Return a column's quantiles, or nothing unless it holds quantities or dates.
+
+    Long whole numbers are identifiers, for which nearness in value means nothing.
+    """
+    present = [text for text in texts[:5000] if text]
+    if not present:
+        return np.empty(0)
+    values = np.array(map_cells(magnitude, present), np.float64)
+    is_quantity = ~np.isnan(values) & [not text.isdigit() or len(text) <= 4 for text in present]
+    if is_quantity.mean() < 0.7:
+        return np.empty(0)
+    return np.quantile(values[~np.isnan(values)], np.linspace(0, 1, _N_QUANTILES), method="lower")
+
+
+def _is_measurement(quantiles: np.ndarray) -> bool:
+    """Tell whether most of a column's values have a fraction, as prices and coordinates do."""
+    return bool(np.mean(quantiles % 1 != 0) > 0.5)
+
+
+def _quantile_ranks(texts: list[str], quantiles: np.ndarray) -> np.ndarray:
+    """Return the share of the fitted column that lies below each text's number or date."""
+    distinct, first, counts = np.unique(quantiles, return_index=True, return_counts=True)
+    shares = (first + (counts - 1) / 2) / (_N_QUANTILES - 1)
+    values = np.array(map_cells(magnitude, texts), np.float64)
+    return np.where(np.isnan(values), np.nan, np.interp(values, distinct, shares))
+
+
+def _nearness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the rarity of lying as close as two ranks do, and 0 where one is missing."""
+    return np.nan_to_num(-np.log(np.minimum(2 * np.abs(a - b) + np.float32(0.01), 1)))
+
+
+@inlined
+def _mark(term: int) -> np.uint64:
+    """Return a term's slot in an array of marks, which serves as a set of terms."""
+    return np.uint64(term >> 1 & _MARKS - 1)
+
+
+@kernel
+def _squared_norm(
+    terms: np.ndarray, n: int, column: int, rarity_table: np.ndarray, marks: np.ndarray, stamp: int
+) -> int:
+    """Return the sum of the squared rarities of some terms, each counted once."""
+    total = 0
+    for k in range(n):
+        rarity = as_int(rarity_table[rarity_slot(terms[k], column, len(rarity_table))])
+        total += rarity * rarity * (marks[_mark(terms[k])] != stamp)
+        marks[_mark(terms[k])] = stamp
+    return total
+
+
+@kernel
+def _fill_norms(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    ends: np.ndarray,
+    rarity_table: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    """Write the squared norms of each cell's vector of trigrams, and of its vector of words.
+
+    `norms` has shape (n_rows, n_columns + 1, 2). The last column is for the whole row.
+    """
+    terms = np.empty(longest_row(offsets, np.arange(len(ends))) + 1, np.int64)
+    marks, stamp, n_columns = np.zeros(_MARKS, np.int32), 0, ends.shape[1]
+    for row in range(len(ends)):
+        for column in range(n_columns + 1):
+            start, stop = _span(offsets, ends, row, column)
+            n = hash_trigrams(text, start, stop, terms) if column < n_columns else 0
+            norms[row, column, 0] = _squared_norm(terms, n, column, rarity_table, marks, stamp + 1)
+            n = hash_words(text, start, stop, terms)
+            norms[row, column, 1] = _squared_norm(terms, n, column, rarity_table, marks, stamp + 2)
+            stamp += 2
+
+
+@inlined
+def _span(offsets: np.ndarray, ends: np.ndarray, row: int, column: int) -> tuple[int, int]:
+    """Return where a cell's codes are; for the column after the last, the whole row's."""
+    if column == ends.shape[1]:
+        return offsets[row], offsets[row + 1]
+    start = ends[row, column - 1] if column else 0
+    return offsets[row] + start, offsets[row] + ends[row, column]
+
+
+@kernel
+def _set_pattern(text: np.ndarray, start: int, stop: int, pattern: np.ndarray) -> int:
+    """Note where each character occurs among a cell's first 63, and return how many those are."""
+    pattern[:] = 0
+    n = 0
+    for at in range(start, stop):
+        if text[at] > JOINER and n < 63:
+            pattern[text[at] & 255] |= np.uint64(1) << np.uint64(n)
+            n += 1
+    return n
+
+
+@kernel
+def _edit_distance(
+    pattern: np.ndarray, length: int, text: np.ndarray, start: int, stop: int
+) -> tuple[int, int, int]:
+    """Return the edit distance to a pattern, the cell's length, and the common prefix's length.
+
+    An edit adds, drops or changes a character, or swaps two neighbours. All of the pattern's
+    places are worked on at once, as bits (Myers, 1999; Hyyrö, 2003).
+    """
+    one, last = np.uint64(1), np.uint64(length - 1)
+    # One more bit than the pattern has would be carried out of the sum, and is never read.
+    low = (one << np.uint64(length)) - one
+    up, down, same, before = low, np.uint64(0), np.uint64(0), np.uint64(0)
+    distance, n, common = length, 0, 0
+    for at in range(start, min(stop, start + 200)):
+        code = text[np.uint64(at)]
+        if code <= JOINER or n == 63:
+            continue
+        equal = pattern[np.uint64(code & 255)]
+        common += as_int(equal >> np.uint64(n) & one) * (common == n)
+        swapped = (~same & equal) << one & before
+        same = ((equal & up) + up ^ up | equal | down | swapped) & low
+        right, left = down | ~(same | up), same & up
+        distance += as_int(right >> last & one) - as_int(left >> last & one)
+        right = right << one | one
+        up, down, before = (left << one | ~(same | right)) & low, same & right, equal
+        n += 1
+    return distance, n, common
+
+
+@kernel
+def _compare_cells(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    ends: np.ndarray,
+    hashes: np.ndarray,
+    cell_rarities: np.ndarray,
+    norms: np.ndarray,
+    rarity_table: np.ndarray,
+    items: np.ndarray,
+    antecedents: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Do the work of `FieldStore.compare`. The rarities of the item, the later row, count."""
+    n_columns, size = ends.shape[1], len(rarity_table)
+    longest = max(longest_row(offsets, items), longest_row(offsets, antecedents))
+    terms, pattern = np.empty(longest + 1, np.int64), np.empty(256, np.uint64)
+    # A mark is at least `own` if the item's cell has the term, and `stamp` once it is counted.
+    grams, words, stamp = np.zeros(_MARKS, np.int32), np.zeros(_MARKS, np.int32), 0
+    flat_ends, flat_rarities = ends.reshape(-1), cell_rarities.reshape(-1)
+    flat_hashes, flat_norms = hashes.reshape(-1), norms.reshape(-1)
+    first = 0
+    while first < len(items):
+        i, last = items[first], first
+        while last < len(items) and items[last] == i:
+            # A large table's rows are far from the cache, so those of later pairs are prefetched.
+            prefetch(offsets, antecedents[min(last + 2 * _PREFETCH_AHEAD, len(items) - 1)])
+            j = antecedents[min(last + _PREFETCH_AHEAD, len(items) - 1)]
+            for line in range(3):
+                prefetch(text, offsets[j] + 32 * line)
+            for edge in range(2):
+                prefetch(flat_ends, (j + edge) * n_columns - edge)
+                prefetch(flat_rarities, (j + edge) * n_columns - edge)
+                prefetch(flat_hashes, (j + edge) * (n_columns + 1) - edge)
+                prefetch(flat_norms, 2 * (j + edge) * (n_columns + 1) - edge)
+            last += 1
+        for column in range(n_columns + 1):
+            is_cell, at = column < n_columns, column * _N_CELL_OUTPUTS
+            start, stop = _span(offsets, ends, i, column)
+            own = stamp = stamp + 1
+            length, n_own, has_code, rarest_own = 0, 0, False, 0
+            if is_cell:
+                length = _set_pattern(text, start, stop, pattern)
+                n_own = hash_trigrams(text, start, stop, terms)
+                for k in range(n_own):
+                    grams[_mark(terms[k])] = own
+            for k in range(hash_words(text, start, stop, terms)):
+                words[_mark(terms[k])] = own
+                has_code |= terms[k] & IS_CODE != 0
+                rarest_own = max(rarest_own, rarity_table[rarity_slot(terms[k], column, size)])
+
+            for pair in range(first, last):
+                j, stamp = antecedents[pair], stamp + 1
+                start, stop = _span(offsets, ends, j, column)
+                if is_cell:
+                    if hashes[i, column] == 0 or hashes[j, column] == 0 or length == 0:
+                        out[at + _MISSING, pair] = 1
+                        continue
+                    rarity = cell_rarities[i, column] / _RARITY_SCALE
+                    if hashes[i, column] == hashes[j, column]:
+                        for output in range(_SAME, _OTHER_CODE):
+                            out[at + output, pair] = 1
+                        out[at + _SAME_RARITY, pair] = out[at + _TYPO_RARITY, pair] = rarity
+                        out[at + _RAREST_WORD, pair] = min(rarity, rarest_own / _STEPS_PER_UNIT)
+                        continue
+                    distance, n, common = _edit_distance(pattern, length, text, start, stop)
+                    likeness = 1 - distance / max(length, n)
+                    typo = 1.0 if distance <= 1 < min(length, n) else max(likeness - 0.6, 0) * 2.5
+                    out[at + _EDIT, pair], out[at + _TYPO, pair] = likeness, typo
+                    rarity = min(rarity, cell_rarities[j, column] / _RARITY_SCALE)
+                    out[at + _TYPO_RARITY, pair] = typo * rarity
+                    out[at + _PREFIX, pair] = common / max(min(length, n), 1)
+
+                    shared = n_shared = 0
+                    n_grams = hash_trigrams(text, start, stop, terms)
+                    for k in range(n_grams):
+                        if own <= grams[_mark(terms[k])] < stamp:
+                            grams[_mark(terms[k])] = stamp
+                            shared += as_int(rarity_table[rarity_slot(terms[k], column, size)]) ** 2
+                            n_shared += 1
+                    a, b = max(norms[i, column, 0], 1), max(norms[j, column, 0], 1)
+                    out[at + _COSINE, pair] = min(shared / np.sqrt(a * b), 1)
+                    out[at + _OVERLAP, pair] = n_shared / max(min(n_own, n_grams), 1)
+                    out[at + _CONTAINMENT, pair] = min(shared / min(a, b), 1)
+
+                shared = rarest = rarest_code = 0
+                has_other = False
+                for k in range(hash_words(text, start, stop, terms)):
+                    is_code = terms[k] & IS_CODE != 0
+                    has_other |= is_code
+                    if own <= words[_mark(terms[k])] < stamp:
+                        words[_mark(terms[k])] = stamp
+                        steps = as_int(rarity_table[rarity_slot(terms[k], column, size)])
+                        shared, rarest = shared + steps * steps, max(rarest, steps)
+                        rarest_code = max(rarest_code, steps * is_code)
+                share = min(shared / max(min(norms[i, column, 1], norms[j, column, 1]), 1), 1)
+                differs = has_code and has_other and rarest_code == 0
+                if is_cell:
+                    out[at + _WORDS, pair], out[at + _OTHER_CODE, pair] = share, differs
+                    out[at + _RAREST_WORD, pair] = rarest / _STEPS_PER_UNIT
+                else:
+                    out[at, pair], out[at + 1, pair] = share, rarest / _STEPS_PER_UNIT
+                    out[at + 2, pair], out[at + 3, pair] = rarest_code / _STEPS_PER_UNIT, differs
+                    out[at + 4, pair] = hashes[i, column] == hashes[j, column] and shared > 0
+        first = last

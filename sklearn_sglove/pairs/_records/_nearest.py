@@ -1,24 +1,72 @@
-"""Find the rows that are most like a row, without a rule for any one table."""
+"""`Nearest`, which finds the records that are most like a record.
+
+An index of rare keys gives each row a shortlist, and the cosine of the rows' trigrams ranks it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from sklearn_sglove._runtime import Growing, in_waves, kernel, prefetch
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, Maybe, require, stored
 from sklearn_sglove._tables import MISSING, Key, Table, keys
-from sklearn_sglove.pairs._core._columns import COLUMN, COLUMNS, find_column, find_columns
-from sklearn_sglove.pairs._core._feature import ALIKE, UNLIKE, Agreement, Output, PairFeature
-from sklearn_sglove.pairs._core._stores import Ragged, Store
-from sklearn_sglove.pairs._records._cells import CellFeature
-from sklearn_sglove.pairs._records._neighbour_store import NeighbourStore
-from sklearn_sglove.pairs._records._row_grams import N_GRAMS, gram_weights
+from sklearn_sglove.pairs._base import (
+    ALIKE,
+    COLUMN,
+    COLUMNS,
+    UNLIKE,
+    Agreement,
+    Output,
+    PairFeature,
+    resolve_column,
+    resolve_columns,
+)
+from sklearn_sglove.pairs._key_index import (
+    MAX_RUNS,
+    KeyIndex,
+    entry,
+    find_entries,
+    is_among,
+    lower_bound,
+    prefetch_entries,
+    row_of,
+)
+from sklearn_sglove.pairs._records._cells import (
+    JOINER,
+    CellFeature,
+    CellStore,
+    as_int,
+    hash_trigrams,
+    hash_words,
+    longest_row,
+    mix,
+    rarities,
+)
+from sklearn_sglove.pairs._stores import (
+    NO_WEIGHTS,
+    NewRows,
+    Ragged,
+    RaggedStore,
+    Store,
+    Visibility,
+    blanked,
+)
 
-MAX_NEIGHBOURS = 1000
+_MAX_NEIGHBOURS = 1000
 _CLEAR_LEAD = 0.2
+_TASK_ROWS = 2**10
+# For each neighbour that is wanted: the rows on the shortlist, and the index entries that are read.
+_SHORTLISTED, _ENTRIES_READ = 2, 30
+_N_GRAMS = 2**16
+"""How many distinct hashes a gram can have."""
+_N_COUNTED = 200_000
+_CHUNK_ROWS = 2**16
+_MAX_KEYS = 256
 
 
 @dataclass(frozen=True)
@@ -61,13 +109,13 @@ class Nearest(CellFeature):
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "columns": COLUMNS,
-        "k": [Interval(Integral, 1, MAX_NEIGHBOURS, closed="both")],
+        "k": [Interval(Integral, 1, _MAX_NEIGHBOURS, closed="both")],
         "source_column": [*COLUMN, None],
     }
     _fields: ClassVar[dict[str, Any]] = {
         **CellFeature._fields,
         "_source": Maybe(Key),
-        "_weights": Array(np.uint8, N_GRAMS),
+        "_weights": Array(np.uint8, _N_GRAMS),
     }
 
     def __init__(
@@ -79,14 +127,16 @@ class Nearest(CellFeature):
 
     def _fit(self, table: Table) -> None:
         self._source = (
-            None if self.source_column is None else find_column(table, self.source_column)
+            None if self.source_column is None else resolve_column(table, self.source_column)
         )
-        columns = [key for key in find_columns(table, self.columns) if key != self._source]
-        self._weights = gram_weights(self._fit_columns(table, list(find_columns(table, columns))))
+        columns = [key for key in resolve_columns(table, self.columns) if key != self._source]
+        self._weights = _gram_weights(
+            self._fit_columns(table, list(resolve_columns(table, columns)))
+        )
 
     def _complete(self) -> None:
         super()._complete()
-        require(0 < self.k <= MAX_NEIGHBOURS, "the number of neighbours is impossible")
+        require(0 < self.k <= _MAX_NEIGHBOURS, "the number of neighbours is impossible")
 
     def _outputs(self) -> list[Output]:
         return [
@@ -129,3 +179,404 @@ class Nearest(CellFeature):
     def _clear_matches(self, values: np.ndarray) -> np.ndarray:
         cosine, lead = (values[self.output_names_.index(name)] for name in ("cosine", "lead"))
         return lead > _CLEAR_LEAD * cosine
+
+
+class NeighbourStore(Store):
+    """Keeps cells, each row's earlier neighbours, and the cosines of its two nearest rows.
+
+    In a stream, a row's neighbours are the `k` nearest before it. In a whole table they are the
+    `k` nearest of all, and a pair of neighbours is kept with the later of its rows.
+    """
+
+    can_forget = False
+
+    def __init__(self, n_columns: int, weights: np.ndarray, k: int) -> None:
+        self.cells, self._weights, self._k = CellStore(n_columns), weights, k
+        self._neighbours, self._grams = RaggedStore(np.int32), RaggedStore(np.uint16)
+        # The entries in `_index` of the removed rows.
+        self._removed_index = KeyIndex()
+        self._sources = Growing(np.empty(0, np.int64))
+        self._norms = Growing(np.empty(0, np.float32))
+        self._best = Growing(np.empty((0, 2), np.float32))
+
+    @property
+    def best(self) -> np.ndarray:
+        return self._best.values
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        return KeyIndex().extended(self._entries(0, None))
+
+    def _entries(self, start: int, n_jobs: int | None) -> np.ndarray:
+        cells = self.cells
+        arrays = cells.offsets, cells.values, cells.hashes
+        parts = in_waves(lambda rows: _list_entries(*arrays, rows), self._tasks(start), n_jobs)
+        return np.concatenate([np.empty(0, np.uint64), *parts])
+
+    def _tasks(self, start: int) -> list[np.ndarray]:
+        return _batches(np.arange(start, len(self.cells), dtype=np.int64))
+
+    def _with_cells(self, cells: CellStore, sources: np.ndarray) -> Self:
+        rows = np.arange(len(self.cells), len(cells), dtype=np.int64)
+        grams, norms = _row_grams(cells, rows, self._weights)
+        store = self._with(
+            cells=cells,
+            _grams=self._grams.extended(grams, NewRows(slice(0, len(rows)))),
+            _norms=self._norms.extended(norms),
+            _sources=self._sources.extended(sources),
+        )
+        vars(store).pop("_index", None)
+        return store
+
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        start, index = len(self.cells), self._index
+        store = self._with_cells(self.cells.extended(encoded.text, new), encoded.sources[new.part])
+        if not new.detached:
+            index = index.extended(store._entries(start, new.n_jobs))
+        store._index = index
+
+        def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            if new.visibility is Visibility.WHOLE_TABLE:
+                return store._search(items, np.full_like(items, len(store.cells)))
+            return store._search(items, np.minimum(items, start) if new.detached else items)
+
+        pairs, best = zip(*in_waves(search, store._tasks(start), new.n_jobs), strict=True)
+        neighbours = _by_later_row(np.concatenate(pairs), start, len(store.cells))
+        store._neighbours = self._neighbours.extended(
+            neighbours, NewRows(slice(0, len(neighbours)))
+        )
+        store._best = self._best.extended(np.concatenate(best))
+        return store
+
+    def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines."""
+        cells, k = self.cells, self._k
+        found = np.empty((len(items), max(_SHORTLISTED * k, 2)), np.int64)
+        arrays = cells.offsets, cells.values, cells.hashes, self._sources.values
+        indexes = self._index, self._removed_index, self.removed
+        _shortlist(*arrays, *indexes, items, limits, _ENTRIES_READ * k, found)
+        owners = np.broadcast_to(items[:, None], found.shape)
+        cosines = np.zeros(found.shape, np.float32)
+        cosines[found >= 0] = self.cosines(owners[found >= 0], found[found >= 0])
+        # Floats that are not negative sort as their bits do. In a tie, the later row is first.
+        ranked = np.sort(cosines.view(np.int32).astype(np.int64) << 32 | found + 1)[:, ::-1]
+        nearest = (ranked[:, :k] & 2**32 - 1) - 1
+        pairs = np.maximum(owners[:, :k], nearest) << 32 | np.minimum(owners[:, :k], nearest)
+        return pairs[nearest >= 0], (ranked[:, :2] >> 32).astype(np.int32).view(np.float32)
+
+    def cosines(self, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
+        """Return the cosine of each pair of rows."""
+        grams, norms, out = self._grams, self._norms.values, np.empty(len(items), np.float32)
+        _cosines(grams.offsets, grams.values, self._weights, norms, items, antecedents, out)
+        return out
+
+    def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
+        """Return how many earlier neighbours each item has. `cap` is for keys, and is ignored."""
+        return self._neighbours.offsets[items + 1] - self._neighbours.offsets[items]
+
+    def matches(self, items: np.ndarray, cap: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return `n_matches`, and the indices of those neighbours, item after item."""
+        counts = self.n_matches(items, cap)
+        starts = self._neighbours.offsets[items] - (np.cumsum(counts) - counts)
+        return counts, self._neighbours.values[np.repeat(starts, counts) + np.arange(counts.sum())]
+
+    def is_cut(self, items: np.ndarray, cap: int, floors: np.ndarray) -> bool:
+        """Return False, since `cap` does not limit neighbours."""
+        return False
+
+    def prepare(self) -> None:
+        _ = self._index
+
+    def without(self, indices: np.ndarray) -> Self:
+        cells = self.cells
+        entries = _list_entries(cells.offsets, cells.values, cells.hashes, indices)
+        store = super().without(indices)
+        store.cells, store._neighbours = cells.without(indices), self._neighbours.without(indices)
+        store._index, store._removed_index = self._index, self._removed_index.extended(entries)
+        # A removed row must not stay among the two best of a later row.
+        stale = np.setdiff1d(
+            np.concatenate([*map(self._later_neighbours, _batches(indices))]), store.removed
+        )
+        if len(stale):
+            best = np.concatenate([store._search(rows, rows)[1] for rows in _batches(stale)])
+            store._best = self._best.edited(stale, best)
+        return store
+
+    def _later_neighbours(self, rows: np.ndarray) -> np.ndarray:
+        """Return the later neighbours of some rows that have one of them among their two best."""
+        pairs = self._search(rows, np.full_like(rows, len(self.cells)))[0]
+        pairs = pairs[np.isin(pairs & 2**32 - 1, rows)]
+        later, earlier = pairs >> 32, pairs & 2**32 - 1
+        return later[self.cosines(later, earlier) >= self.best[later, 1]]
+
+    def since(self, start: int) -> Self:
+        names = "cells", "_neighbours", "_grams", "_sources", "_norms", "_best"
+        return self._with(**{name: vars(self)[name].since(start) for name in names})
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "cells": self.cells.to_state(),
+            "neighbours": self._neighbours.to_state(),
+            "sources": blanked(self._sources.values, self.removed, 0),
+            "best": blanked(self.best, self.removed, 0),
+        }
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        sources = Array(np.int64, n_rows).check(state["sources"], "sources")
+        store = self._with_cells(self.cells.from_state(state["cells"], n_rows), sources)
+        store._best = Growing(Array(np.float32, n_rows, 2).check(state["best"], "best"))
+        store._neighbours = held = self._neighbours.from_state(state["neighbours"], n_rows)
+        owners = np.repeat(np.arange(n_rows, dtype=np.int32), np.diff(held.offsets))
+        require(((held.values >= 0) & (held.values < owners)).all(), "a neighbour is not earlier")
+        return store
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[at : at + _TASK_ROWS] for at in range(0, max(len(rows), 1), _TASK_ROWS)]
+
+
+def _by_later_row(pairs: np.ndarray, start: int, stop: int) -> Ragged:
+    pairs.sort()
+    pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
+    offsets = pairs.searchsorted(np.arange(start, stop + 1, dtype=np.int64) << 32)
+    return Ragged(offsets.astype(np.int64), (pairs & 2**32 - 1).astype(np.int32), NO_WEIGHTS)
+
+
+def _gram_weights(cells: CellStore) -> np.ndarray:
+    """Return the squared rarity of each gram among some rows, from 1 to 255."""
+    rows = cells.distinct_rows()
+    rows = rows[:: len(rows) // _N_COUNTED + 1]
+    grams, _ = _row_grams(cells, rows, np.ones(_N_GRAMS, np.uint8))
+    squares = rarities(np.bincount(grams.values, minlength=_N_GRAMS), len(rows)) ** 2
+    return np.ceil(255 * squares / squares.max()).clip(1, 255).astype(np.uint8)
+
+
+def _row_grams(
+    cells: CellStore, rows: np.ndarray, weights: np.ndarray
+) -> tuple[Ragged, np.ndarray]:
+    """Return the distinct grams of some rows, and the norm of each row's weighted vector."""
+    ends, norms = np.zeros(len(rows) + 1, np.int64), np.empty(len(rows), np.float32)
+    grams = np.empty((cells.offsets[rows + 1] - cells.offsets[rows]).sum() + 1, np.uint16)
+    for at in range(0, len(rows), _CHUNK_ROWS):
+        some = rows[at : at + _CHUNK_ROWS]
+        _list_grams(cells.offsets, cells.values, some, weights, grams, ends[at:], norms[at:])
+    return Ragged(ends, grams[: ends[-1]], NO_WEIGHTS), norms
+
+
+@kernel
+def _list_grams(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    grams: np.ndarray,
+    ends: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    terms, seen = np.empty(longest_row(offsets, rows) + 1, np.int64), np.zeros(_N_GRAMS, np.bool_)
+    for q in range(len(rows)):
+        n, total = ends[q], 0
+        for k in range(hash_trigrams(text, offsets[rows[q]], offsets[rows[q] + 1], terms)):
+            gram = terms[k] >> 1 & _N_GRAMS - 1
+            grams[n] = gram
+            n += not seen[gram]
+            seen[gram] = True
+        for at in range(ends[q], n):
+            seen[grams[at]] = False
+            total += as_int(weights[grams[at]])
+        ends[q + 1], norms[q] = n, np.sqrt(max(total, 1))
+
+
+@kernel
+def _cosines(
+    offsets: np.ndarray,
+    grams: np.ndarray,
+    weights: np.ndarray,
+    norms: np.ndarray,
+    items: np.ndarray,
+    antecedents: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write the cosine of each pair of rows. It is exactly the same either way round."""
+    # The weights of the item's grams, and 0 for all others.
+    own, marked, last = np.zeros(_N_GRAMS, np.uint8), grams[:0], len(items) - 1
+    for pair in range(len(items)):
+        i, j = items[pair], antecedents[pair]
+        prefetch(offsets, antecedents[min(pair + 24, last)])
+        prefetch(norms, antecedents[min(pair + 24, last)])
+        for line in range(3):
+            prefetch(grams, offsets[antecedents[min(pair + 12, last)]] + 32 * line)
+        if pair == 0 or i != items[pair - 1]:
+            for gram in marked:
+                own[gram] = 0
+            marked = grams[offsets[i] : offsets[i + 1]]
+            for gram in marked:
+                own[gram] = weights[gram]
+        shared = 0
+        for at in range(offsets[j], offsets[j + 1]):
+            shared += as_int(own[grams[np.uint64(at)]])
+        out[pair] = shared / (np.float64(norms[i]) * np.float64(norms[j]))
+
+
+@kernel
+def _hash_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: np.ndarray) -> int:
+    """Write the distinct keys under which a row is found, and return their number.
+
+    They are its values, each two neighbouring ones together, its words, and half of its runs of
+    four characters. A long row keeps those with the least hashes, so that two similar rows keep
+    the same ones.
+    """
+    n, last, four = hash_words(text, start, stop, out), 0, 0
+    for column in range(len(hashes)):
+        value = as_int(hashes[column])
+        if value:
+            out[n], out[n + 1] = value, mix(value + 3 * last)
+            n, last = n + 1 + (last != 0), value
+    length = 0
+    for at in range(start, stop):
+        code = as_int(text[np.uint64(at)])
+        if code > JOINER:
+            four, length = (four & 0xFFFFFF) << 8 ^ code * 157 & 0xFF, length + 1
+            key = mix(four + 0x51ED27)
+            out[np.uint64(n)] = key
+            n += length >= 4 and key & 2 == 0
+        elif code == 0:
+            length = 0
+    keys = out[:n]
+    keys.sort()
+    n_distinct = 0
+    for k in range(n):
+        if n_distinct < _MAX_KEYS and (k == 0 or keys[k] != keys[n_distinct - 1]):
+            keys[n_distinct] = keys[k]
+            n_distinct += 1
+    return n_distinct
+
+
+@kernel
+def _key_buffer(offsets: np.ndarray, hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.empty(2 * (longest_row(offsets, rows) + hashes.shape[1]) + 2, np.int64)
+
+
+@kernel
+def _list_entries(
+    offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Return the entries of some rows' keys."""
+    keys, n = _key_buffer(offsets, hashes, rows), 0
+    entries = np.empty(len(rows) * min(len(keys), _MAX_KEYS), np.uint64)
+    for row in rows:
+        for k in range(_hash_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)):
+            entries[n] = entry(keys[k], row)
+            n += 1
+    return entries[:n].copy()
+
+
+@kernel
+def _shortlist(
+    offsets: np.ndarray,
+    text: np.ndarray,
+    hashes: np.ndarray,
+    sources: np.ndarray,
+    index: KeyIndex,
+    removed_index: KeyIndex,
+    removed: np.ndarray,
+    rows: np.ndarray,
+    limits: np.ndarray,
+    budget: int,
+    found: np.ndarray,
+) -> None:
+    """Write for each row the others that share the rarest keys with it, padded with -1.
+
+    Each shared key gives the other row as many votes as the key is rare. Only rows before the limit
+    and of another source count, where source 0 means none. The `removed` rows, whose entries are
+    also in `removed_index`, do not count.
+
+    Keys are read rarest first, until `budget` entries have been read, so the time for a row does
+    not depend on the number of rows. Of the key that exceeds the budget, the closest rows are read.
+    """
+    keys, size = _key_buffer(offsets, hashes, rows), 1
+    while size < 2 * budget:
+        size *= 2
+    ranges, counts = np.empty((_MAX_KEYS, MAX_RUNS, 2), np.int64), np.empty(_MAX_KEYS, np.int64)
+    # A hash table from a row to its votes, and a list of the slots in use.
+    voted, votes = np.full(size, -1, np.int64), np.zeros(size, np.int64)
+    used = np.empty(size, np.int64)
+    for q in range(len(rows)):
+        row, limit = rows[q], limits[q]
+        n = _hash_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)
+        counts[:n] = 0
+        for run in range(index.n_runs):
+            entries, starts = index.entries[run], index.starts[run]
+            prefetch_entries(entries, starts, keys[:n])
+            for k in range(n):
+                low, high = find_entries(entries, starts, keys[k], limit)
+                ranges[k, run, 0], ranges[k, run, 1] = low, high
+                counts[k] += high - low
+        for run in range(removed_index.n_runs):
+            for k in range(n):
+                low, high = find_entries(
+                    removed_index.entries[run], removed_index.starts[run], keys[k], limit
+                )
+                counts[k] -= high - low
+        for k in range(n):
+            counts[k] = counts[k] * _MAX_KEYS + k
+        counts[:n].sort()
+
+        n_voted, left = 0, budget
+        for rank in range(n):
+            count, k = divmod(counts[rank], _MAX_KEYS)
+            weight = as_int(256 * np.log((limit + 100) / max(count, 1)))
+            for run in range(index.n_runs - 1, -1, -1):
+                entries, (low, high) = index.entries[run], ranges[k, run]
+                if high - low > left and limit > row:
+                    here = lower_bound(entries, low, high, entry(keys[k], row))
+                    high = min(max(here + left // 2, low + left), high)
+                    low = high - left
+                for at in range(high - 1, low - 1, -1):
+                    other = row_of(entries[np.uint64(at)])
+                    if left == 0:
+                        break
+                    if removed_index.n_runs and is_among(other, removed):
+                        continue
+                    left -= 1
+                    slot = np.uint64(other * 0x9E3779B1 >> 15 & size - 1)
+                    while voted[slot] != other and voted[slot] >= 0:
+                        slot = np.uint64(as_int(slot) + 1 & size - 1)
+                    used[n_voted] = slot
+                    n_voted += voted[slot] < 0
+                    voted[slot] = other
+                    votes[slot] += weight
+            if left == 0:
+                break
+
+        n_kept = 0
+        for k in range(n_voted):
+            slot = np.uint64(used[k])
+            other, own = voted[slot], sources[row]
+            if other != row and (own == 0 or sources[other] != own):
+                used[n_kept] = votes[slot] << 32 | other
+                n_kept += 1
+            voted[slot], votes[slot] = -1, 0
+        found[q] = -1
+        if n_kept > found.shape[1]:
+            _keep_largest(used, n_kept, found.shape[1])
+        for k in range(min(n_kept, found.shape[1])):
+            found[q, k] = used[k] & 2**32 - 1
+
+
+@kernel
+def _keep_largest(values: np.ndarray, n: int, k: int) -> None:
+    """Move the `k` largest of the first `n` values, which are distinct, to the front."""
+    low, high = 0, n
+    while high - low > 1:
+        middle = (low + high) >> 1
+        pivot, values[middle] = values[middle], values[high - 1]
+        split = low
+        for at in range(low, high - 1):
+            value = values[np.uint64(at)]
+            values[np.uint64(at)], values[np.uint64(split)] = values[np.uint64(split)], value
+            split += value > pivot
+        values[high - 1], values[split] = values[split], pivot
+        if split == k:
+            break
+        low, high = (split + 1, high) if split < k else (low, split)

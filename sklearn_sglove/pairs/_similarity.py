@@ -1,4 +1,4 @@
-"""The cosine of two rows, after any transformer."""
+"""`Similarity`: the cosine of two rows, after any transformer."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn import config_context
 from sklearn.base import clone
 
+from sklearn_sglove._runtime import fast_kernel
 from sklearn_sglove._sklearn import HasMethods, StrOptions
 from sklearn_sglove._storage import Maybe, require, stored
 from sklearn_sglove._tables import (
@@ -18,26 +19,23 @@ from sklearn_sglove._tables import (
     is_blank,
     make_frame,
     number_matrix,
-    objects,
+    objects_of,
     text_of,
     type_of,
 )
-from sklearn_sglove.pairs._core._columns import (
+from sklearn_sglove.pairs._base import (
+    ALIKE,
     COLUMNS,
-    find_columns,
+    FEATURE_FIELDS,
+    UNLIKE,
+    Output,
+    PairFeature,
+    display_name,
     is_one_column,
-    label,
+    resolve_columns,
 )
-from sklearn_sglove.pairs._core._feature import ALIKE, FITTED, UNLIKE, Output, PairFeature
-from sklearn_sglove.pairs._core._stores import (
-    ArrayStore,
-    Encoding,
-    Ragged,
-    RaggedStore,
-    Store,
-)
-from sklearn_sglove.pairs._generic import _kernels
-from sklearn_sglove.pairs._generic._spelling import Spelling
+from sklearn_sglove.pairs._spelling import Spelling
+from sklearn_sglove.pairs._stores import ArrayStore, Encoding, Ragged, RaggedStore, Store
 
 
 @stored("Similarity")
@@ -84,7 +82,7 @@ class Similarity(PairFeature):
         "row_by_row": ["boolean", StrOptions({"auto"})],
     }
     _fields: ClassVar = {
-        **FITTED,
+        **FEATURE_FIELDS,
         "columns_": Sequence,
         "transformer_": Maybe(),
         "row_by_row_": Maybe(),
@@ -105,7 +103,7 @@ class Similarity(PairFeature):
         self.row_by_row = row_by_row
 
     def _fit(self, table: Table) -> None:
-        self.columns_ = find_columns(table, self.columns)
+        self.columns_ = resolve_columns(table, self.columns)
         self.transformer_ = None if self.transformer is None else clone(self.transformer)
         self._library = table.library if table.names is not None else None
         self._form = self._find_form(table.sample(10_000))
@@ -114,7 +112,7 @@ class Similarity(PairFeature):
             self._spelling._fitted(table)
             return
 
-        name = label(*self.columns_)
+        name = display_name(*self.columns_)
         present = np.flatnonzero(self._present(table))
         if not present.size:
             raise ValueError(f"Similarity cannot be fitted: every value of {name} is missing.")
@@ -139,7 +137,7 @@ class Similarity(PairFeature):
     def _outputs(self) -> list[Output]:
         if self._spelling is not None:
             return self._spelling._outputs()
-        name = label(*self.columns_)
+        name = display_name(*self.columns_)
         return [Output(f"cosine({name})", ALIKE), Output(f"missing({name})", UNLIKE)]
 
     def _find_form(self, table: Table) -> str:
@@ -187,7 +185,7 @@ class Similarity(PairFeature):
             columns = [
                 number_matrix(table, [key])[:, 0]
                 if kind in ("number", "time")
-                else objects(None if is_blank(cell) else cell for cell in cells(table.column(key)))
+                else objects_of(table, key)
                 for key, kind in zip(self.columns_, self._kinds, strict=True)
             ]
         if self._library is None:
@@ -251,7 +249,7 @@ class Similarity(PairFeature):
             )
         if np.isinf(vectors.tocsr().data if sp.issparse(vectors) else vectors).any():
             raise ValueError(
-                f"The vectors of {label(*self.columns_)} contain infinity. "
+                f"The vectors of {display_name(*self.columns_)} contain infinity. "
                 "Use NaN for a missing value."
             )
         if self._sparse:
@@ -273,10 +271,9 @@ class Similarity(PairFeature):
             return
         rows, empty = stores[0], stores[1].values
         if self._sparse:
-            side = rows.offsets, rows.values
-            _kernels.sparse_dot(*side, *side, rows.weights, items, antecedents, out)
+            rows.dot(rows, items, antecedents, out)
         else:
-            _kernels.dense_dot(rows.values, items, antecedents, out)
+            _dense_dot(rows.values, items, antecedents, out)
         out[1] = empty[items] | empty[antecedents]
 
 
@@ -307,7 +304,7 @@ def _unit_dense(vectors: np.ndarray, present: np.ndarray) -> list[Encoding]:
 
 
 def _unit_sparse(vectors: Any, present: np.ndarray) -> list[Encoding]:
-    """Do as `_unit_dense`, for a `_canonical` matrix."""
+    """Like `_unit_dense`, for a matrix from `_canonical`."""
     sizes = np.zeros(len(present), dtype=np.int64)
     sizes[present] = np.diff(vectors.indptr)
     rows = np.repeat(np.arange(len(present)), sizes)
@@ -320,3 +317,16 @@ def _unit_sparse(vectors: Any, present: np.ndarray) -> list[Encoding]:
         Ragged(offsets, vectors.indices.astype(np.int64), weights.astype(np.float32)),
         sizes == 0,
     ]
+
+
+@fast_kernel
+def _dense_dot(
+    vectors: np.ndarray, items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the dot product of two rows to the first output."""
+    for pair in range(len(items)):
+        a, b = vectors[items[pair]], vectors[antecedents[pair]]
+        total = np.float32(0.0)
+        for column in range(len(a)):
+            total += a[column] * b[column]
+        out[0, pair] = total

@@ -1,11 +1,12 @@
-"""Choose comparisons from what the columns hold."""
+"""`Auto`, which chooses features by what the columns hold, and the reading of "auto" or a list."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._storage import Maybe, stored
+from sklearn_sglove._storage import stored
 from sklearn_sglove._tables import (
     Key,
     Table,
@@ -15,20 +16,20 @@ from sklearn_sglove._tables import (
     type_of,
     without_placeholders,
 )
-from sklearn_sglove.pairs._core._columns import (
+from sklearn_sglove.pairs._base import (
     COLUMNS,
-    find_columns,
+    FEATURE_FIELDS,
+    Agreement,
+    FeatureSet,
+    Output,
+    PairFeature,
+    resolve_columns,
 )
-from sklearn_sglove.pairs._core._feature import FITTED, Agreement, Output, PairFeature
-from sklearn_sglove.pairs._core._feature_set import FeatureSet
-from sklearn_sglove.pairs._core._stores import (
-    Encoding,
-    Store,
-)
-from sklearn_sglove.pairs._generic._matching import Overlap, Same
-from sklearn_sglove.pairs._generic._numeric import Difference, Gap
-from sklearn_sglove.pairs._generic._similarity import Similarity
-from sklearn_sglove.pairs._generic._spelling import Spelling
+from sklearn_sglove.pairs._matching import Overlap, Same
+from sklearn_sglove.pairs._numeric import Difference, Gap
+from sklearn_sglove.pairs._similarity import Similarity
+from sklearn_sglove.pairs._spelling import Spelling
+from sklearn_sglove.pairs._stores import Encoding, Store
 
 # Up to this many numeric columns are fields of a record, and may be identifiers.
 _MAX_FIELDS = 16
@@ -36,7 +37,7 @@ _MAX_FIELDS = 16
 _MAX_COORDINATES = 64
 
 
-@stored("Auto")
+@stored("Auto", version=2)
 class Auto(PairFeature):
     """Comparisons chosen by what each column holds; ``pair_features="auto"`` means this.
 
@@ -55,7 +56,9 @@ class Auto(PairFeature):
     anything else                      `Same`
     ================================== ==========================================================
 
-    A placeholder, such as "N/A", "NULL" or "000-000-0000", counts as a missing value.
+    Numbers and dates that are written as text are compared as strings; list `Gap` or `Difference`
+    to compare their values. A placeholder, such as "N/A", "NULL" or "000-000-0000", counts as a
+    missing value.
 
     None of these looks at the rows' positions, since a model would then learn only the order of a
     table that is sorted by cluster. Add `Recency` where order matters.
@@ -77,22 +80,19 @@ class Auto(PairFeature):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {"columns": COLUMNS}
-    _fields: ClassVar = {**FITTED, "features_": list, "_texts": Maybe(list), "_codes": Maybe(list)}
+    _fields: ClassVar = {**FEATURE_FIELDS, "features_": list, "_texts": list, "_codes": list}
     _derived = ("_parts",)
-    # The columns whose placeholders are left out: strings, and numbers that are spelled. A model
-    # of release 0.1 has neither.
-    _texts: list[Key] | None = None
-    _codes: list[Key] | None = None
 
     def __init__(self, columns: Any = None) -> None:
         self.columns = columns
 
     def _fit(self, table: Table) -> None:
         some = table.sample(10_000)
-        chosen = _choose(some, find_columns(table, self.columns))
+        chosen = _choose(some, resolve_columns(table, self.columns))
         matched = [feature.a for feature in chosen if isinstance(feature, Same)]
         spelled = {key for each in chosen if isinstance(each, Spelling) for key in each.columns}
         numeric = {key for key in matched if type_of(some.column(key)) == "number"}
+        # Placeholders are looked for in texts, and in numbers that are compared by spelling.
         self._texts = [key for key in matched if key not in numeric]
         self._codes = [key for key in matched if key in numeric and key in spelled]
         table = without_placeholders(table, self._texts, self._codes)
@@ -111,7 +111,7 @@ class Auto(PairFeature):
         ]
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return self._parts.encode(without_placeholders(table, self._texts or (), self._codes or ()))
+        return self._parts.encode(without_placeholders(table, self._texts, self._codes))
 
     def _new_stores(self) -> list[Store]:
         return self._parts.new_stores()
@@ -180,3 +180,34 @@ def _for_field(table: Table, key: Key, is_record: bool) -> list[PairFeature]:
         if np.median(np.abs(values)) >= 1000:
             features.append(Spelling([key]))
     return features
+
+
+def named_features(features: Any) -> list[tuple[str, PairFeature]]:
+    """Return the features themselves, with the user's names or those that `make_union` gives."""
+    if isinstance(features, str) and features == "auto":
+        return [("auto", Auto())]
+    if not isinstance(features, list | tuple):
+        raise TypeError(f'Pair features must be "auto" or a list of features, not {features!r}.')
+    entries = [
+        entry if isinstance(entry, tuple | list) and len(entry) == 2 else (None, entry)
+        for entry in features
+    ]
+    totals = Counter(type(feature).__name__.lower() for name, feature in entries if name is None)
+    seen: Counter[str] = Counter()
+    named: dict[str, PairFeature] = {}
+    for name, feature in entries:
+        if not isinstance(feature, PairFeature):
+            raise TypeError(
+                f"{feature!r} is not a pair feature. Use instances of the classes in "
+                "sklearn_sglove.pairs; a transformer goes in Similarity, a function in Function."
+            )
+        if name is None:
+            stem = type(feature).__name__.lower()
+            seen[stem] += 1
+            name = stem if totals[stem] == 1 else f"{stem}-{seen[stem]}"
+        if not isinstance(name, str) or "__" in name or name in named:
+            raise ValueError(
+                f"Names of pair features must be distinct strings without '__'; got {name!r}."
+            )
+        named[name] = feature
+    return list(named.items())

@@ -11,11 +11,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from sklearn_sglove import pairs
-from sklearn_sglove._tables import MISSING, Table
+from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import Rows, named_features
-from sklearn_sglove.pairs._core._key_index import KeyIndex
-
-from .common import all_pairs, column, extend, fit, load
+from tests.pairs.common import all_pairs, column, extend, fit, fitted_model, load
 
 N = 40
 
@@ -154,34 +152,19 @@ def test_rows_that_are_not_held_are_refused(features):
         rows.extended(features.encode(Table.read(messages(0, 1))), slice(0, 2))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_key_index_equals_a_scan(seed):
-    rng, index, keys = np.random.default_rng(seed), KeyIndex(), np.empty(0, np.int64)
-    for size in [2000, *rng.integers(1, 150, size=12)]:
-        new = rng.choice([MISSING, *range(-200, 200)], size)
-        index = index.extended(new, len(keys) + np.arange(size))
-        keys = np.append(keys, new)
-    wanted, before = rng.choice(keys, 200), rng.integers(len(keys), size=200)
-    expected = [
-        max(np.flatnonzero((keys[:row] == key) & (key != MISSING)), default=-1)
-        for key, row in zip(wanted, before, strict=True)
-    ]
-    assert len(index.runs) > 1
-    assert_array_equal(index.latest(wanted, before), expected)
-
-
 def test_directions_agree_with_what_a_copy_of_a_row_gives(features):
     X = [row for row in messages(0, 200) if None not in row.values()]
     rows = load(features, [row for row in X for _ in range(2)])
     copies = np.arange(1, 2 * len(X), 2)
     change = rows.compare(copies[1:], copies[:-1]) - rows.compare(copies[1:], copies[1:] - 1)
     stated = [
-        (o, c) for o, c in zip(features.outputs, change, strict=True) if abs(o.direction) == 1
+        (output, values)
+        for output, values in zip(features.outputs, change, strict=True)
+        if abs(output.direction) == 1 and np.isnan(output.closest)
     ]
-    assert len(stated) > 80
+    assert sum(values.any() for _, values in stated) > 40
     for output, values in stated:
-        if np.isnan(output.closest):
-            assert (output.direction * values).max() < 1e-5, output.name
+        assert (output.direction * values).max() < 1e-5, output.name
 
 
 def test_names_follow_make_union():
@@ -206,7 +189,7 @@ def test_transformers_are_seeded_unless_they_have_a_seed():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ("all", '"auto" or a list'),
+        ("all", "'auto'.*'list'"),
         ([], "empty"),
         ([TfidfVectorizer()], "goes in Similarity"),
         ([("n", pairs.Recency()), ("n", pairs.Recency())], "distinct"),
@@ -219,7 +202,7 @@ def test_transformers_are_seeded_unless_they_have_a_seed():
 )
 def test_unusable_features(given, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        fit(given, column("xy"))
+        fitted_model(given, column("xy"))
 
 
 def test_a_borrowed_encoding_is_never_written_to():

@@ -1,4 +1,4 @@
-"""Features that describe one side of a pair."""
+"""`Item` and `Antecedent`, which describe one row of a pair."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sklearn_sglove._runtime import kernel
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove._tables import (
@@ -20,18 +21,16 @@ from sklearn_sglove._tables import (
     text_of,
     type_of,
 )
-from sklearn_sglove.pairs._core._columns import (
+from sklearn_sglove.pairs._base import (
     COLUMNS,
-    find_columns,
-    label,
+    FEATURE_FIELDS,
+    NEITHER,
+    Output,
+    PairFeature,
+    display_name,
+    resolve_columns,
 )
-from sklearn_sglove.pairs._core._feature import FITTED, NEITHER, Output, PairFeature
-from sklearn_sglove.pairs._core._stores import (
-    ArrayStore,
-    Encoding,
-    Store,
-)
-from sklearn_sglove.pairs._generic import _kernels
+from sklearn_sglove.pairs._stores import ArrayStore, Encoding, Store
 
 
 class _Side(PairFeature):
@@ -42,7 +41,7 @@ class _Side(PairFeature):
         "max_categories": [Interval(Integral, 1, None, closed="left")],
     }
     _fields: ClassVar = {
-        **FITTED,
+        **FEATURE_FIELDS,
         "numeric_": list,
         "center_": Array(np.float64, None),
         "scale_": Array(np.float64, None),
@@ -57,7 +56,7 @@ class _Side(PairFeature):
         self.max_categories = max_categories
 
     def _fit(self, table: Table) -> None:
-        columns, table = find_columns(table, self.columns), table.sample(100_000)
+        columns, table = resolve_columns(table, self.columns), table.sample(100_000)
         self.numeric_ = [k for k in columns if type_of(table.column(k)) in ("number", "time")]
         values = number_matrix(table, self.numeric_)
         self.center_, self.scale_ = center_and_scale(values)
@@ -65,7 +64,7 @@ class _Side(PairFeature):
         self.center_[flags], self.scale_[flags] = 0.0, 1.0
         self.with_gaps_ = [k for k in self.numeric_ if np.isnan(numbers(table, k)).any()]
 
-        names = [label(key) for key in self.numeric_]
+        names = [display_name(key) for key in self.numeric_]
         self.categories_: dict[Key, np.ndarray] = {}
         for key in (key for key in columns if key not in self.numeric_):
             found, first, counts = np.unique(
@@ -73,12 +72,12 @@ class _Side(PairFeature):
             )
             order = np.lexsort((first, -counts))
             order = order[found[order] != MISSING][: self.max_categories]
-            names += [f"{label(key)}={text_of(v)}" for v in table.column(key)[first[order]]]
+            names += [f"{display_name(key)}={text_of(v)}" for v in table.column(key)[first[order]]]
             self.categories_[key] = found[order]
             if MISSING in found:
-                names.append(f"missing({label(key)})")
+                names.append(f"missing({display_name(key)})")
                 self.categories_[key] = np.append(found[order], MISSING)
-        self._names = names + [f"missing({label(key)})" for key in self.with_gaps_]
+        self._names = names + [f"missing({display_name(key)})" for key in self.with_gaps_]
 
     def _complete(self) -> None:
         n_categories = sum(map(len, self.categories_.values()))
@@ -107,7 +106,7 @@ class _Side(PairFeature):
     def _compute(
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
-        _kernels.gather(stores[0].values, items if self._side == "item" else antecedents, out)
+        _gather(stores[0].values, items if self._side == "item" else antecedents, out)
 
 
 @stored("Item")
@@ -154,3 +153,12 @@ class Antecedent(_Side):
     """
 
     _side = "antecedent"
+
+
+@kernel
+def _gather(values: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write ``values[rows].T``."""
+    for start in range(0, len(rows), 256):
+        for column in range(values.shape[1]):
+            for pair in range(start, min(start + 256, len(rows))):
+                out[column, pair] = values[rows[pair], column]

@@ -1,7 +1,7 @@
-"""Keep one encoding of each row of a document or stream.
+"""Stores, which keep one encoding of each row of a group or stream.
 
-A store never changes what it holds. Adding rows gives a new store, which shares memory with the
-old one, so a change can be prepared aside and then kept or dropped as a whole.
+A store is immutable. Adding rows gives a new store, which shares memory with the old one, so a
+change can be prepared aside and then kept or dropped as a whole.
 """
 
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing
+from sklearn_sglove._runtime import Growing, kernel
 from sklearn_sglove._storage import Array, check_offsets
 
 
@@ -54,30 +54,32 @@ class Visibility(Enum):
     """All rows of its batch, which is a complete table."""
 
 
-class Sight(NamedTuple):
-    """What rows that are being added can see. By default, each sees those before it."""
+class NewRows(NamedTuple):
+    """Which of some encoded rows are being added to a store, and how."""
 
-    detached: bool = False
-    """Each is seen as the very next row, and none sees another."""
-    whole: bool = False
-    """They are a complete table, and a store may let each see all the others."""
+    part: slice
+    position: int = 0
+    """The position of the first in its stream."""
+    visibility: Visibility = Visibility.EARLIER
     n_jobs: int | None = 1
 
-
-LOOKING_BACK = Sight()
+    @property
+    def detached(self) -> bool:
+        """Whether the rows do not see each other, as when they are only predicted."""
+        return self.visibility is Visibility.STORED
 
 
 class Store(ABC):
     """One encoding of each row. Indices start at the oldest row that is held."""
 
     can_forget: ClassVar[bool] = True
-    """If not, `since` is only ever asked for all rows."""
+    """Whether old rows may be freed. If not, `since` is only called with 0."""
     removed: np.ndarray = np.empty(0, np.int64)
     """The sorted indices of rows that later ones must not see, and that `to_state` leaves blank."""
 
     @abstractmethod
-    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
-        """Return the store with ``rows[part]`` added, the first at `position` in its stream."""
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        """Return the store with ``encoded[new.part]`` added."""
 
     @abstractmethod
     def since(self, start: int) -> Self:
@@ -89,15 +91,15 @@ class Store(ABC):
 
     @abstractmethod
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
-        """Return a store of `n_rows` loaded rows, if they are laid out as this empty one says."""
+        """Return a store of `n_rows` loaded rows, checked against this empty one's layout."""
 
     def prepare(self) -> None:  # noqa: B027
-        """Build now whatever the next `extended` would have to."""
+        """Build the indexes that the next `extended` needs."""
 
     def without(self, indices: np.ndarray) -> Self:
-        """Return the store with more rows removed. Freed rows have negative indices.
+        """Return the store with more rows removed. Rows that were freed have negative indices.
 
-        It must then give what it would after `to_state` and `from_state`, without taking that long.
+        The result must behave as if it had gone through `to_state` and `from_state`.
         """
         new = indices[indices >= 0]
         return self._with(removed=np.insert(self.removed, self.removed.searchsorted(new), new))
@@ -122,8 +124,8 @@ class ArrayStore(Store):
     def values(self) -> np.ndarray:
         return self._values.values
 
-    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
-        return self._with(_values=self._values.extended(rows[part]))
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        return self._with(_values=self._values.extended(encoded[new.part]))
 
     def since(self, start: int) -> Self:
         return self._with(_values=self._values.since(start))
@@ -150,9 +152,9 @@ class PositionStore(ArrayStore):
     def __init__(self) -> None:
         super().__init__(np.float64)
 
-    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
-        steps = np.arange(part.stop - part.start, dtype=np.float64)
-        return self._with(_values=self._values.extended(position + steps * (not sight.detached)))
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        steps = np.arange(new.part.stop - new.part.start, dtype=np.float64)
+        return self._with(_values=self._values.extended(new.position + steps * (not new.detached)))
 
 
 class RaggedStore(Store):
@@ -179,13 +181,25 @@ class RaggedStore(Store):
         """Return the values of one row."""
         return self.values[self.offsets[index] : self.offsets[index + 1]]
 
-    def extended(self, rows: Any, part: slice, position: int, sight: Sight) -> Self:
-        first, last = rows.offsets[part.start], rows.offsets[part.stop]
-        ends = rows.offsets[part.start + 1 : part.stop + 1] + (len(self.values) - first)
+    def dot(
+        self, other: "RaggedStore", items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        """Write to ``out[0]`` the dot products of rows here with rows of `other`.
+
+        A row's values are its sorted keys. Without weights, the result counts the shared keys.
+        With weights, `other` must be this store.
+        """
+        left, right = (self.offsets, self.values), (other.offsets, other.values)
+        _sparse_dot(*left, *right, self.weights, items, antecedents, out)
+
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        offsets = encoded.offsets[new.part.start : new.part.stop + 1]
+        first, last = offsets[0], offsets[-1]
+        ends = offsets[1:] + (len(self.values) - first)
         return self._with(
             _offsets=self._offsets.extended(ends),
-            _values=self._values.extended(rows.values[first:last]),
-            _weights=self._weights.extended(rows.weights[first:last]),
+            _values=self._values.extended(encoded.values[first:last]),
+            _weights=self._weights.extended(encoded.weights[first:last]),
         )
 
     def since(self, start: int) -> Self:
@@ -218,3 +232,36 @@ class RaggedStore(Store):
     def fingerprint(self, index: int) -> Hashable:
         own = slice(self.offsets[index], self.offsets[index + 1])
         return self.values[own].tobytes(), self.weights[own].tobytes()
+
+
+@kernel
+def _sparse_dot(
+    left_offsets: np.ndarray,
+    left: np.ndarray,
+    right_offsets: np.ndarray,
+    right: np.ndarray,
+    weights: np.ndarray,
+    items: np.ndarray,
+    antecedents: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    # Most keys are not shared, and one look at the item's marks says so without a search.
+    marks = np.zeros(4096, dtype=np.uint8)
+    item, first, last = -1, 0, 0
+    for pair in range(len(items)):
+        if items[pair] != item:
+            for a in range(first, last):
+                marks[left[a] & 4095] = 0
+            item = items[pair]
+            first, last = left_offsets[item], left_offsets[item + 1]
+            for a in range(first, last):
+                marks[left[a] & 4095] = 1
+        total, a = 0.0, first
+        for b in range(right_offsets[antecedents[pair]], right_offsets[antecedents[pair] + 1]):
+            key = right[b]
+            if marks[key & 4095]:
+                while a < last - 1 and left[a] < key:
+                    a += 1
+                if left[a] == key:
+                    total += weights[a] * weights[b] if len(weights) else 1.0
+        out[0, pair] = total

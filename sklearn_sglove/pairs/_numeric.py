@@ -1,36 +1,32 @@
-"""Features that measure how far apart two rows are in numbers, time or position."""
+"""`Gap`, `Recency` and `Difference`, which measure distance in numbers, time or position."""
 
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
+from sklearn_sglove._runtime import fast_kernel, kernel
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, require, stored
-from sklearn_sglove._tables import (
-    Key,
-    Table,
-    center_and_scale,
-    number_matrix,
-    numbers,
-    standardize,
-)
-from sklearn_sglove.pairs._core._columns import (
+from sklearn_sglove._tables import Key, Table, center_and_scale, number_matrix, numbers, standardize
+from sklearn_sglove.pairs._base import (
+    ALIKE,
     COLUMN,
     COLUMNS,
-    find_column,
-    find_columns,
-    label,
+    FEATURE_FIELDS,
+    UNLIKE,
+    Output,
+    PairFeature,
+    display_name,
+    resolve_column,
+    resolve_columns,
 )
-from sklearn_sglove.pairs._core._feature import ALIKE, FITTED, UNLIKE, Output, PairFeature
-from sklearn_sglove.pairs._core._stores import (
-    ArrayStore,
-    Encoding,
-    PositionStore,
-    Store,
-)
-from sklearn_sglove.pairs._generic import _kernels
+from sklearn_sglove.pairs._stores import ArrayStore, Encoding, PositionStore, Store
+
+_MAX_DIFFERENCE = 10.0
+"""The most standard deviations that one column's difference counts for."""
 
 
 def _check_edges(bins: Any) -> np.ndarray:
@@ -61,10 +57,10 @@ class Gap(PairFeature):
     Parameters
     ----------
     column : str or int
-        A column of numbers, dates, times or durations.
+        A column of numbers, dates, times or durations. They may be written as text.
     bins : int or array-like, default=12
         The bins' inclusive upper edges, after which one more bin follows. Or the number of bins:
-        the first then holds gaps of 0, and the others widen geometrically over the training gaps.
+        the first then holds gaps of 0, and the others as_int geometrically over the training gaps.
 
     Attributes
     ----------
@@ -82,7 +78,7 @@ class Gap(PairFeature):
         "bins": [Interval(Integral, 3, 100, closed="both"), "array-like"],
     }
     _fields: ClassVar = {
-        **FITTED,
+        **FEATURE_FIELDS,
         "column_": Key,
         "edges_": Array(np.float64, None),
         "unit_": float,
@@ -93,7 +89,7 @@ class Gap(PairFeature):
         self.bins = bins
 
     def _fit(self, table: Table) -> None:
-        self.column_ = find_column(table, self.column)
+        self.column_ = resolve_column(table, self.column)
         if isinstance(self.bins, Integral):
             self.edges_ = _geometric_edges(numbers(table, self.column_), int(self.bins))
         else:
@@ -101,7 +97,7 @@ class Gap(PairFeature):
         self.unit_ = float(next((edge for edge in self.edges_ if edge > 0), 1.0))
 
     def _outputs(self) -> list[Output]:
-        name = label(self.column_)
+        name = display_name(self.column_)
         return [*_binned(f"gap({name})", self.edges_, 0), Output(f"missing({name})", UNLIKE)]
 
     def _encode(self, table: Table) -> list[Encoding]:
@@ -113,7 +109,7 @@ class Gap(PairFeature):
     def _compute(
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
-        _kernels.gaps(stores[0].values, self.edges_, self.unit_, items, antecedents, out)
+        _compare_gaps(stores[0].values, self.edges_, self.unit_, items, antecedents, out)
 
 
 def _geometric_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
@@ -149,7 +145,7 @@ class Recency(PairFeature):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {"bins": ["array-like"]}
-    _fields: ClassVar = {**FITTED, "edges_": Array(np.float64, None)}
+    _fields: ClassVar = {**FEATURE_FIELDS, "edges_": Array(np.float64, None)}
     _needs_rows = False
 
     def __init__(self, *, bins: Any = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)) -> None:
@@ -171,7 +167,7 @@ class Recency(PairFeature):
     def _compute(
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
-        _kernels.gaps(stores[0].values, self.edges_, 1.0, items, antecedents, out)
+        _compare_gaps(stores[0].values, self.edges_, 1.0, items, antecedents, out)
 
 
 @stored("Difference")
@@ -185,7 +181,7 @@ class Difference(PairFeature):
     Parameters
     ----------
     columns : str, int or list of these, default=None
-        Columns of numbers or times. None means all.
+        Columns of numbers or times, which may be written as text. None means all.
     per_column : bool, default=True
         Whether each column has an output. False suits embeddings.
 
@@ -205,7 +201,7 @@ class Difference(PairFeature):
         "per_column": ["boolean"],
     }
     _fields: ClassVar = {
-        **FITTED,
+        **FEATURE_FIELDS,
         "columns_": Sequence,
         "center_": Array(np.float64, None),
         "scale_": Array(np.float64, None),
@@ -216,7 +212,7 @@ class Difference(PairFeature):
         self.per_column = per_column
 
     def _fit(self, table: Table) -> None:
-        self.columns_ = find_columns(table, self.columns)
+        self.columns_ = resolve_columns(table, self.columns)
         values = number_matrix(table.sample(20_000), self.columns_)
         self.center_, self.scale_ = center_and_scale(values)
 
@@ -224,8 +220,10 @@ class Difference(PairFeature):
         require(len(self.center_) == len(self.scale_) == len(self.columns_), "scales do not fit")
 
     def _outputs(self) -> list[Output]:
-        own = [f"difference({label(key)})" for key in self.columns_] if self.per_column else []
-        name = label(*self.columns_)
+        own = (
+            [f"difference({display_name(key)})" for key in self.columns_] if self.per_column else []
+        )
+        name = display_name(*self.columns_)
         return [Output(each, UNLIKE) for each in (*own, f"distance({name})", f"missing({name})")]
 
     def _encode(self, table: Table) -> list[Encoding]:
@@ -237,4 +235,62 @@ class Difference(PairFeature):
     def _compute(
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
-        _kernels.differences(stores[0].values, items, antecedents, out)
+        _compare_columns(stores[0].values, items, antecedents, out)
+
+
+@kernel
+def _compare_gaps(
+    values: np.ndarray,
+    edges: np.ndarray,
+    unit: float,
+    items: np.ndarray,
+    antecedents: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Write a gap's scaled logarithm, its bin out of ``len(edges) + 1``, and if it is missing.
+
+    The last output is left out where `out` has no row for it.
+    """
+    gap = np.empty(len(items))
+    scale = 1.0 / math.log(1.0 + max(edges[-1] / unit, 1.0))
+    for pair in range(len(items)):
+        gap[pair] = abs(float(values[items[pair]]) - float(values[antecedents[pair]]))
+        units = 0.0 if math.isnan(gap[pair]) else min(gap[pair] / unit, 1e30)
+        out[0, pair] = min(np.log(np.float32(1.0 + units)) * scale, 4.0)
+    low = -1.0
+    for index in range(len(edges) + 1):
+        high = edges[index] if index < len(edges) else math.inf
+        for pair in range(len(items)):
+            out[1 + index, pair] = (low < gap[pair]) & (gap[pair] <= high)
+        low = high
+    if len(out) > len(edges) + 2:
+        for pair in range(len(items)):
+            out[-1, pair] = math.isnan(gap[pair])
+
+
+@fast_kernel
+def _compare_columns(
+    values: np.ndarray, items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+) -> None:
+    """Write each column's absolute difference, their root mean square, and the missing share.
+
+    With only two outputs, the first part is left out. A missing difference counts as 1.
+    """
+    width = values.shape[1]
+    one, limit = np.float32(1.0), np.float32(_MAX_DIFFERENCE)
+    for pair in range(len(items)):
+        i, j = items[pair], antecedents[pair]
+        squares = missing = np.float32(0.0)
+        for column in range(width):
+            difference = abs(values[i, column] - values[j, column])
+            absent = difference != difference
+            difference = one if absent else min(difference, limit)
+            squares += difference * difference
+            missing += np.float32(absent)
+        out[-2, pair] = math.sqrt(squares / width)
+        out[-1, pair] = missing / width
+    for start in range(0, len(items), 64):
+        for column in range(out.shape[0] - 2):
+            for pair in range(start, min(start + 64, len(items))):
+                difference = abs(values[items[pair], column] - values[antecedents[pair], column])
+                out[column, pair] = one if difference != difference else min(difference, limit)

@@ -7,14 +7,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import pairs
 from sklearn_sglove.pairs import Rows
+from tests.pairs.common import (
+    all_pairs,
+    column,
+    extend,
+    fit,
+    fitted_model,
+    load,
+    pair_values,
+    reference,
+    short_names,
+)
 from tests.records import people
-
-from .common import all_pairs, column, extend, fit, load, reference, short_names
 
 
 def outputs(X, train=None):
-    features = fit([pairs.Fields()], X if train is None else train)
-    return dict(zip(short_names(features), all_pairs(load(features, X)).T, strict=True))
+    model = fitted_model([pairs.Fields()], X if train is None else train)
+    names = [name.removeprefix("fields__") for name in model.pair_feature_names_]
+    return dict(zip(names, pair_values(model, X).T, strict=True))
 
 
 def of_two(a, b):

@@ -1,4 +1,4 @@
-"""Features that are made from other features, or from a user's function."""
+"""`Cross` and `Function`, which are made of other features or of a user's function."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
@@ -6,26 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sklearn_sglove._storage import stored
-from sklearn_sglove._tables import (
-    Table,
-    cells,
-    is_blank,
-    number_matrix,
-    numbers,
-    objects,
-    type_of,
-)
-from sklearn_sglove.pairs._core._columns import (
+from sklearn_sglove._tables import Table, number_matrix, numbers, objects_of, type_of
+from sklearn_sglove.pairs._base import (
+    ALIKE,
     COLUMNS,
-    find_columns,
+    FEATURE_FIELDS,
+    FeatureSet,
+    Output,
+    PairFeature,
+    resolve_columns,
 )
-from sklearn_sglove.pairs._core._feature import ALIKE, FITTED, Output, PairFeature
-from sklearn_sglove.pairs._core._feature_set import FeatureSet
-from sklearn_sglove.pairs._core._stores import (
-    ArrayStore,
-    Encoding,
-    Store,
-)
+from sklearn_sglove.pairs._stores import ArrayStore, Encoding, Store
 
 
 @stored("Cross")
@@ -46,7 +37,7 @@ class Cross(PairFeature):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {"f": [PairFeature], "g": [PairFeature]}
-    _fields: ClassVar = {**FITTED, "f_": PairFeature, "g_": PairFeature}
+    _fields: ClassVar = {**FEATURE_FIELDS, "f_": PairFeature, "g_": PairFeature}
     _derived = ("_parts",)
 
     def __init__(self, f: PairFeature, g: PairFeature) -> None:
@@ -118,7 +109,7 @@ class Function(PairFeature):
         "columns": COLUMNS,
         "names": ["array-like", None],
     }
-    _fields: ClassVar = {**FITTED, "columns_": Sequence, "_named": bool, "_numeric": list}
+    _fields: ClassVar = {**FEATURE_FIELDS, "columns_": Sequence, "_named": bool, "_numeric": list}
 
     def __init__(
         self, f: Callable[[Any, Any], Any], *, columns: Any = None, names: Any = None
@@ -131,7 +122,7 @@ class Function(PairFeature):
         self._named = table.names is not None
         # Without names `f` reads by position, so a reserved column has to keep its place.
         whole = self.columns is None and not self._named
-        self.columns_ = table.keys() if whole else find_columns(table, self.columns)
+        self.columns_ = table.keys() if whole else resolve_columns(table, self.columns)
         table = table.sample(10_000)
         self._numeric = [
             type_of(table.column(key)) in ("number", "time")
@@ -154,9 +145,7 @@ class Function(PairFeature):
         if not self._named and all(self._numeric):
             return [number_matrix(table, self.columns_)]
         columns: list[Any] = [
-            numbers(table, key)
-            if numeric
-            else objects(None if is_blank(cell) else cell for cell in cells(table.column(key)))
+            numbers(table, key) if numeric else objects_of(table, key)
             for key, numeric in zip(self.columns_, self._numeric, strict=True)
         ]
         return columns if self._named else [np.column_stack(columns)]

@@ -4,12 +4,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import pairs
 from sklearn_sglove._tables import Table
-from sklearn_sglove.pairs import Rows, Visibility
-from sklearn_sglove.pairs._records import _postings
-from sklearn_sglove.pairs._records._search import _keep_largest, list_entries, vote
+from sklearn_sglove.pairs import Rows, Visibility, _key_index
+from sklearn_sglove.pairs._records._nearest import _keep_largest, _list_entries, _shortlist
+from tests.pairs.common import column, fit, load, reference, values
 from tests.records import people
-
-from .common import column, fit, load, reference, values
 
 
 def neighbours(rows):
@@ -22,19 +20,6 @@ def whole(features, X):
     return Rows(features).extended(encoded, slice(0, len(X)), Visibility.WHOLE_TABLE)
 
 
-def test_postings_in_several_runs_count_as_a_plain_search_does(monkeypatch):
-    monkeypatch.setattr(_postings, "_SMALL_RUN", 1)
-    rng = np.random.default_rng(0)
-    kinds = np.array([1, 2**32 - 1, *rng.integers(1, 2**32, 30)])
-    pieces, index = rng.choice([0, *kinds], (400, 3)), _postings.Postings()
-    for rows in np.split(np.arange(400), [340, 390, 398]):
-        index = index.extended(_postings.entries_of(pieces[rows], rows))
-    assert index.n_runs >= 3
-    before = np.array([0, 1, 200, 340, 391, 400])
-    expected = [[(pieces[:stop] == kind).sum() for kind in kinds] for stop in before]
-    assert_array_equal(index.counts(np.tile(kinds, (6, 1)), before), expected)
-
-
 @pytest.mark.parametrize("k", [1, 2, 17, 39])
 def test_the_largest_move_to_the_front(k):
     found = np.random.default_rng(k).permutation(50)
@@ -43,15 +28,25 @@ def test_the_largest_move_to_the_front(k):
     assert_array_equal(np.sort(found[:k]), expected)
 
 
-def test_votes_equal_a_plain_count_of_shared_keys(monkeypatch):
-    monkeypatch.setattr(_postings, "_SMALL_RUN", 1)
+def test_the_shortlist_equals_a_plain_count_of_shared_keys(monkeypatch):
+    monkeypatch.setattr(_key_index, "_SMALL_RUN", 1)
     X = people(24)[0]
     store = load(fit([pairs.Nearest()], X), X[:50], X[50:59], X[59:]).stores[0]
     assert store._index.n_runs > 1
     arrays, rows = (store.cells.offsets, store.cells.values, store.cells.hashes), np.arange(len(X))
-    keys = [set((list_entries(*arrays, rows[[row]]) >> np.uint64(32)).tolist()) for row in rows]
+    keys = [set((_list_entries(*arrays, rows[[row]]) >> np.uint64(32)).tolist()) for row in rows]
     sources, found = rows % 3, np.empty((len(X), 4), np.int64)
-    vote(*arrays, sources, store._index, store._gone, store.removed, rows, rows, 10_000, found)
+    _shortlist(
+        *arrays,
+        sources,
+        store._index,
+        store._removed_index,
+        store.removed,
+        rows,
+        rows,
+        10_000,
+        found,
+    )
     for row in rows:
         counts = {key: max(sum(key in each for each in keys[:row]), 1) for key in keys[row]}
         votes = [

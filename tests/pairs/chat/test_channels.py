@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.pairs._chat._habits import _in_paces
+from sklearn_sglove.pairs._chat._history import _in_paces
+from tests.pairs.chat.common import chat, compute, fitted, last_pair, said
 from tests.pairs.common import fit, short_names
-from tests.pairs.test_chat import chat, compute, fitted, last_pair, said
 
 
 @pytest.mark.parametrize(

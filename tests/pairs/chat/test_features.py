@@ -6,47 +6,10 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking._engine import Engine
-from sklearn_sglove.pairs._chat._history import MEMORY
-from tests.pairs.common import fit, load, short_names
+from tests.pairs.chat.common import chat, compute, fitted, last_pair, said
+from tests.pairs.common import short_names
 
-WORDS = ["thanks", "wifi", "disk", "why?", "hello", "the", "you", "http://a.b", "café"]
-
-
-def chat(n_rows, seed=0, n_users=12):
-    """Return random messages, and for each the user that it calls."""
-    rng = np.random.default_rng(seed)
-    rows, called = [], []
-    for time in rng.integers(0, 3, n_rows).cumsum().tolist():
-        speaker, other = (f"{n:03}user" for n in rng.choice(n_users, 2, replace=False))
-        calls = rng.random() < 0.5
-        text = " ".join(rng.choice(WORDS, rng.integers(4)))
-        text = f"{other}: {text}" if calls else rng.choice(["", "!"]) + text
-        rows.append(
-            {"speaker": None if rng.random() < 0.1 else speaker, "text": text, "time": time}
-        )
-        called.append(other if calls else None)
-    return rows, called
-
-
-def fitted(rows, **columns):
-    return fit(pairs.chat_features(**columns), rows)
-
-
-def compute(features, rows, items, antecedents):
-    return load(features, rows).compare(np.asarray(items), np.asarray(antecedents))
-
-
-def last_pair(rows, antecedent=0, **columns):
-    """Return the outputs that are not zero, for the last row and an earlier one."""
-    features = fitted(rows, **columns)
-    values = compute(features, rows, [len(rows) - 1], [antecedent])[:, 0]
-    names = short_names(features)
-    return {name: value for name, value in zip(names, values, strict=True) if value}
-
-
-def said(*lines):
-    return [{"speaker": speaker, "text": text} for speaker, text in lines]
+HISTORY_ROWS = 300
 
 
 def test_relations_equal_a_plain_reference():
@@ -110,7 +73,7 @@ def test_a_given_addressee_wins_and_the_text_fills_in():
 
 
 def test_history_has_a_limit():
-    for gap, is_addressed in [(MEMORY - 1, True), (MEMORY, False)]:
+    for gap, is_addressed in [(HISTORY_ROWS - 1, True), (HISTORY_ROWS, False)]:
         rows = said(("ann", "a"), *[(None, "joined")] * gap, ("bob", "ann: b"))
         assert ("directed*by_addressee" in last_pair(rows)) == is_addressed
 
@@ -132,11 +95,20 @@ def test_the_unit_of_time_does_not_matter():
     assert not np.allclose(a, compute(fitted(rows), rows, *couples))
 
 
+def refuse_negative_times(items, antecedents):
+    if (items["time"] < 0).any():
+        raise RuntimeError("negative")
+    return np.zeros(len(items["time"]))
+
+
 @pytest.fixture(scope="module")
 def model():
     rows, called = chat(60, seed=1)
     threads = [user or row["speaker"] for row, user in zip(rows, called, strict=True)]
-    features = pairs.chat_features(time="time")
+    features = [
+        *pairs.chat_features(time="time"),
+        pairs.Function(refuse_negative_times, columns="time"),
+    ]
     return LeftLinkClusterer(pair_features=features, window=4, max_iter=2, random_state=0).fit(
         rows, threads
     )
@@ -155,19 +127,18 @@ def test_no_later_row_changes_an_earlier_one(model, seed):
 
 
 @pytest.mark.parametrize("largest", [1, 90])
-def test_a_stream_does_not_depend_on_how_it_is_fed(model, largest, monkeypatch):
+def test_a_stream_does_not_depend_on_how_it_is_fed(model, largest):
     # With many users, some are last seen near the end of the history.
-    rows = chat(MEMORY + 150, n_users=150)[0]
+    rows = chat(HISTORY_ROWS + 150, n_users=150)[0]
     whole = model.stream().add(rows, return_links=True)
     np.testing.assert_array_equal(whole.labels, model.cluster(rows))
     rng, stream, parts = np.random.default_rng(0), model.stream(), []
     while stream.n_rows < len(rows):
         if rng.random() < 0.03 * largest:
             stream.peek(rows[:3])
-            with monkeypatch.context() as patch:
-                patch.setattr(Engine, "place", None)
-                with pytest.raises(TypeError):
-                    stream.add(rows[:3])
+            # This fails after the rows have been written to the stores.
+            with pytest.raises(RuntimeError, match="negative"):
+                stream.add([row | {"time": -1} for row in rows[:3]])
             stream = pickle.loads(pickle.dumps(stream))
         chunk = rows[stream.n_rows :][: rng.integers(largest) + 1]
         parts.append(stream.add(chunk, return_links=True))
@@ -185,8 +156,10 @@ def test_peeked_rows_do_not_see_each_other(model):
 
 def test_memory_is_bounded(model):
     stream, sizes = model.stream(), []
-    for start in range(0, 3 * MEMORY, MEMORY):
-        stream.add([{"speaker": f"u{start + n}", "text": "a", "time": n} for n in range(MEMORY)])
+    for start in range(0, 3 * HISTORY_ROWS, HISTORY_ROWS):
+        stream.add(
+            [{"speaker": f"u{start + n}", "text": "a", "time": n} for n in range(HISTORY_ROWS)]
+        )
         sizes.append(len(pickle.dumps(stream)))
     assert sizes[2] <= sizes[1] + 16
 
@@ -201,3 +174,9 @@ def test_bad_columns():
         fitted(said(("ann", "a")), speaker="nick")
     with pytest.raises(ValueError, match="numbers or times"):
         fitted(said(("ann", "a")), time="text")
+
+
+def test_messages_that_are_newest_first_warn_at_the_line_of_the_call(model):
+    with pytest.warns(UserWarning, match="newest first") as caught:
+        model.cluster(chat(20)[0][::-1])
+    assert {warning.filename for warning in caught} == {__file__}

@@ -1,1 +1,0 @@
-"""Features that suit any table."""
