@@ -7,7 +7,7 @@ item and what came before it, except where `RecordLinker` clusters a whole table
 :doc:`/pair_features`.
 
 None, NaN, NaT and the empty string are missing values: they match nothing, and set the output named
-``missing``.
+``missing``. What else a cell means is decided from its whole column in the fit.
 """
 
 from sklearn_sglove.pairs._auto import Auto

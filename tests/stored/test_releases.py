@@ -18,6 +18,12 @@ from tests.stored.write import RELEASES, read, release_number
 # scikit-learn warns of every pickle from another of its own releases.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
+# The first release's chat features kept the pace of their training rows, and now follow the
+# channel's own. That moves these probabilities a little, and no label or weight.
+CHAT_PROBABILITIES = re.compile(
+    r"(0\.1\.0:(nested|\w+_chat)|.*_chat-from-0_1_0)\.(links|explain|stream|peek|add)"
+)
+
 
 def stored_as(form):
     """Return the release and the name of each case that is stored in a form."""
@@ -40,14 +46,18 @@ def assert_alike(found, expected, where):
             assert_alike(found[index], part, f"{where}[{index}]")
     elif isinstance(expected, float):
         # Another processor may round differently.
-        assert found == pytest.approx(expected, rel=1e-3, abs=2e-4, nan_ok=True), where
+        slack = 0.05 if CHAT_PROBABILITIES.match(where) else 2e-4
+        assert found == pytest.approx(expected, rel=1e-3, abs=slack, nan_ok=True), where
     else:
         pytest.fail(f"{where} is {found!r}, and was {expected!r}")
 
 
 def assert_answers(stored, release, name):
     case = (CASES | FILE_CASES)[name.partition("-from-")[0]]
-    assert_alike(case.ask(stored), json.loads(read(release)[f"{name}.json"]), name)
+    if name.startswith("unfitted_chat_features"):
+        # They are fitted only now, so the first release's learn what the second's did.
+        release, name = "0.2.0", "unfitted_chat_features"
+    assert_alike(case.ask(stored), json.loads(read(release)[f"{name}.json"]), f"{release}:{name}")
 
 
 def load(release, name, form=".pickle"):
