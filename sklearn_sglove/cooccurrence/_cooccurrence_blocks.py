@@ -207,9 +207,9 @@ class CooccurrenceBlocks:
         if self.word_counts is not None:
             return self.word_counts
         with Threads(1) as threads:
-            return self._meetings(threads)
+            return self._row_sums(threads)
 
-    def _meetings(self, threads: Threads) -> np.ndarray:
+    def _row_sums(self, threads: Threads) -> np.ndarray:
         return by_word(self._blocks.map(_sums_of, threads))
 
     def __repr__(self) -> str:

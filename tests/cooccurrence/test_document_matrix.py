@@ -124,7 +124,7 @@ def test_a_large_matrix_is_made_on_first_use_and_not_by_a_fit(use, monkeypatch):
     assert "data" not in vars(X)
     assert_array_equal(use(X).toarray(), use(expected).toarray())
     assert_array_equal(a.transform(X), b.transform(expected))
-    assert X._is_intact()
+    assert (X.cooccurrence.matrix != expected.cooccurrence.matrix).nnz == 0
 
 
 def test_an_assignment_before_first_use_is_an_edit(monkeypatch):
@@ -132,5 +132,6 @@ def test_an_assignment_before_first_use_is_an_edit(monkeypatch):
     monkeypatch.setattr(_vectorizer, "_MANY_TOKENS", 0)
     X = CooccurrenceVectorizer().fit_transform(DOCUMENTS)
     X.data = np.ones(nnz, np.int64)
-    assert not X._is_intact()
+    with pytest.raises(ValueError, match="edited in place"):
+        _ = X.cooccurrence
     assert X.sum() == nnz

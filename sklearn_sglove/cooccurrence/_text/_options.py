@@ -12,7 +12,12 @@ from sklearn_sglove.cooccurrence._text._phrases import Phrases
 
 # The vectorizer's parameters that CountVectorizer applies to one text.
 SPLITTING_PARAMETERS = (
-    *("analyzer", "lowercase", "preprocessor", "strip_accents", "token_pattern", "tokenizer"),
+    "analyzer",
+    "lowercase",
+    "preprocessor",
+    "strip_accents",
+    "token_pattern",
+    "tokenizer",
 )
 # All that decides the tokens of a text: parameters, and two results of a fit.
 _TOKEN_PARAMETERS = (*SPLITTING_PARAMETERS, "stop_words", "ngram_range", "phrases")

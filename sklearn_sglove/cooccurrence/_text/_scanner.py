@@ -56,7 +56,8 @@ class ScannedWords(list[Any]):
     """The distinct words of a batch, with their numbers in the scanner's table. Do not edit it."""
 
     numbers: np.ndarray
-    cache: _Cache  # the same object for all batches that share the table
+    cache: _Cache
+    origin: object  # the same object for all batches that share the table
 
 
 def cached_lookup(
@@ -79,7 +80,7 @@ def cached_lookup(
 
 
 class Scanner:
-    """Splits the batches of one pass as `tokenize` does. With `lower`, it ignores case."""
+    """Splits the batches of one pass as `tokenize` does, with `lower` after `str.lower`."""
 
     def __init__(self, threads: Threads, breaks: bool = False, lower: bool = False) -> None:
         self._threads, self._breaks, self._lower = threads, breaks, bool(lower)
@@ -172,7 +173,7 @@ class _WordTable:
     """
 
     def __init__(self, breaks: bool) -> None:
-        self._breaks, self._lock = breaks, threading.Lock()
+        self._breaks, self._lock, self._origin = breaks, threading.Lock(), object()
         self._slots = np.zeros(0, np.int32)
         self._known = _PackedWords(
             np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.uint32)
@@ -209,6 +210,7 @@ class _WordTable:
             n_used = _to_positions(of_piece, positions, used, n_used)
         words = ScannedWords(self._words[used[:n_used]].tolist())
         words.numbers, words.cache = used[:n_used].copy(), self._cache
+        words.origin = self._origin
         return words
 
     def _add(self, piece: _PackedWords) -> np.ndarray:

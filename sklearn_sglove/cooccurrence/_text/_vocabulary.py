@@ -136,8 +136,8 @@ class WordCounter:
     def __init__(self, stop_words: Collection[Any], *, count_documents: bool = False) -> None:
         self._index = dict.fromkeys([None, *stop_words], -1)
         self._n_dropped = len(self._index)
-        # While all words come from one scanner's table, this is that table's cache. It tells which
-        # words are new, so the index is left unfilled.
+        # While all words come from one scanner's table, this is their `origin`. That table tells
+        # which words are new, so the index is left unfilled.
         self._origin: object = None
         self._chosen: np.ndarray | None = None
         self._count_documents = count_documents
@@ -175,7 +175,7 @@ class WordCounter:
 
     def number(self, words: list[Any]) -> np.ndarray:
         """Return each word's provisional id, or -1 for a stop word or a missing value."""
-        origin = words.cache if isinstance(words, ScannedWords) else None
+        origin = words.origin if isinstance(words, ScannedWords) else None
         if origin is not self._origin:
             if self._origin is not None:
                 self._index.update(zip(self.words, count()))

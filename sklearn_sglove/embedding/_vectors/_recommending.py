@@ -50,7 +50,7 @@ class PairStatistics(Stored):
     def __init__(self, counts: CooccurrenceBlocks, with_companions: bool, threads: Threads) -> None:
         """Read the counts before the fit, which may use them up. Call `fit_pmi_scale` after it."""
         width = min(_COMPANIONS, len(counts.words) - 1) if with_companions else 0
-        self.row_sums = counts._meetings(threads) if width else np.empty(0)
+        self.row_sums = counts._row_sums(threads) if width else np.empty(0)
         rarities = np.maximum(self.row_sums, np.finfo(np.float64).tiny) ** -0.5
         step = 1 + 2 * counts.n_pairs // _SAMPLE_SIZE
         results = counts._blocks.map(partial(_read_block, step, width, rarities), threads)

@@ -1,58 +1,71 @@
+"""Counts carry their text options, so that vectors fitted on them split text in the same way."""
+
 import copy
 import pickle
 
 import numpy as np
 import pytest
-from sklearn.base import clone
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer
+
+from .common import reads_as
 
 TEXTS = ["The cat sat on the mat", "the dog sat", "", "a Cat and a dog"]
 
 
-def tokeniser_of(documents=TEXTS, **options):
-    return CooccurrenceVectorizer(**options).fit_transform(documents)._source.tokeniser
+def count(documents=TEXTS, **options):
+    return CooccurrenceVectorizer(**options).fit_transform(documents).cooccurrence
 
 
-def test_the_tokeniser_follows_the_counts(tmp_path):
+def keeps_case(counts):
+    return reads_as(counts, "The Cat", ["The", "Cat"])
+
+
+def test_the_options_follow_the_counts(tmp_path):
     vectorizer = CooccurrenceVectorizer(lowercase=False, stop_words=["on", "a"])
     X = vectorizer.fit_transform(TEXTS)
-    tokeniser, counts = X._source.tokeniser, X.cooccurrence
-    assert clone(tokeniser.vectorizer()).build_analyzer()("The cat on") == ["The", "cat"]
-    for other in X[1:], X.copy(), pickle.loads(pickle.dumps(X)), vectorizer.transform(TEXTS):
-        assert other._source.tokeniser == tokeniser
+    counts = X.cooccurrence
     counts.save(tmp_path / "counts")
-    unknown = Cooccurrence(["a", "b"], None, 1 - np.eye(2))
+    bare = Cooccurrence(["a", "b"], None, 1 - np.eye(2))
     for other in (
-        *(Cooccurrence.load(tmp_path / "counts"), vectorizer.count(TEXTS), counts.prune(2)),
-        *(2 * counts, counts + counts, unknown + counts, counts + unknown),
+        *(X[::-1], X.copy(), pickle.loads(pickle.dumps(X)), vectorizer.transform(TEXTS)),
+        *(Cooccurrence.load(tmp_path / "counts"), vectorizer.count(TEXTS), counts.prune(1)),
+        *(vectorizer.count(TEXTS, folder=tmp_path / "blocks"), 2 * counts, counts + counts),
+        *(bare + counts, counts + bare),
     ):
-        assert other._tokeniser == tokeniser
-    assert (counts + CooccurrenceVectorizer().fit(TEXTS).count(TEXTS))._tokeniser is None
+        assert keeps_case(other)
+    assert reads_as(bare + counts, "Cat a", ["Cat"])
 
 
-def test_only_what_decides_the_tokens_is_compared():
-    assert tokeniser_of(window=2, n_jobs=1, max_df=1, encoding="ascii") == tokeniser_of()
-    assert tokeniser_of(stop_words=["a", "on"]) == tokeniser_of(stop_words=("on", "a"))
-    assert tokeniser_of(lowercase=False) != tokeniser_of()
+@pytest.mark.parametrize(
+    ("options", "is_kept"),
+    [
+        ({"window": 2, "n_jobs": 1, "max_df": 1, "encoding": "ascii"}, True),
+        ({"stop_words": ("on", "a")}, True),
+        ({"stop_words": ["on"]}, False),
+        ({"lowercase": True}, False),
+    ],
+)
+def test_a_sum_keeps_the_options_only_if_both_give_the_same_tokens(options, is_kept):
+    shared = {"lowercase": False, "stop_words": ["a", "on"]}
+    assert keeps_case(count(**shared) + count(**shared | options)) == is_kept
 
 
-def test_ready_tokens_have_no_tokeniser():
-    baskets = [[1, 2], [2, 3]]
-    assert tokeniser_of(baskets) is None
-    assert CooccurrenceVectorizer().fit(baskets).count(baskets)._tokeniser is None
+def test_ready_tokens_have_no_text_options():
+    documents = [text.split() for text in TEXTS]
+    vectorizer = CooccurrenceVectorizer(lowercase=False).fit(documents)
+    for counts in vectorizer.transform(documents), vectorizer.count(documents):
+        assert reads_as(counts, "The Cat", ["the", "cat"])
 
 
 @pytest.mark.parametrize("name", ["tokenizer", "analyzer"])
 def test_a_function_works_in_memory_and_is_never_stored(name, tmp_path):
-    X = CooccurrenceVectorizer(**{name: lambda text: text.split("t")}).fit_transform(TEXTS)
-    assert copy.deepcopy(X._source.tokeniser).vectorizer().build_analyzer()("atb") == ["a", "b"]
+    X = CooccurrenceVectorizer(**{name: lambda text: text.split("-")}).fit_transform(["a b-c-d"])
     for copied in copy.copy, copy.deepcopy:
-        assert (
-            copied(X)._source.tokeniser is copied(X.cooccurrence)._tokeniser is X._source.tokeniser
-        )
+        assert reads_as(copied(X), "a b-c", ["a b", "c"])
+        assert reads_as(copied(X.cooccurrence), "a b-c", ["a b", "c"])
     X.cooccurrence.save(tmp_path / "counts")
     loaded = Cooccurrence.load(tmp_path / "counts")
     for counts in loaded, pickle.loads(pickle.dumps(X)).cooccurrence, loaded + X.cooccurrence:
         with pytest.raises(ValueError, match=f"{name}.*vectorizer="):
-            counts._tokeniser.vectorizer()
+            reads_as(counts, "c", ["c"])

@@ -14,7 +14,7 @@ from sklearn_sglove import CooccurrenceVectorizer
 from sklearn_sglove.cooccurrence._text import _documents
 from sklearn_sglove.io import TextCorpus
 
-from .common import spelled
+from .common import reads_as
 
 
 def corpus(*planted, seed=0, filler=tuple(f"w{k}" for k in range(60)), space=" "):
@@ -53,8 +53,12 @@ def reference(documents):
 @pytest.mark.parametrize("seed", range(3))
 def test_phrases_equal_a_plain_reference(seed):
     documents = [text.split() for text in corpus("a b", "b c", "a b c d e", "x x x", seed=seed)]
-    X = CooccurrenceVectorizer(phrases=True).fit_transform(documents)
-    assert spelled(X.words, X._source.tokens) == reference(documents) != documents
+    vectorizer = CooccurrenceVectorizer(phrases=True)
+    X, expected = vectorizer.fit_transform(documents), reference(documents)
+    assert list(map(vectorizer.build_analyzer(), documents)) == expected != documents
+    plain = CooccurrenceVectorizer().fit_transform(expected)
+    assert list(X.words) == list(plain.words)
+    assert (X.cooccurrence.matrix != plain.cooccurrence.matrix).nnz == 0
 
 
 def test_no_phrase_crosses_punctuation_a_stop_word_or_the_end_of_a_document():
@@ -100,7 +104,7 @@ def test_phrases_are_found_on_shards(tmp_path):
     expected = vectorizer.fit_transform(TEXTS).cooccurrence
     with joblib.parallel_config(backend="loky", n_jobs=2):
         counts = vectorizer.fit(TextCorpus(tmp_path)).count(TextCorpus(tmp_path))
-    assert counts._tokeniser == expected._tokeniser
+    assert reads_as(counts, "Ha ha ha", vectorizer.build_analyzer()("Ha ha ha"))
     assert list(counts.words) == list(expected.words)
     assert (counts.matrix != expected.matrix).nnz == 0
 
@@ -113,12 +117,12 @@ def test_a_phrase_without_a_column_falls_back_on_its_words():
     assert "new_york" not in X._source.unknown.words
 
 
-def test_the_tokeniser_keeps_the_phrases_and_a_clone_of_the_vectorizer_does_not(tmp_path):
+def test_counts_keep_the_phrases_and_a_clone_of_the_vectorizer_does_not(tmp_path):
     vectorizer = CooccurrenceVectorizer(phrases=True)
     X = pickle.loads(pickle.dumps(vectorizer.fit_transform(corpus("new york"))))
     vectorizer.save(tmp_path / "saved")
-    for other in clone(X._source.tokeniser.vectorizer()), type(vectorizer).load(tmp_path / "saved"):
-        assert other.build_analyzer()("New York") == ["new_york"]
-        assert other.build_analyzer()("") == []
+    assert reads_as(X, "New York", ["new_york"])
+    analyzer = CooccurrenceVectorizer.load(tmp_path / "saved").build_analyzer()
+    assert (analyzer("New York"), analyzer("")) == (["new_york"], [])
     with pytest.raises(NotFittedError, match="fit it first"):
         clone(vectorizer).build_analyzer()
