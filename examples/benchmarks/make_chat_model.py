@@ -2,7 +2,7 @@
 
     git clone https://github.com/jkkummerfeld/irc-disentanglement
     python examples/benchmarks/make_chat_model.py irc-disentanglement \
-        sklearn_sglove/linking/_ready/chat.sglove
+        sklearn_sglove/linking/_left_link/_chat_model/chat.sglove
 
 It learns from the training logs of Kummerfeld et al. (ACL 2019, CC BY 4.0). Of the other logs it
 reads only the speakers' names, to keep them out of the file. Needs pandas.

@@ -43,7 +43,7 @@ from sklearn_sglove._tables._frames import (
     native,
     row_labels,
 )
-from sklearn_sglove._tables._ids import factorize
+from sklearn_sglove._tables._ids import factorize, factorize_labels
 from sklearn_sglove._tables._parquet import (
     is_parquet,
     names_parquet,
@@ -77,6 +77,7 @@ __all__ = [
     "column_labels",
     "column_values",
     "factorize",
+    "factorize_labels",
     "first_cell",
     "frame_values",
     "grouped_items",

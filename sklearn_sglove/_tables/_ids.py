@@ -1,5 +1,6 @@
 """Turn ids of any hashable type into integer codes, without ever passing through floats."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 
 from sklearn_sglove._tables._cells import is_null
 from sklearn_sglove._tables._frames import id_column
+
+_NO_LABEL = frozenset({-1, "-1", "-1.0", ""})
 
 
 def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], list[Any]]:
@@ -44,6 +47,22 @@ def factorize(values: Any, name: str = "labels") -> tuple[NDArray[np.int64], lis
     renumbered = np.where(present, np.cumsum(present, dtype=np.int64) - 1, -1)
     distinct = [_plain(value) for value, keep in zip(seen, present.tolist(), strict=True) if keep]
     return renumbered[codes], distinct
+
+
+def factorize_labels(values: Any, name: str) -> tuple[NDArray[np.int64], list[Any]]:
+    """Do as `factorize`, for cluster ids. There -1 means no label too, as in scikit-learn.
+
+    So does a blank text, and a text that spells -1, as in a column that was read as strings.
+    """
+    codes, distinct = factorize(values, name)
+    is_id = [
+        (each.strip() if isinstance(each, str) else each) not in _NO_LABEL for each in distinct
+    ]
+    if all(is_id):
+        return codes, distinct
+    # The code -1 picks the last entry.
+    renumbered = np.append(np.where(is_id, np.cumsum(is_id, dtype=np.int64) - 1, -1), -1)
+    return renumbered[codes], list(compress(distinct, is_id))
 
 
 def _as_column(values: Any, name: str) -> NDArray[Any] | list[Any]:

@@ -19,4 +19,4 @@ def fitted(model):
 @pytest.fixture
 def small_batches(monkeypatch):
     """Make even a small table take many batches."""
-    monkeypatch.setattr("sklearn_sglove.linking._candidates.BATCH_VALUES", 8000)
+    monkeypatch.setattr("sklearn_sglove.linking._stream._candidates.BATCH_VALUES", 8000)

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking import _candidates, _inspection
+from sklearn_sglove.linking._stream import _candidates, _estimator
 from tests.linking.test_constraints import KEYS, VETO, far_apart, fitted, records
 
 
@@ -102,8 +102,8 @@ def test_the_limit_on_rows_counts_those_of_earlier_calls(monkeypatch):
 
 def test_too_many_links_are_refused(monkeypatch):
     model, X = fitted(), records(1)[0]
-    monkeypatch.setattr(_inspection, "MAX_LINKS", 1000)
-    monkeypatch.setattr(_inspection, "MAX_VALUES", 9000)
+    monkeypatch.setattr(_estimator, "MAX_LINKS", 1000)
+    monkeypatch.setattr(_estimator, "MAX_VALUES", 9000)
     for call in model.links, model.pair_values:
         with pytest.raises(ValueError, match="2,415 pairs to compare, and at most 1,000"):
             call(X)

@@ -12,7 +12,7 @@ from sklearn_sglove import load_chat_model, metrics
 from sklearn_sglove.datasets import load_irc
 from tests.cli.test_thread import CHAT, THREADS
 
-FOLDER = files("sklearn_sglove.linking._ready")
+FOLDER = files("sklearn_sglove.linking._left_link._chat_model")
 ROWS = [
     {"speaker": speaker, "text": text, "time": dt.datetime.fromisoformat(time)}
     for speaker, text, time in CHAT

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from sklearn_sglove import pairs
 from sklearn_sglove.linking import LeftLinkClusterer
-from sklearn_sglove.linking._learning._from_distances import _best_links, _explained, _silhouettes
+from sklearn_sglove.linking._left_link._from_distances import _best_links, _explained, _silhouettes
 
 
 @pytest.mark.parametrize("shuffle", [True, False])

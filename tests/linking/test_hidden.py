@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking._learning._steps import HIDDEN_RATE, adagrad_steps, item_gradient
-from sklearn_sglove.linking._link_model import score_pairs
+from sklearn_sglove.linking._left_link._from_labels import HIDDEN_RATE, adagrad_steps, item_gradient
+from sklearn_sglove.linking._stream._link_model import score_pairs
 from tests.linking.reference import chat, item_loss
 
 RNG = np.random.default_rng(0)

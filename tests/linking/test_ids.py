@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking._state._clusters import Clusters, Ids
+from sklearn_sglove.linking._stream._state import Clusters, Ids
 
 
 def keys(letters):

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 
-from sklearn_sglove.linking._candidates import Reach
-from sklearn_sglove.linking._decoding import decode
-from sklearn_sglove.linking._learning._steps import adagrad_steps, item_gradient
-from sklearn_sglove.linking._link_model import LinkModel, score_pairs
+from sklearn_sglove.linking._left_link._from_labels import adagrad_steps, item_gradient
+from sklearn_sglove.linking._stream._candidates import PairLister
+from sklearn_sglove.linking._stream._decoding import decode
+from sklearn_sglove.linking._stream._link_model import LinkModel, score_pairs
 from tests.linking.reference import greedy_labels, item_loss
 
 
@@ -29,7 +29,7 @@ def join(labels, scores, gamma):
     """Return the label of an item with these links to rows with these labels."""
     n = len(labels)
     labels = np.array([*labels, -1])
-    batch = Reach(None, 0, n, [], 1, 10).batch(np.array([n]))
+    batch = PairLister(None, 0, n, [], 1, 10).batch(np.array([n]))
     decode(*batch, np.array(scores, dtype=float), gamma, 0.0, labels, 0, -1)
     return labels[-1]
 
@@ -152,7 +152,7 @@ def test_decoding_equals_the_reference(gamma, window, dummy):
     scores = np.random.default_rng(0).normal(-1, 1.5, size=(50, 50))
     # Whole numbers make ties, which only gamma=0 computes exactly.
     scores = scores if gamma else scores.round()
-    batch = Reach(window, 0, 50, [], 1, 10).batch(np.arange(50))
+    batch = PairLister(window, 0, 50, [], 1, 10).batch(np.arange(50))
     labels = np.full(50, -1)
     link_scores = scores[batch.pair_items(), batch.antecedents]
     n_clusters = decode(*batch, link_scores, gamma, dummy, labels, 0, 0)
@@ -162,7 +162,7 @@ def test_decoding_equals_the_reference(gamma, window, dummy):
 
 @pytest.mark.parametrize("window", [None, 4])
 def test_batches_are_bounded_and_hold_every_pair_once(window):
-    reach, found = Reach(window, 3, 20, [], 1, 10), []
+    reach, found = PairLister(window, 3, 20, [], 1, 10), []
     for run in reach.split(np.arange(3, 23)):
         batch = reach.batch(run)
         assert len(batch.antecedents) <= 10 or len(run) == 1

@@ -81,7 +81,7 @@ def test_loss_decreases_and_new_logs_are_clustered_well(model, gamma, init):
 def test_same_bits_for_any_threads_and_cache(model, group_column, small_batches, monkeypatch):
     X, y = chat()
     one = clone(model).set_params(group_column=group_column, n_jobs=1).fit(X, y)
-    monkeypatch.setattr("sklearn_sglove.linking._learning._from_labels.CACHE_BYTES", 50_000)
+    monkeypatch.setattr("sklearn_sglove.linking._left_link._from_labels.CACHE_BYTES", 50_000)
     two = clone(one).set_params(n_jobs=2).fit(X, y)
     assert_array_equal(one.coef_, two.coef_)
     assert one.loss_curve_ == two.loss_curve_

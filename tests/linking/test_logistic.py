@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from sklearn_sglove.linking._learning._logistic import fit_logistic
+from sklearn_sglove.linking._records._logistic import fit_logistic
 
 
 def problem(n_pairs):

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -5,14 +6,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from sklearn_sglove.linking import _merging
-from sklearn_sglove.linking._competition import compete
+from sklearn_sglove.linking._records import _merging
+from sklearn_sglove.linking._records._merging import compete
+from sklearn_sglove.linking._stream._answers import Answers, must_differ
 from tests.records import partition
 
 
 def merge(chances, threshold=0.5, listed=None, forbidden=None, apart=((), ()), ids=()):
     n = len(chances)
     pairs = np.nonzero(np.tril(np.ones((n, n)) if listed is None else listed, -1))
+    answers = Answers.from_triples((a, b, False) for a, b in zip(*apart, strict=True))
     labels = _merging.merge_clusters(
         np.arange(n),
         pairs,
@@ -20,8 +23,7 @@ def merge(chances, threshold=0.5, listed=None, forbidden=None, apart=((), ()), i
         threshold,
         lambda a, b: chances[a, b],
         forbids=None if forbidden is None else lambda a, b: forbidden[a, b],
-        apart=tuple(np.array(apart, np.int64)),
-        has_id=np.isin(np.arange(n), ids),
+        must_differ=partial(must_differ, answers, np.isin(np.arange(n), ids)),
     )
     return partition(labels)
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_sglove import LeftLinkClusterer, RecordLinker, pairs
-from sklearn_sglove.linking._learning import _from_table
+from sklearn_sglove.linking._records import _self_training
 from sklearn_sglove.metrics import make_scorer
 from tests.records import f1, partition, people, typo, word
 
@@ -50,7 +50,7 @@ def test_duplicates_are_found_without_labels(linker):
 
 
 def test_a_large_table_is_learned_from_a_part(monkeypatch):
-    monkeypatch.setattr(_from_table, "_MAX_PAIRS", 1500)
+    monkeypatch.setattr(_self_training, "_MAX_PAIRS", 1500)
     assert f1(Y, link(ROWS)) > 0.98
     assert RecordLinker().fit(ROWS, Y).score(*people(seed=1)) > 0.98
 

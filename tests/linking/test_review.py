@@ -8,8 +8,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
 from sklearn_sglove import RecordLinker, pairs
-from sklearn_sglove.linking._learning import _from_table, _leniency
-from sklearn_sglove.linking._link_model import LinkModel
+from sklearn_sglove.linking._records import _answer_rules, _self_training
+from sklearn_sglove.linking._stream._link_model import LinkModel
 from tests.records import f1, people, typo, word
 
 ROWS, Y = people(40)
@@ -71,7 +71,7 @@ def test_a_column_decides_where_ten_answers_say_so(monkeypatch):
     rows, firms = orders()
     known = [(16 * firm, 16 * firm + 5, True) for firm in range(10)]
     assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) > 0.95
-    monkeypatch.setattr(_from_table, "find_decisive", lambda *args: None)
+    monkeypatch.setattr(_self_training, "find_decisive", lambda *args: None)
     assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) < 0.6
 
 
@@ -87,9 +87,9 @@ def test_the_intercept_rises_if_nearly_all_gaps_asked_about_are_none(
         weights = np.zeros(len(table.engine.features.outputs) + 1)
         weights[[part.outputs.start for part in table.engine.features.parts]] = 10, 8
         weights[-1] = -10
-        results.append(_leniency.lenient(table, lambda plain: LinkModel.linear(weights)))
+        results.append(_answer_rules.lenient(table, lambda plain: LinkModel.linear(weights)))
 
-    monkeypatch.setattr(_from_table, "lenient", spy)
+    monkeypatch.setattr(_self_training, "lenient", spy)
     known = [(16 * firm, 16 * firm + 5, firm < n_same) for firm in range(20)]
     RecordLinker(pair_features=[pairs.Same("street"), pairs.Same("firm")]).fit(rows, None, known)
     assert (results[0] is not None) == is_raised

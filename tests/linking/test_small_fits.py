@@ -61,5 +61,5 @@ def test_a_good_fit_on_many_rows_is_left_as_the_steps_made_it(monkeypatch):
     X, y = people(170, 1)
     model = LeftLinkClusterer(random_state=0)
     weights = [*model.fit(X, y).coef_, model.intercept_]
-    monkeypatch.setattr("sklearn_sglove.linking._learning._from_labels.MAX_ROWS", 0)
+    monkeypatch.setattr("sklearn_sglove.linking._left_link._from_labels.MAX_ROWS", 0)
     assert_array_equal([*model.fit(X, y).coef_, model.intercept_], weights)

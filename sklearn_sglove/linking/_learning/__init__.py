@@ -1,1 +1,0 @@
-"""Ways to find the weights of the link model."""

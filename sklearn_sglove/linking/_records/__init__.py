@@ -1,0 +1,1 @@
+"""`RecordLinker`, its learning, and its clustering of a whole table."""

@@ -1,0 +1,496 @@
+"""`RecordLinker`: its parameters, and the steps of its fit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import logit
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from sklearn_sglove._runtime import in_waves
+from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
+from sklearn_sglove._storage import Array, Maybe, stored
+from sklearn_sglove._tables import Key, Schema, Table, factorize
+from sklearn_sglove.linking._records._logistic import fit_logistic
+from sklearn_sglove.linking._records._self_training import N_ROUNDS, learn_table
+from sklearn_sglove.linking._records._whole_table import (
+    WholeTable,
+    column_order,
+    confidence_in_stream,
+    row_order,
+    source_codes,
+)
+from sklearn_sglove.linking._stream._answers import Answers, check_known_pairs, read_known_pairs
+from sklearn_sglove.linking._stream._candidates import Candidates
+from sklearn_sglove.linking._stream._engine import Engine
+from sklearn_sglove.linking._stream._estimator import LinkingEstimator
+from sklearn_sglove.linking._stream._fitted import Fitted, Rules, fit_features, warn_of_crossed_keys
+from sklearn_sglove.linking._stream._groups import read_groups
+from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights
+from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
+from sklearn_sglove.metrics import pairwise_precision_recall_fscore
+from sklearn_sglove.pairs import Fields, Nearest, Same, Visibility
+
+_MAX_COLUMNS = 200
+# How many matches of a key are compared, for `Same` among the candidates.
+_MAX_KEY_MATCHES = 50
+# `threshold` is for the mean over a cluster's rows. A stream adds up the odds of the rows that are
+# candidates, and cannot take a choice back, so it asks for more.
+_STREAM_MARGIN = 2.0
+# The rows of a cluster resemble each other, so the sum of their odds overstates the evidence.
+_SHARPNESS = 0.6
+# More candidates find more of a large cluster, and a small table can afford them.
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _AFFORDABLE_PAIRS = 20, 40, 400_000
+
+
+@stored("RecordLinker", version=2)
+class RecordLinker(LinkingEstimator):
+    """Find the rows of a table that describe the same thing, with or without known matches.
+
+    ``RecordLinker().fit_predict(table)`` needs no training data, blocking rules or feature set-up.
+    It gives each row a *label*, the number of its cluster. Each row is compared with the rows that
+    are most like it, and such a pair is called a *candidate*. The model learns from the table
+    itself what a match looks like, and merges clusters for as long as their rows are likely to
+    match. See :doc:`/duplicates`.
+
+    `labels_` and `cluster` see the whole table, and do not depend on the order of its rows or
+    columns. `predict`, `partial_fit` and `stream` take rows one at a time, as `LeftLinkClusterer`
+    does, and change no earlier label.
+
+    Parameters
+    ----------
+    columns : str, int or list of these, default=None
+        The columns to compare, up to 200. None means all but the `source_column`. Leave out row
+        numbers and notes.
+    source_column : str or int, default=None
+        The column that says which table a row came from, to link tables that have no duplicates of
+        their own. A cluster then holds at most one row of each source, and rows compete for their
+        best match. A row whose source is missing is not restricted.
+    threshold : float, default=0.4
+        Two clusters are merged while the mean probability that their rows match is above this.
+        Higher values give more and smaller clusters. It can be changed after `fit`.
+    n_candidates : "auto" or int, default="auto"
+        How many of the most alike rows each row is compared with. Higher values find a few more
+        matches, and take longer. This does not limit the size of a cluster. "auto" means 40 where
+        `fit` gets up to 10,000 rows, falling to 20 from 20,000 rows on.
+    pair_features : "auto" or list, default="auto"
+        How two rows are compared: a list of features from `sklearn_sglove.pairs`, as in
+        `LeftLinkClusterer`. "auto" means `~sklearn_sglove.pairs.Fields` and
+        `~sklearn_sglove.pairs.Nearest` on the `columns`.
+    candidates : "auto" or list, default="auto"
+        The blocking rules, which choose the pairs to compare. `~sklearn_sglove.pairs.Nearest`,
+        which "auto" means, finds the most alike rows. `~sklearn_sglove.pairs.Same` finds up to 50
+        rows with an equal value.
+    cannot_link : list of pair features, default=None
+        Two rows never share a cluster if one of these features holds for them, which means that its
+        first output is not 0. For example, ``[pairs.Same("ward")]`` keeps the rows of one ward
+        apart. `y` and `known_pairs` override this.
+    n_jobs : int, default=None
+        The number of threads. None means all cores. The result does not depend on it.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the random pairs that show what agreement by chance looks like, and features that
+        have no seed of their own. None means 0, so that every run gives the same clusters.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+
+    Attributes
+    ----------
+    labels_ : ndarray of int64, of shape (n_rows,)
+        The clusters of the rows of the last `fit` or `partial_fit`. Ids in `y` that are
+        non-negative integers keep their values.
+    confidence_ : ndarray of shape (n_rows,)
+        For the same rows, the probability of being in the right cluster, or rightly alone. It is 1
+        for a row that `y` or `known_pairs` has placed. Review the lowest first.
+    cluster_names_ : dict
+        Any other id in `y`, such as a string, is given an integer label. This maps those labels
+        back to their ids.
+    coef_ : ndarray of shape (n_pair_features,)
+        The weight of each pair feature in the log-odds that two rows match.
+    intercept_ : float
+        The constant term of those log-odds.
+    pair_feature_names_ : ndarray of str, of shape (n_pair_features,)
+        The name of the feature for each weight in `coef_`.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, where X had any.
+
+    See Also
+    --------
+    LeftLinkClusterer : Learns any clustering from examples, for rows whose order matters.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import RecordLinker
+    >>> shops = [
+    ...     {"name": "Alder Books", "street": "12 Mill Lane", "phone": "0113 496 0182"},
+    ...     {"name": "Birch Cafe", "street": "3 Harbour Road", "phone": "0117 496 0555"},
+    ...     {"name": "ALDER BOOKS LTD", "street": "12 Mill Ln", "phone": "0113-4960182"},
+    ...     {"name": "Cedar Tools", "street": "80 Station Square", "phone": None},
+    ...     {"name": "Brich Café", "street": "3 Harbour Road", "phone": "N/A"},
+    ... ]
+    >>> RecordLinker().fit_predict(shops)
+    array([0, 1, 0, 2, 1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "columns": [str, Integral, "array-like", None],
+        "source_column": [str, Interval(Integral, 0, None, closed="left"), None],
+        "threshold": [Interval(Real, 0, 1, closed="neither")],
+        "n_candidates": [StrOptions({"auto"}), Interval(Integral, 1, 1000, closed="both")],
+        "pair_features": [StrOptions({"auto"}), list, tuple],
+        "candidates": [StrOptions({"auto"}), list, tuple],
+        "cannot_link": [list, tuple, None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+    _fields: ClassVar[dict[str, Any]] = {
+        **LinkingEstimator._fields,
+        "_columns": list,
+        # The row of X at each of the stream's first positions.
+        "_order": Array(np.int64, None),
+        "confidence_": Maybe(),
+    }
+    _fitted: Fitted[np.ndarray]  # Its `training` is the curvature of the loss along each weight.
+    _columns: list[Key]
+    _order: np.ndarray
+
+    # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
+    # knows the name.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
+
+    def __init__(
+        self,
+        *,
+        columns: Any = None,
+        source_column: str | int | None = None,
+        threshold: float = 0.4,
+        n_candidates: int | str = "auto",
+        pair_features: Any = "auto",
+        candidates: Any = "auto",
+        cannot_link: list[Any] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.columns = columns
+        self.source_column = source_column
+        self.threshold = threshold
+        self.n_candidates = n_candidates
+        self.pair_features = pair_features
+        self.candidates = candidates
+        self.cannot_link = cannot_link
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def fit(self, X: Any, y: Any = None, known_pairs: Any = None) -> Self:
+        """Learn from the table and whatever is known about it, and cluster it.
+
+        The estimator keeps the rows, so that `predict` can look new rows up among them.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The rows, in any order.
+        y : array-like of shape (n_rows,), default=None
+            Hashable ids for all rows or a few, with None, NaN, -1 or "" for the others. Rows with
+            one id share a cluster, and rows with different ids do not. The others may join them.
+        known_pairs : iterable of (int, int, bool), default=None
+            The positions in X of two rows, and whether they are the same thing. The model learns
+            from each answer, and `labels_` obeys it. Pairs that are not listed count as unknown,
+            and not as different.
+
+        Returns
+        -------
+        self : RecordLinker
+            This estimator.
+        """
+        return self._write(lambda: self._fit(X, y, known_pairs))
+
+    @fit_context(prefer_skip_nested_validation=False)
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to those that the estimator keeps, and learn from the ones that have an id.
+
+        The first call is a `fit`, so its rows should be many and typical. Later calls change no
+        earlier label.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The new rows.
+        y : array-like of shape (n_rows,), default=None
+            Their ids, as in `fit`.
+
+        Returns
+        -------
+        self : RecordLinker
+            This estimator.
+        """
+        return self._write(
+            lambda: self._add(X, y) if hasattr(self, "_fitted") else self._fit(X, y, None)
+        )
+
+    def fit_predict(self, X: Any, y: Any = None, known_pairs: Any = None) -> np.ndarray:
+        """Fit, and return `labels_`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The rows, in any order.
+        y : array-like of shape (n_rows,), default=None
+            Known ids, as in `fit`.
+        known_pairs : iterable of (int, int, bool), default=None
+            Answers about pairs of rows, as in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            The cluster of each row.
+        """
+        return self.fit(X, y, known_pairs).labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Look each row up among the rows that were fitted or added.
+
+        The rows of X are not added, and are not compared with each other. To find the duplicates
+        within X, use `cluster`.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            The cluster that the row would join if it alone came next, or -1 for a new one.
+        """
+        return self._peek(self._read(X, None)[0])
+
+    def cluster(self, X: Any) -> np.ndarray:
+        """Find the duplicates within another table. The model is not changed.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The rows.
+
+        Returns
+        -------
+        labels : ndarray of int64, of shape (n_rows,)
+            Counted from 0 in order of first appearance. They are unrelated to `labels_`.
+        """
+        engine, schema = self._engine(), self._fitted.schema
+        table, source = schema.read(X), schema.key(self.source_column)
+        order = row_order(table, self._columns, source)
+        whole = self._whole_table(engine, table.take(order), source, None, Answers.from_triples())
+        return factorize(whole.decode(engine.model, self.threshold)[0][np.argsort(order)])[0]
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return the pairwise F1 of ``cluster(X)``.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, of shape (n_rows, n_columns)
+            The rows.
+        y : array-like of shape (n_rows,)
+            The true ids. A row with None, NaN, -1 or "" is clustered, but not scored.
+
+        Returns
+        -------
+        score : float
+            From 0 to 1: the harmonic mean of precision and recall, over pairs of rows.
+        """
+        truth, known = self._truth(y, len(self._read(X, None)[0]))
+        return float(pairwise_precision_recall_fscore(truth[known], self.cluster(X)[known]).fscore)
+
+    def _complete(self) -> None:
+        super()._complete()
+        Array(np.float64, len(self._fitted.names) + 1).check(self._fitted.training, "curvature")
+
+    def _fit(self, X: Any, y: Any, known_pairs: Any) -> None:
+        """Learn from a table and cluster it. Nothing changes before the last step."""
+        table = Table.read(X)
+        schema = Schema.fit(table, type(self).__name__)
+        table = schema.read(table)
+        source, answers = schema.key(self.source_column), read_known_pairs(known_pairs, len(table))
+        ids = Ids(np.full(len(table), -1), [])
+        if y is not None:
+            ids = read_cluster_ids(y, len(table), "y")
+        check_known_pairs(answers, ids.codes)
+        columns = self._choose_columns(table, source)
+        # The same table gives the same clusters on every run, unless a seed asks for others.
+        random_state = check_random_state(self.random_state or 0)
+
+        with tqdm(total=N_ROUNDS + 4, desc="Reading", unit="step", disable=not self.verbose) as bar:
+
+            def step(next_task: str = "Learning") -> None:
+                bar.set_description(next_task, refresh=False)
+                bar.update()
+
+            order = row_order(table, columns, source)
+            table, places = table.take(order), np.argsort(order)
+            fitted = self._fit_features(schema, table, columns, random_state)
+            step("Searching")
+            engine = self._engine_for(fitted, np.zeros(len(fitted.names) + 1))
+            ids, answers = ids._replace(codes=ids.codes[order]), answers.moved(places)
+            whole = self._whole_table(engine, table, source, ids, answers)
+            signs = np.array([output.direction for output in fitted.features.outputs])
+            if np.isnan(signs).any():
+                signs = distance_weights(fitted.features, table)[:-1]
+            del table
+            step()
+            rng = np.random.default_rng(random_state.randint(2**31 - 1))
+            model, curvature = learn_table(whole, signs, rng, step)
+            bar.set_description("Merging")
+            found, confidence = whole.required, np.ones(len(order))
+            if (whole.ids < 0).any():
+                found, probabilities = whole.decode(model, self.threshold)
+                confidence = whole.confidence(found, probabilities)
+            step("Done")
+
+        stream = whole.labelled_state(found, order)
+        self._commit(
+            replace(fitted, training=curvature, stream=stream),
+            model.weights,
+            stream.clusters.labels[places],
+            confidence_=confidence[places],
+            _columns=columns,
+            _order=order,
+            _answers=np.array(answers, np.int64),
+        )
+
+    def _add(self, X: Any, y: Any) -> None:
+        """Add rows to the running stream, and learn from those that have an id."""
+        table, engine = self._fitted.schema.read(X), self._engine()
+        ids = None if y is None else read_cluster_ids(y, len(table), "y")
+        fitted, n_jobs = self._following(self._fitted), self.n_jobs
+        assert fitted.stream is not None
+        stream, start = engine.adopt(fitted.stream), len(fitted.stream)
+        stream = engine.append(stream, engine.encode(table), len(table), ids, n_jobs)
+        weights, curvature = engine.model.weights, fitted.training
+        signs = np.nan_to_num([*(output.direction for output in engine.features.outputs), 0])
+        for values, same in _labelled_pairs(engine, stream, start, n_jobs):
+            # The earlier weights are the prior, and the curvature of their loss is its strength.
+            weights, curvature = fit_logistic(
+                values, 1.0 * same, np.ones(len(same)), weights, weights, curvature, signs, 1
+            )
+        engine = self._engine_for(fitted, weights)
+        stream = engine.place(stream, start, n_jobs)
+        self._commit(
+            replace(fitted, training=curvature, stream=stream),
+            weights,
+            stream.clusters.labels[start:].copy(),
+            confidence_=confidence_in_stream(engine, stream, start, n_jobs),
+        )
+
+    def _choose_columns(self, table: Table, source: Key | None) -> list[Key]:
+        """Return the columns to compare, in an order that does not depend on the table's."""
+        given: Any = table.keys() if self.columns is None else self.columns
+        given = [given] if isinstance(given, str | int | np.integer) else given
+        columns = {table.keys()[table.position(key)] for key in given} - {source}
+        if not 0 < len(columns) <= _MAX_COLUMNS:
+            raise ValueError(
+                f"RecordLinker compares from 1 to {_MAX_COLUMNS} columns beside the source_column, "
+                f"but got {len(columns)} feature(s). Choose them with `columns`; to cluster "
+                "vectors, use LeftLinkClusterer."
+            )
+        return column_order(table, list(columns))
+
+    def _search(self, columns: list[Key], source: Key | None, n_rows: int) -> Nearest:
+        """Return the search that "auto" stands for, in a table of so many rows."""
+        n = self.n_candidates
+        if isinstance(n, str):
+            n = min(max(_AFFORDABLE_PAIRS // n_rows, _FEWEST_CANDIDATES), _MOST_CANDIDATES)
+        return Nearest(columns, n, source_column=source)
+
+    def _rules(self, search: Nearest, source: Key | None) -> tuple[list[Any], list[Any]]:
+        """Return the lists that `candidates` and `cannot_link` stand for."""
+        candidates = [search] if isinstance(self.candidates, str) else self.candidates
+        if not candidates:
+            raise ValueError('The list of candidates is empty. Give at least one rule, or "auto".')
+        return candidates, [*(self.cannot_link or ()), *([] if source is None else [Same(source)])]
+
+    def _fit_features(
+        self, schema: Schema, table: Table, columns: list[Key], random_state: np.random.RandomState
+    ) -> Fitted[np.ndarray]:
+        source = schema.key(self.source_column)
+        search, given = self._search(columns, source, len(table)), self.pair_features
+        given = [Fields(columns), search] if isinstance(given, str) else given
+        features, names = fit_features(given, table, random_state)
+        candidates, cannot_link = self._rules(search, source)
+        keys = Rules.fit("candidates", candidates, table, random_state, features)
+        warn_of_crossed_keys(keys.fitted, table)
+        vetoes = Rules.fit("cannot_link", cannot_link, table, random_state)
+        return Fitted(schema, features, names, keys, vetoes, np.zeros(len(names) + 1), None)
+
+    def _whole_table(
+        self, engine: Engine, table: Table, source: Key | None, ids: Ids | None, answers: Answers
+    ) -> WholeTable:
+        state = engine.new_state().extended(
+            engine.encode(table), slice(0, len(table)), ids, Visibility.WHOLE_TABLE, self.n_jobs
+        )
+        sources, is_auto = source_codes(table, source), isinstance(self.candidates, str)
+        return WholeTable(engine, state, sources, answers, is_auto, self.n_jobs)
+
+    def _following(self, fitted: Fitted[np.ndarray]) -> Fitted[np.ndarray]:
+        source = fitted.schema.key(self.source_column)
+        search = self._search(self._columns, source, len(self._order))
+        return fitted.following(*self._rules(search, source))
+
+    def _engine(self) -> Engine:
+        check_is_fitted(self)
+        self._validate_params()
+        # `_commit` replaces this dict, so a fit in another thread is seen whole or not at all.
+        own = vars(self)
+        fitted = self._following(own["_fitted"])
+        return self._engine_for(fitted, fitted.weights(own["coef_"], own["intercept_"]))
+
+    def _engine_for(self, fitted: Fitted[np.ndarray], weights: np.ndarray) -> Engine:
+        """Return the model for streams. Its scores are log-odds, as for a whole table."""
+        dummy = float(logit(self.threshold)) + _STREAM_MARGIN
+        model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy, sharpness=_SHARPNESS)
+        candidates = Candidates(None, fitted.keys.fitted, _MAX_KEY_MATCHES)
+        return Engine(fitted.features, model, candidates, fitted.vetoes.fitted)
+
+    def _log_odds(self, model: LinkModel) -> tuple[float, float]:
+        return 0.0, 1.0
+
+    def _rows_at(self, positions: np.ndarray) -> np.ndarray:
+        return np.where(
+            positions < len(self._order), self._order.take(positions, mode="clip"), positions
+        )
+
+    def _context(self, rows: np.ndarray, item: int) -> tuple[np.ndarray, Visibility]:
+        return rows, Visibility.WHOLE_TABLE
+
+    def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
+        check_is_fitted(self)
+        table = self._fitted.schema.read(X)
+        return table, read_groups(table, groups, None)
+
+    def _read(self, X: Any, groups: Any) -> tuple[Table, None]:
+        """Return the rows for `predict` or a scorer. Groups only split a search's folds."""
+        return self._read_rows(X, None)[0], None
+
+
+def _labelled_pairs(
+    engine: Engine, state: StreamState, start: int, n_jobs: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield batches of the pairs of labelled rows from `start` on: features, and which match."""
+    labels, given, lister = state.clusters.labels, state.clusters.given, engine.lister(state)
+
+    def compare(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        batch = lister.batch(items)
+        batch = batch.keep(given[batch.antecedents])
+        later, earlier = batch.pair_items(), batch.antecedents
+        return state.rows.compare(later, earlier, engine.features), labels[later] == labels[earlier]
+
+    return in_waves(compare, list(lister.split(start + np.flatnonzero(given[start:]))), n_jobs)

@@ -1,1 +1,0 @@
-"""What a document or stream holds: its rows, their clusters, and the ids behind those."""
