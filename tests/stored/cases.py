@@ -453,7 +453,9 @@ def build_stream(features, data, n_rows, ids, options):
 def ask_stream(stream, data, ids):
     n_rows = stream.n_rows
     X = data.X[n_rows : n_rows + 24]
-    given = [*ids, "new", None, "new"]
+    # As an id, -1 now means none. A cluster that was given this name is joined by its label.
+    labels = {name: label for label, name in stream.cluster_names.items()}
+    given = [*(labels.get(-1) if each == -1 else each for each in ids), "new", None, "new"]
     return {
         "n_rows": n_rows,
         "cluster_names": {key: repr(name) for key, name in stream.cluster_names.items()},

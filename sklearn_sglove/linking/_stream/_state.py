@@ -208,8 +208,9 @@ class Clusters(Stored):
     def named_labels(self, ids: Ids) -> np.ndarray:
         """Return each row's id where that is a label which was issued for a name, or else -1."""
         labels = [self._own_label(value) for value in ids.values]
-        named = [-1 if self.names.name_of(label) is None else label for label in labels]
-        return np.array([*named, -1], np.int64)[ids.codes]
+        # A name that cannot be given as an id leaves the label as the only way to its cluster.
+        is_named = factorize_labels(list(map(self.names.name_of, labels)), "names")[0] >= 0
+        return np.append(np.where(is_named, labels, -1), -1).astype(np.int64)[ids.codes]
 
     def _own_label(self, value: Any) -> int:
         """Return the label that an id is, or -1 if it needs one."""
