@@ -14,5 +14,9 @@ def describe_kinds():
     ]
 
 
+def write_kinds(folder):
+    (folder / "kinds.txt").write_text("\n".join(describe_kinds()) + "\n")
+
+
 if __name__ == "__main__":
-    Path(__file__).with_name("kinds.txt").write_text("\n".join(describe_kinds()) + "\n")
+    write_kinds(Path(__file__).parent)

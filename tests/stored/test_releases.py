@@ -15,8 +15,12 @@ from tests.stored.cases import CASES, FOLDER, unpickle
 from tests.stored.file_cases import FILE_CASES
 from tests.stored.write import RELEASES, read, release_number
 
-# scikit-learn warns of every pickle from another of its own releases.
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    # scikit-learn warns of every pickle from another of its own releases.
+    "ignore::sklearn.exceptions.InconsistentVersionWarning",
+    # These dates do not tell the day from the month, on purpose.
+    "ignore:.* in the column 'either_order' may be",
+)
 
 # The first release's chat features kept the pace of their training rows, and now follow the
 # channel's own. That moves these probabilities a little, and no label or weight.

@@ -19,6 +19,7 @@ import sklearn_sglove
 from tests.stored import cases
 from tests.stored.cases import CASES, FOLDER
 from tests.stored.file_cases import FILE_CASES
+from tests.stored.kinds import write_kinds
 
 # A pickle of release 0.1.0 names this function here.
 gap_in_code = cases.gap_in_code
@@ -76,7 +77,7 @@ def write(release):
         raise FileExistsError(f"{target} is never replaced. Raise __version__.")
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        shutil.copy(FOLDER / "kinds.txt", folder)
+        write_kinds(folder)
         for name, case in CASES.items():
             store(case.build(), name, folder)
         for earlier in RELEASES:
