@@ -10,6 +10,3 @@ from sklearn_sglove.linking._stream._cluster_stream import obey_answers as obey_
 from sklearn_sglove.linking._stream._decoding import Placement
 
 __all__ = ["ClusterStream", "LeftLinkClusterer", "Placement", "RecordLinker"]
-
-# A pickle names the class, so its path must outlive the module that defines it.
-Placement.__module__ = __name__
