@@ -1,4 +1,7 @@
-"""Logistic regression on pairs, by Newton's method, reproducible on any number of threads."""
+"""Logistic regression on pairs, by Newton's method, reproducible on any number of threads.
+
+SciPy's L-BFGS-B needs several times as many passes over the pairs, so a fit takes longer with it.
+"""
 
 import numpy as np
 

@@ -203,7 +203,10 @@ def place_with_answers(
         scores = engine.score(placed, first + items, first + antecedents[items])
         items = items[np.argsort(-scores, kind="stable")]
     is_fixed = placed.clusters.given | (np.arange(first, len(placed)) < start)
-    clusters = _rebuild(placed, engine.vetoes, rows, is_fixed, answers, (items, antecedents[items]))
+    # The rows that the model put together obey `cannot_link`, but a row with an id need not.
+    checked = np.where(is_fixed, -1 - np.arange(len(labels)), labels)
+    links = items, antecedents[items]
+    clusters = _rebuild(placed, rows, is_fixed, answers, links, engine.vetoes, checked)
 
     # A negative number stands for a cluster that needs a label.
     leaders = rows[_first_in_each(clusters, ~is_fixed[rows])]
@@ -271,7 +274,8 @@ def relabel_with_answers(
     anchors = _first_in_each(before, is_moved, is_free, leaves, ~receives)
     order = np.argsort(is_moved, kind="stable")
     order = order[~(is_moved & is_new & ~is_new[oldest])[order]]
-    after = _rebuild(state, vetoes, rows, pinned, answers, (rows[order], rows[anchors[order]]))
+    links = rows[order], rows[anchors[order]]
+    after = _rebuild(state, rows, pinned, answers, links, vetoes, labels)
 
     is_anchor = anchors == np.arange(len(rows))
     leaders = _first_in_each(after, ~is_anchor, rank)
@@ -297,28 +301,30 @@ def _first_in_each(keys: np.ndarray, *ranks: np.ndarray) -> np.ndarray:
 
 def _rebuild(
     state: StreamState,
-    vetoes: FeatureSet,
     rows: np.ndarray,
     is_fixed: np.ndarray,
     answers: Answers,
     links: Pairs,
+    vetoes: FeatureSet,
+    checked: np.ndarray,
 ) -> np.ndarray:
     """Cluster some rows anew, and return for each a row that stands for its cluster.
 
     Fixed rows with one label are joined first, then the true pairs, and then each of the `links`
-    in turn, unless that would join two fixed labels, a false pair, or rows that `cannot_link` keeps
-    apart. All rows are counted from ``state.first``.
+    in turn, unless that would join two fixed labels, a false pair, or two rows that `vetoes` keep
+    apart. Rows with equal values in `checked` are exempt from the vetoes. All rows are counted from
+    ``state.first``.
     """
     labels, sets = state.clusters.labels, DisjointSet(rows.tolist())
     fixed = rows[is_fixed[rows]]
-    # What is known of each set, under its root.
+    # What is known of each set, under its root. A mixed set has several values of `checked`.
     fixed_roots, mixed_roots, differs_from = set(fixed.tolist()), set(), defaultdict(list)
     for later, earlier in np.transpose(answers.where(False)).tolist():
         differs_from[later].append(earlier)
         differs_from[earlier].append(later)
 
     def is_mixed(a: int, b: int) -> bool:
-        return a in mixed_roots or b in mixed_roots or labels.item(a) != labels.item(b)
+        return a in mixed_roots or b in mixed_roots or checked.item(a) != checked.item(b)
 
     def join(a: int, b: int) -> None:
         if sets.merge(a, b):
@@ -333,9 +339,9 @@ def _rebuild(
         a, b = (a, b) if len(differs_from[a]) <= len(differs_from[b]) else (b, a)
         if {a, b} <= fixed_roots or any(sets[row] == b for row in differs_from[a]):
             return False
-        return not (
-            vetoes and is_mixed(a, b) and _is_vetoed(state, vetoes, sets.subset(a), sets.subset(b))
-        )
+        if not (vetoes and is_mixed(a, b)):
+            return True
+        return not _is_vetoed(state, vetoes, checked, list(sets.subset(a)), list(sets.subset(b)))
 
     required = np.hstack([(fixed, fixed[_first_in_each(labels[fixed])]), answers.where(True)])
     for a, b in required.T.tolist():
@@ -347,13 +353,14 @@ def _rebuild(
     return np.array([sets[row] for row in rows.tolist()])
 
 
-def _is_vetoed(state: StreamState, vetoes: FeatureSet, some: set[int], others: set[int]) -> bool:
-    """Tell whether `cannot_link` holds between two sets, for rows that shared no cluster before."""
-    labels, left, right = state.clusters.labels, list(some), list(others)
+def _is_vetoed(
+    state: StreamState, vetoes: FeatureSet, checked: np.ndarray, left: list[int], right: list[int]
+) -> bool:
+    """Tell whether a veto holds between two sets of rows, for a pair that differs in `checked`."""
     step = max(pairs_per_batch(len(vetoes.outputs)) // len(right), 1)
     for start in range(0, len(left), step):
         ends = np.reshape(np.meshgrid(left[start : start + step], right), (2, -1))
-        ends = state.first + ends[:, labels[ends[0]] != labels[ends[1]]]
+        ends = state.first + ends[:, checked[ends[0]] != checked[ends[1]]]
         if vetoes.fires(state.rows.compare(ends.max(axis=0), ends.min(axis=0), vetoes)).any():
             return True
     return False

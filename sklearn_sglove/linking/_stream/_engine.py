@@ -96,11 +96,9 @@ class Engine(Stored):
             self._check_named_labels(state, encoded, ids, n_jobs)
         draft = state.extended(encoded, slice(0, n_rows), ids, n_jobs=n_jobs)
         if self.candidates.rules:
-            compared = (
-                np.arange(n_rows) if ids is None or learning else np.flatnonzero(ids.codes < 0)
-            )
-            cut = self.candidates.cut_rules(draft, len(state) + compared)
-            self.candidates.warn_of_cuts([cut])
+            items = np.arange(len(state), len(draft))
+            items = items if ids is None or learning else items[ids.codes < 0]
+            self.candidates.warn_of_cuts([self.candidates.cut_rules(draft, items)])
         return draft
 
     def _check_named_labels(
