@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
 from sklearn_sglove import pairs
 from sklearn_sglove.linking import LeftLinkClusterer
-from sklearn_sglove.linking._left_link._from_distances import _best_links, _explained, _silhouettes
+from sklearn_sglove.linking._left_link._from_distances import _explained, _silhouettes
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -47,13 +47,18 @@ def keyed(X, keys, **params):
     return model.fit(pd.DataFrame(X, columns=["a", "b"]).assign(key=keys))
 
 
-def test_a_row_without_candidates_has_no_best_link():
+@pytest.mark.parametrize(
+    ("threshold", "expected"), [(1e-9, [0, 1, 2, 3, 4, 5]), (1e9, [0, 1, 0, 2, 0, 3])]
+)
+def test_a_row_without_candidates_has_no_best_link(threshold, expected):
     X = [[0, 0], [1, 1], [5, 5], [2, 2], [1, 1], [0, 0]]
-    model = keyed(X, list("pqprps"), distance_threshold=1e-9)
-    parent, length = _best_links(model._engine(), model._stream, 1)
-    assert_array_equal(parent, [0, 1, 0, 3, 0, 5])
-    assert_array_equal(np.isinf(length), [1, 1, 0, 1, 0, 1])
-    assert length[2] == pytest.approx(5 * length[4], rel=1e-5)
+    model = keyed(X, list("pqprps"), distance_threshold=threshold)
+    assert_array_equal(model.labels_, expected)
+    chosen = keyed(X, list("pqprps")).labels_
+    assert_array_equal(np.bincount(chosen)[chosen[[1, 3, 5]]], 1)
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(key=list("pqprps"))
+    far, near = (sum(model.explain(frame, k, 0).values()) - model.intercept_ for k in (2, 4))
+    assert far == pytest.approx(5 * near, rel=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:max_candidates")

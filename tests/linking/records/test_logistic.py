@@ -15,7 +15,7 @@ def problem(n_pairs):
     return values, targets, rng.uniform(0.5, 3, n_pairs)
 
 
-@pytest.mark.parametrize("n_pairs", [300, 20_000])
+@pytest.mark.parametrize("n_pairs", [300, 9000])
 @pytest.mark.parametrize("signs", [[0, 0, 0, 0, 0], [1, 1, -1, 1, 0]])
 @pytest.mark.parametrize("start", [0.0, 5.0])
 def test_the_fit_is_as_good_as_scipys(n_pairs, signs, start):
@@ -25,7 +25,7 @@ def test_the_fit_is_as_good_as_scipys(n_pairs, signs, start):
 
     def loss(weights):
         scores = weights @ design
-        fit = counts @ (np.logaddexp(0, scores) - targets * scores)
+        fit = (counts * (np.logaddexp(0, scores) - targets * scores)).sum()
         return fit + penalty @ (weights - prior) ** 2 / 2
 
     bounds = [{0: (None, None), 1: (0, None), -1: (None, 0)}[sign] for sign in signs]

@@ -12,30 +12,8 @@ from sklearn_sglove.linking._stream import _candidates
 from sklearn_sglove.linking._stream._constraints import Constraints
 from sklearn_sglove.pairs import Rows
 from tests.linking.reference import soft_maximum
+from tests.linking.stream.common import KEYS, VETO, far_apart, fitted, records
 
-
-def records(seed, n=70):
-    rng = np.random.default_rng(seed)
-    y = rng.integers(9, size=n)
-    X = pd.DataFrame(
-        {
-            "value": y + rng.normal(scale=0.3, size=n),
-            "code": np.where(rng.random(n) < 0.2, np.nan, y // 2),
-            "refers": rng.integers(9, size=n),
-            "source": rng.integers(12, size=n),
-        }
-    )
-    return X, y
-
-
-def fitted(**options):
-    features = [pairs.Difference(["value"]), pairs.Latest("code")]
-    model = LeftLinkClusterer(pair_features=features, max_iter=2, random_state=0, **options)
-    return model.fit(*records(0))
-
-
-KEYS = [pairs.Same("code"), pairs.Same("refers", "code")]
-VETO = [pairs.Same("source")]
 SETTINGS = [
     {"candidates": KEYS, "max_candidates": 3},
     {"candidates": KEYS, "window": 4, "hidden_units": 3, "gamma": 0.4, "new_cluster_bias": 0},
@@ -136,10 +114,6 @@ def test_candidates_lift_the_limit_on_rows(monkeypatch):
 def test_only_same_can_be_indexed():
     with pytest.raises(TypeError, match="only Same and Nearest can be indexed"):
         fitted(candidates=[pairs.Gap("value")])
-
-
-def far_apart(items, antecedents):
-    return np.abs(items["refers"] - antecedents["refers"]) > 5
 
 
 @pytest.mark.parametrize("window", [None, 5])

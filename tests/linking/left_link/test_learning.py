@@ -26,8 +26,8 @@ def test_planted_weights_are_recovered():
     rng = np.random.default_rng(0)
     coef, intercept, n_rows = np.array([-3.0, -1.0, 0.0]), 2.0, 25
     X, y = rng.normal(size=(160, n_rows, 3)), []
-    for document in X:
-        scores, labels = link_scores(document, coef, intercept), []
+    for group in X:
+        scores, labels = link_scores(group, coef, intercept), []
         for item in range(n_rows):
             link = rng.choice(item + 1, p=softmax(np.append(scores[item, :item], 0)))
             labels.append(item if link == item else labels[link])
@@ -39,7 +39,7 @@ def test_planted_weights_are_recovered():
 
 
 @pytest.mark.parametrize("window", [None, 3])
-def test_loss_is_the_mean_over_documents_of_the_mean_over_labelled_rows(window):
+def test_loss_is_the_mean_over_groups_of_the_mean_over_labelled_rows(window):
     rng = np.random.default_rng(0)
     X, groups = rng.normal(size=(40, 2)), np.repeat([0, 1, 2], [8, 28, 4])
     y = np.where((rng.random(40) < 0.2) | (groups == 2), np.nan, rng.integers(4, size=40))

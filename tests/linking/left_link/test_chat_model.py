@@ -10,8 +10,16 @@ import pytest
 
 from sklearn_sglove import load_chat_model, metrics
 from sklearn_sglove.datasets import load_irc
-from tests.cli.test_thread import CHAT, THREADS
 
+CHAT = [
+    ("U1", "does anyone know why my wifi keeps dropping?", "2024-03-15 10:00"),
+    ("U2", "how can I resize a partition?", "2024-03-15 10:00"),
+    ("U3", "<@U1> which card do you have?", "2024-03-15 10:01"),
+    ("U4", "<@U2> use gparted, from a live disk", "2024-03-15 10:01"),
+    ("U1", "<@U3> an intel one", "2024-03-15 10:01"),
+    ("U2", "<@U4> thanks", "2024-03-15 10:03"),
+]
+THREADS = [0, 1, 0, 1, 0, 1]
 FOLDER = files("sklearn_sglove.linking._left_link._chat_model")
 ROWS = [
     {"speaker": speaker, "text": text, "time": dt.datetime.fromisoformat(time)}
@@ -65,7 +73,8 @@ def test_the_file_is_small_holds_no_rows_and_has_its_credit():
     assert len((FOLDER / "chat.sglove").read_bytes()) < 500_000
     model = load_chat_model()
     assert len(model.labels_) == 0
-    assert model._stream is None
+    with pytest.raises(ValueError, match="keeps none"):
+        model.questions()
     assert "CC BY 4.0" in (FOLDER / "NOTICE.txt").read_text()
 
 

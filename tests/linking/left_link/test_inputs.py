@@ -54,7 +54,7 @@ def test_unlabelled_rows_are_antecedents_but_are_not_scored(fitted):
     assert adjusted_rand_score(truth, labels) > 0.7
 
 
-def test_score_without_groups_clusters_one_new_document(model):
+def test_score_without_groups_clusters_one_new_group(model):
     X, y = chat(n_logs=1, seed=1)
     model.set_params(group_column=None).fit(*chat(n_logs=1))
     assert model.score(X, y) == pytest.approx(conll_f1_score(y, model.cluster(X)))

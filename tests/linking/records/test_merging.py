@@ -72,10 +72,10 @@ def test_pairs_that_were_no_candidates_are_scored_when_it_matters(unlisted, n_cl
     assert len(set(merge(chances, listed=listed))) == n_clusters
 
 
-@pytest.mark.parametrize(("n_bridges", "n_clusters"), [(2, 2), (3, 1)])
-def test_a_few_certain_links_join_large_clusters(n_bridges, n_clusters):
+@pytest.mark.parametrize(("n_certain", "n_clusters"), [(2, 2), (3, 1)])
+def test_a_few_certain_links_join_large_clusters(n_certain, n_clusters):
     chances = np.kron(np.eye(2), np.ones((30, 30)))
-    chances[30 + np.arange(n_bridges), np.arange(n_bridges)] = 0.975
+    chances[30 + np.arange(n_certain), np.arange(n_certain)] = 0.975
     assert len(set(merge(chances))) == n_clusters
 
 

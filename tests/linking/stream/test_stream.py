@@ -85,11 +85,10 @@ def test_threads_can_share_a_stream(by_key):
 
 def test_given_ids_are_kept_and_never_reused(by_key):
     stream = by_key.stream()
-    with pytest.warns(UserWarning, match="holds -1"):
-        labels = stream.add(keys(*"abcdbe"), labels=["x", 0, -1, None, None, 2**60])
+    labels = stream.add(keys(*"abcdbe"), labels=["x", 0, -2, None, None, 2**60])
     big = 2**60
     assert_array_equal(labels, [big + 1, 0, big + 2, big + 3, 0, big])
-    assert stream.cluster_names == {big + 1: "x", big + 2: -1}
+    assert stream.cluster_names == {big + 1: "x", big + 2: -2}
     assert_array_equal(stream.add(keys(*"fg"), labels=["x", 2**70]), [big + 1, big + 4])
     assert_array_equal(stream.add(keys(*"fh")), [big + 1, big + 5])
 

@@ -1,19 +1,22 @@
 """An interrupt, a signal handler or a fork finds a stream before or after a change, not between."""
 
 import copy
-import itertools
 import os
 import pickle
 import signal
 import sys
 import threading
+from collections import Counter
+from contextlib import suppress
 
 import pytest
 
+import sklearn_sglove
 from sklearn_sglove import LeftLinkClusterer, pairs
 
 pytestmark = pytest.mark.compiled
 
+PACKAGE = os.path.dirname(sklearn_sglove.__file__)
 ROWS = [
     {"speaker": f"u{k % 3}", "text": f"word{k // 4} and so on", "key": k // 4, "source": k % 3}
     for k in range(24)
@@ -46,21 +49,29 @@ def probe(thing):
     return thing.n_rows, labels, thing.cluster_names
 
 
-def at_each_line(call, act, first_times=2):
-    """Run `call`, and `act` before each of our lines, the first few times that it is reached."""
-    seen = {}
+def is_in(frame, part):
+    return frame.f_code.co_filename.startswith(os.path.join(PACKAGE, part))
+
+
+def holds_state(frame):
+    # The table layer works on the caller's rows alone, so a call into it counts as one line.
+    return is_in(frame, "") and not is_in(frame, "_tables")
+
+
+def at_each_line(call, act, first_times=2, traces=holds_state):
+    """Run `call`, and `act(place)` before each line, the first few times that it is reached."""
+    seen = Counter()
 
     def line(frame, event, _):
-        place = frame.f_code, frame.f_lineno
-        seen[place] = seen.get(place, 0) + (event == "line")
-        if event == "line" and seen[place] <= first_times:
-            act()
+        if event == "line":
+            place = frame.f_code, frame.f_lineno
+            seen[place] += 1
+            if seen[place] <= first_times:
+                act((*place, seen[place]))
         return line
 
     before = sys.gettrace()
-    sys.settrace(
-        lambda frame, *_: line if "sklearn_sglove" in frame.f_globals["__name__"] else None
-    )
+    sys.settrace(lambda frame, *_: line if traces(frame) else None)
     try:
         call()
     finally:
@@ -76,10 +87,43 @@ def in_another_thread(function):
     return results[0]
 
 
+def interrupt_at_each_line(thing, call, observe, traces=holds_state):
+    """Check that `observe` finds the state before `call` or after it, and count the lines."""
+    before, done = (pickle.loads(pickle.dumps(thing)) for _ in range(2))
+    call(done)
+    whole, attributes, places, reached = [observe(before), observe(done)], dict(vars(thing)), [], []
+
+    def reset():
+        # No change writes to the old state, so this undoes one, and any damage would stay.
+        thing.__dict__ = dict(attributes)
+        # So that there is an index of members, and spare room, to be left half written.
+        (thing.predict if isinstance(thing, LeftLinkClusterer) else thing.peek)(NEW)
+
+    reset()
+    at_each_line(lambda: call(thing), places.append, traces=traces)
+    for stop in places:
+
+        def interrupt(place, stop=stop):
+            if place == stop:
+                reached.append(stop)
+                raise KeyboardInterrupt
+
+        reset()
+        with suppress(KeyboardInterrupt):
+            at_each_line(lambda: call(thing), interrupt, 2, lambda f, s=stop: f.f_code is s[0])
+        assert in_another_thread(lambda: observe(thing)) in whole, stop
+    assert len(reached) > 0.95 * len(places)
+    return len(reached)
+
+
 CALLS = {
     "add": (started, lambda stream: stream.add(NEW, LABELS)),
     "peek": (started, lambda stream: stream.peek(NEW)),
     "partial_fit": (fit, lambda model: model.partial_fit(NEW, LABELS)),
+}
+# partial_fit runs the same lines of the pair features as add does, so it leaves those to add.
+TRACES = dict.fromkeys(CALLS, holds_state) | {
+    "partial_fit": lambda frame: holds_state(frame) and not is_in(frame, "pairs")
 }
 
 
@@ -87,26 +131,7 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_an_interrupt_at_any_line_leaves_a_whole_state(name, options):
     make, call = CALLS[name]
-    data = pickle.dumps(make(options))
-    done = pickle.loads(data)
-    call(done)
-    whole = [probe(pickle.loads(data)), probe(done)]
-    for stop in itertools.count():
-        thing, countdown = pickle.loads(data), itertools.count(stop, -1)
-        # So that there is an index of members, and spare room, to be left half written.
-        (thing.predict if name == "partial_fit" else thing.peek)(NEW)
-
-        def interrupt(countdown=countdown):
-            if next(countdown) == 0:
-                raise KeyboardInterrupt
-
-        try:
-            at_each_line(lambda thing=thing: call(thing), interrupt)
-        except KeyboardInterrupt:
-            assert in_another_thread(lambda thing=thing: probe(thing)) in whole, stop
-        else:
-            break
-    assert stop > 300
+    assert interrupt_at_each_line(make(options), call, probe, TRACES[name]) > 300
 
 
 @pytest.mark.parametrize("options", OPTIONS)
@@ -119,12 +144,12 @@ def test_a_signal_handler_can_pickle_and_peek_at_any_line(name, options):
     def peek(each):
         return tuple((each.predict if name == "partial_fit" else each.peek)(ROWS[::-3]))
 
-    def handler():
+    def handler(place):
         pickles.add(pickle.dumps(thing))
         peeks.add(peek(thing))
 
     whole = copy.deepcopy(thing), done
-    at_each_line(lambda: call(thing), handler, first_times=1)
+    at_each_line(lambda: call(thing), handler, first_times=1, traces=TRACES[name])
     assert pickle.dumps(thing) == pickle.dumps(done)
     assert peeks == set(map(peek, whole))
     assert pickles == set(map(pickle.dumps, whole))
@@ -133,7 +158,7 @@ def test_a_signal_handler_can_pickle_and_peek_at_any_line(name, options):
 def test_a_signal_handler_s_change_is_made_whole_or_refused():
     stream, outcomes = started("window"), []
 
-    def handler():
+    def handler(place):
         try:
             outcomes.append(len(stream.add(ROWS[0])))
         except RuntimeError:
@@ -150,8 +175,8 @@ def test_a_child_forked_while_another_thread_adds_finds_the_state_before():
     stream, expected = started("candidates"), probe(started("candidates"))
     inside, forked = threading.Event(), threading.Event()
 
-    def pause():
-        if sys._getframe(2).f_code.co_name == "_decide_allowed":
+    def pause(place):
+        if place[0].co_name == "_decide_allowed":
             inside.set()
             forked.wait(60)
 
@@ -176,26 +201,14 @@ def test_an_interrupted_correction_is_made_whole_or_not_at_all(name, options):
     stream = started(options)
     stream.add(ROWS[5:7], labels=[70, 80])
     arguments = {"merge": (70, 80), "relabel": ([5, 6], 90), "remove": ([4, 6],)}[name]
-    data = pickle.dumps(stream)
 
-    def state(each):
+    def call(each):
+        getattr(each, name)(*arguments)
+
+    def observe(each):
         return each.labels.tolist(), probe(each)
 
-    getattr(stream, name)(*arguments)
-    whole = [state(pickle.loads(data)), state(stream)]
-    assert whole[0] != whole[1]
-    for stop in itertools.count():
-        stream, countdown = pickle.loads(data), itertools.count(stop, -1)
-        stream.peek(NEW)
-
-        def interrupt(countdown=countdown):
-            if next(countdown) == 0:
-                raise KeyboardInterrupt
-
-        try:
-            at_each_line(lambda stream=stream: getattr(stream, name)(*arguments), interrupt)
-        except KeyboardInterrupt:
-            assert in_another_thread(lambda stream=stream: state(stream)) in whole, stop
-        else:
-            break
-    assert stop > 20
+    done = copy.deepcopy(stream)
+    call(done)
+    assert observe(done) != observe(copy.deepcopy(stream))
+    assert interrupt_at_each_line(stream, call, observe) > 20

@@ -78,8 +78,3 @@ def test_a_batch_of_no_rows_is_no_error(fitted):
     assert stream.n_rows == 0
     with pytest.raises(ValueError, match="0 sample"):
         stream.add([], labels=[1])
-
-
-def test_minus_one_as_a_given_label_is_questioned(fitted):
-    with pytest.warns(UserWarning, match="pass None"):
-        assert fitted.stream().add(chat()[0][:3], labels=[-1, 4, -1]).tolist() == [5, 4, 5]

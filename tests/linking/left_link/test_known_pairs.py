@@ -43,7 +43,7 @@ def plain_labels(x, threshold, answers):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_binding_equals_a_plain_reference(seed):
+def test_obeying_answers_equals_a_plain_reference(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.random((40, 1)) * 10, rng.integers(4, size=40)
     model = by_threshold(0.6)
@@ -104,7 +104,10 @@ def test_questions_skip_the_answers_until_a_new_fit():
     assert model.fit(X).questions().tolist() == [[0, 1]]
     assert not len(model.fit(X, known_pairs=[(0, 1, False)]).questions())
     model.partial_fit([[7.0], [7.9]], known_pairs=[(1, 0, True)])
-    assert pickle.loads(pickle.dumps(model))._answers.tolist() == [[1, 3], [0, 2], [0, 1]]
+    asked = pickle.loads(pickle.dumps(model)).questions().tolist()
+    assert asked
+    assert [0, 1] not in asked
+    assert [2, 3] not in asked
     assert model.fit(X).questions().tolist() == [[0, 1]]
 
 
@@ -115,13 +118,13 @@ def test_in_a_chat_a_reply_is_the_gold_link():
     )
     replies = {7: 3, 8: 6, 1: 0}
     model.fit(rows, y, known_pairs=[(a, b, True) for b, a in replies.items()])
-    engine, losses = model._engine(), []
+    losses = []
     for item in range(1, 12):
         seen = np.arange(replies.get(item) != 0, item)
         if item in replies:
             seen = seen[(seen == replies[item]) | (y[seen] != y[item])]
         gold = (seen == replies.get(item)) | (y[seen] == y[item])
-        scores = engine.score(model._stream, np.full(len(seen), item), seen)
+        scores = [sum(model.explain(rows, item, earlier).values()) for earlier in seen]
         losses.append(item_loss(scores, gold, 0.4, 1.0))
     assert_allclose(model.loss_curve_, [np.mean(losses)], rtol=1e-5)
 

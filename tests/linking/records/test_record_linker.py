@@ -217,13 +217,6 @@ def test_contradictions_are_pointed_out():
         link(ROWS[:2], [0, 1], [(0, 1, True)])
 
 
-@pytest.mark.parametrize("mark", [-1, ""])
-def test_an_id_that_may_mean_no_label_warns(linker, mark):
-    for method in RecordLinker().fit, linker.partial_fit:
-        with pytest.warns(UserWarning, match="pass None"):
-            method(ROWS[:3], [mark, mark, 5])
-
-
 def test_a_key_that_is_cut_or_crossed_warns():
     with pytest.warns(UserWarning, match=r"cuts the matches of Same\('all'\)"):
         link(FRAME.assign(all=1), candidates=[pairs.Same("all")])

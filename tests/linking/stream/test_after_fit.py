@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from sklearn_sglove import LeftLinkClusterer, pairs
 from sklearn_sglove.linking._stream import _candidates, _estimator
-from tests.linking.test_constraints import KEYS, VETO, far_apart, fitted, records
+from tests.linking.stream.common import KEYS, VETO, far_apart, fitted, records
 
 
 @pytest.mark.parametrize(
