@@ -176,6 +176,12 @@ def test_same_bits_on_a_cluster(client, corpus):
         assert_same_fit(glove(max_iter=2, **options).fit(counts), here)
 
 
+@pytest.mark.parametrize("client", [3], indirect=True)
+def test_an_error_on_a_worker_names_the_row(client):
+    with pytest.raises(ValueError, match="row 150"):
+        VECTORIZER.count([*DOCUMENTS, None], client=client)
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize("client", [3], indirect=True)
 def test_same_bits_when_a_worker_is_killed_during_the_fit(client, corpus):
@@ -194,12 +200,6 @@ def test_same_bits_when_a_worker_is_killed_during_the_fit(client, corpus):
         glove(max_iter=2).fit(counts, callback=kill_an_owner), glove(max_iter=2).fit(COUNTS)
     )
     assert not killed[0].is_running()
-
-
-@pytest.mark.parametrize("client", [3], indirect=True)
-def test_an_error_on_a_worker_names_the_row(client):
-    with pytest.raises(ValueError, match="row 150"):
-        VECTORIZER.count([*DOCUMENTS, None], client=client)
 
 
 @pytest.mark.parametrize(("solver", "large"), [("als", 0), ("als", 10**9), ("adagrad", 0)])
