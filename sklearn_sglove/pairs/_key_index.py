@@ -1,6 +1,7 @@
 """An inverted index from hashed keys to the rows that have them, which can grow row by row."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,6 +14,8 @@ MAX_RUNS = 8
 _RUN_RATIO = 4
 _SMALL_RUN = 2048
 _NO_ENTRIES, _NO_STARTS = np.empty(0, np.uint64), np.zeros(2, np.int64)
+as_int = cast(Callable[[Any], int], np.int64)
+"""Widen a narrow or unsigned number in a kernel, which numba's ``int()`` does not."""
 
 
 class KeyIndex(NamedTuple):
@@ -78,9 +81,9 @@ def entry(key_hash: int, row: int) -> np.uint64:
 
 
 @inlined
-def row_of(entry: np.uint64) -> np.int64:
+def row_of(entry: np.uint64) -> int:
     """Return the row of an entry."""
-    return np.int64(entry & np.uint64(HASH_MASK))
+    return as_int(entry & np.uint64(HASH_MASK))
 
 
 @inlined
@@ -135,7 +138,7 @@ def is_among(value: int, values: np.ndarray) -> bool:
 @kernel
 def _fill_starts(entries: np.ndarray, starts: np.ndarray) -> None:
     for at in range(len(entries)):
-        starts[_bucket(starts, np.int64(entries[at] >> np.uint64(32))) + 1] += 1
+        starts[_bucket(starts, as_int(entries[at] >> np.uint64(32))) + 1] += 1
     for bucket in range(1, len(starts)):
         starts[bucket] += starts[bucket - 1]
 

@@ -83,8 +83,7 @@ class Candidates(Stored):
         return {
             number
             for number, index in enumerate(indexes)
-            if hasattr(index, "is_cut")
-            and index.is_cut(items - state.first, self.cap, floors - state.first)
+            if index.is_cut(items - state.first, self.cap, floors - state.first)
         }
 
     def warn_of_cuts(self, cuts: Iterable[set[int]]) -> None:

@@ -10,10 +10,9 @@ A *term* is a cell's whole value, a word or a character trigram, and is known by
 """
 
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from sklearn_sglove._runtime import Growing, inlined, kernel
 from sklearn_sglove._storage import require
 from sklearn_sglove._tables import Key, Table, spellings
 from sklearn_sglove.pairs._base import FEATURE_FIELDS, PairFeature
-from sklearn_sglove.pairs._key_index import HASH_MASK, mix
+from sklearn_sglove.pairs._key_index import HASH_MASK, as_int, mix
 from sklearn_sglove.pairs._stores import NO_WEIGHTS, NewRows, Ragged, RaggedStore, blanked
 
 END, SPACE, JOINER = 0, 1, 2
@@ -30,8 +29,6 @@ _MAX_CELL = 1000
 _CHUNK_CELLS = 2**15
 IS_CODE = 1
 """The bit of a word's hash that marks a code: four or more characters with a digit among them."""
-as_int = cast(Callable[[Any], int], np.int64)
-"""Make a kernel's `int` of a narrow or unsigned number, which numba's ``int()`` does not."""
 RARITY_STEPS = 16
 """A *rarity table* is a hash table that holds each term's rarity in one byte, in 16ths."""
 _PRIOR_ROWS = 100

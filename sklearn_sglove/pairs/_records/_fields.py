@@ -19,14 +19,13 @@ from sklearn_sglove.pairs._base import (
     display_name,
     resolve_columns,
 )
-from sklearn_sglove.pairs._key_index import KeyIndex, entries_of
+from sklearn_sglove.pairs._key_index import KeyIndex, as_int, entries_of
 from sklearn_sglove.pairs._records._cells import (
     IS_CODE,
     JOINER,
     RARITY_STEPS,
     CellFeature,
     CellStore,
-    as_int,
     count_rarities,
     hash_trigrams,
     hash_words,

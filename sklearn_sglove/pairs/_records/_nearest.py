@@ -29,6 +29,7 @@ from sklearn_sglove.pairs._base import (
 from sklearn_sglove.pairs._key_index import (
     MAX_RUNS,
     KeyIndex,
+    as_int,
     entry,
     find_entries,
     is_among,
@@ -40,7 +41,6 @@ from sklearn_sglove.pairs._records._cells import (
     JOINER,
     CellFeature,
     CellStore,
-    as_int,
     hash_trigrams,
     hash_words,
     longest_row,
