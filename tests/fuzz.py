@@ -13,16 +13,15 @@ import struct
 import sys
 import tempfile
 import warnings
+import zipfile
 import zlib
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, WordVectors, datasets, io
-from sklearn_sglove._cli._cells import Column, convert
-from sklearn_sglove._cli._exports import read_export
-from sklearn_sglove._cli._sheets import read_sheet, read_unknown_sheet
-from sklearn_sglove._tables import parquet_bytes
+from sklearn_sglove._tables import ColumnFormat, TableFile, read_table, table_bytes
 from tests.datasets import test_irc, test_litbank
 from tests.io import test_conll, test_conllu, test_coreference_json, test_fasttext
 
@@ -39,11 +38,12 @@ REPORT = (
     '"b;\'=1",2,10:00 PM,"Mon, 15 Jan 2024 10:00 +01:00"\nTotal,2,,\n```\n'
 )
 RECORDS = r'{"id": 1, "text": "caf\u00e9"}|{"text": ["a", 2]}|{"id": {"a": null}}'
+SMALL = TableFile("", "csv", ["text"], [["café au lait", "=1"]], [1, 2])
 EXPECTED_WARNINGS = (
-    "repeats a word|compared as text|count as empty|as one row|is left out as|it is kept|"
-    "has rounded|lost an exponent|taken for the header|without its zeros"
+    "repeats a word|count as empty|as one row|is left out as|it is kept|"
+    "has rounded|lost an exponent|taken for the header|no saved result"
 )
-READERS = r"sklearn_sglove\.(io|datasets|cooccurrence|_cli|_files|_json|_headers|_tables|_storage)"
+READERS = r"sklearn_sglove\.(io|datasets|cooccurrence|_files|_tables|_storage)"
 HEX = "\\x{:02x}".format
 
 
@@ -80,8 +80,7 @@ def column(path):
 
 
 def parquet_column(folder):
-    columns = {"id": (int, [1, 2]), "text": (str, ["café au lait", None])}
-    (folder / "file").write_bytes(parquet_bytes(None, columns))
+    (folder / "file").write_bytes(table_bytes([SMALL], {"id": np.arange(2)}, "a.parquet"))
     return lambda: column(folder / "file")
 
 
@@ -119,21 +118,32 @@ def saved(folder):
     )
 
 
-def sheet(path):
-    table = read_sheet(str(path), ["id"], 2, "utf-8", None)
-    for name in table.header:
-        convert([Column(str(path), name, table.cells(name), table.lines, ";")], None, None)
+def table(*expected):
+    def read(path):
+        found = read_table(str(path), expected)
+        for name in filter(None, found.header):
+            values = found.values(name)
+            list(map(ColumnFormat.infer(values).parse, values))
+        for name in "out.csv", "out.json":
+            table_bytes([found], {"added": np.arange(found.n_rows)}, name)
+
+    return read
 
 
-def unknown_sheet(path):
-    table = read_unknown_sheet(str(path), [], "utf-8", None)
-    for name in filter(None, table.header):
-        convert([Column(str(path), name, table.cells(name), table.lines, ",")], None, None)
+def workbook(folder):
+    # The sheet is damaged before it is packed, or the archive's checksum would stop every trial.
+    with zipfile.ZipFile(BytesIO(table_bytes([SMALL], {}, "a.xlsx"))) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    (folder / "sheet").write_bytes(parts.pop("xl/worksheets/sheet1.xml"))
 
+    def read():
+        with zipfile.ZipFile(path := folder / "book.xlsx", "w") as book:
+            book.write(folder / "sheet", "xl/worksheets/sheet1.xml")
+            for name, content in parts.items():
+                book.writestr(name, content)
+        table()(path)
 
-def chat(path):
-    export = read_export(str(path), [["user"], ["text"]], "utf-8", None)
-    export.with_column("thread", range(len(export.sheet.rows)), None, escape=True)
+    return read
 
 
 def coreference(path):
@@ -173,9 +183,12 @@ PARSERS = {
     "conll-typed": text_file(test_conll.TYPED, coreference),
     "conllu": text_file(test_conllu.CONLLU, coreference),
     "coreference-json": text_file(test_coreference_json.JSON_LINES, coreference),
-    "csv": text_file(SHEET, sheet),
-    "csv-unknown": text_file(REPORT, unknown_sheet),
-    "chat": text_file('{"user": {"id": 1}, "text": ["a", {"text": "b"}]}\n{"text": "c"}\n', chat),
+    "csv": text_file(SHEET, table("id")),
+    "csv-unknown": text_file(REPORT, table()),
+    "workbook": workbook,
+    "chat": text_file(
+        '{"user": {"id": 1}, "text": ["a", {"text": "b"}]}\n{"text": "c"}\n', table()
+    ),
     "word-pairs": text_file("# c\nw1,w2,score\ncat,dog,7.5\na\tb\t1\n", datasets.load_word_pairs),
     "analogies": text_file(": part\na b c d\ne f g h\n", datasets.load_analogies),
     "irc": irc,

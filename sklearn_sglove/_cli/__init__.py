@@ -1,16 +1,19 @@
 """The command line: choose a command, and turn what goes wrong into one line and an exit code."""
 
 import argparse
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 from sklearn_sglove import __version__
-from sklearn_sglove._cli import _cluster, _label, _link, _queries, _thread, _train
+from sklearn_sglove._cli import _cluster, _link, _queries, _thread, _train
 from sklearn_sglove._cli._arguments import Parser
-from sklearn_sglove._cli._console import forgiving_stderr
-from sklearn_sglove._cli._piped import Copies
+from sklearn_sglove._cli._console import Copies, forgiving_stderr, say
 
 _EPILOG = """
 examples:
@@ -26,7 +29,7 @@ examples:
 A file named - is standard input, or after -o standard output.
 
 exit codes: 0 done, 1 bad input or failed output, 2 wrong usage, 130 interrupted,
-  141 the reader of the output went away
+  141 the reader of the output went away, 143 terminated
 """
 
 
@@ -40,36 +43,69 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     _train.add_command(commands)
     _queries.add_commands(commands)
-    _link.add_command(commands)
-    _label.add_command(commands)
+    _link.add_commands(commands)
     _cluster.add_command(commands)
     _thread.add_command(commands)
     return parser
 
 
+class _Terminated(KeyboardInterrupt):
+    """A signal, whose number is the argument, has asked the process to end."""
+
+
+@contextmanager
+def _clean_termination() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that drafts and temporary files are removed."""
+
+    def stop(number: int, _: Any) -> None:
+        if not isinstance(sys.exception(), _Terminated):  # Let the cleaning finish.
+            raise _Terminated(number)
+
+    def repeat(unraisable: Any) -> None:
+        # Python drops an exception in a finalizer, or in a callback of the compiler.
+        if isinstance(unraisable.exc_value, _Terminated):
+            threading.Timer(0.05, signal.raise_signal, unraisable.exc_value.args).start()
+        else:
+            hook(unraisable)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            hook, sys.unraisablehook = sys.unraisablehook, repeat
+            stack.callback(setattr, sys, "unraisablehook", hook)
+            for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+                if signal.getsignal(number) == signal.SIG_DFL:  # nohup has set another.
+                    stack.callback(signal.signal, number, signal.signal(number, stop))
+        yield
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit code."""
-    with forgiving_stderr(), Copies() as copies, warnings.catch_warnings():
+    """Run a command, and return its exit code. A bug of ours ends in a traceback."""
+    copies = Copies()
 
-        @cache  # A file's fault may be found each time that its column is read.
-        def say(kind: str, message: str) -> None:
-            print(f"sglove: {kind}:", *copies.as_given(message).split(), file=sys.stderr)
+    @cache  # A file's fault may be found each time that its column is read.
+    def report(kind: str, message: str) -> None:
+        say(" ".join([f"sglove: {kind}:", *copies.as_given(message).split()]))
 
+    with forgiving_stderr(), warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
-        warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
+        warnings.filterwarnings("ignore", ".* extension is not supported", module="openpyxl")
+        warnings.showwarning = lambda message, *_, **__: report("warning", str(message))
         try:
-            arguments = _parser().parse_args(argv)
-            copies.stand_in(arguments)
-            arguments.as_given = copies.as_given
-            arguments.run(arguments)
+            with _clean_termination(), copies:
+                arguments = _parser().parse_args(argv)
+                copies.stand_in(arguments)
+                arguments.as_given = copies.as_given
+                arguments.run(arguments)
+        except _Terminated as stop:
+            report("error", "terminated")
+            return 128 + int(stop.args[0])
         except KeyboardInterrupt:
-            say("error", "interrupted")
+            report("error", "interrupted")
             return 130
         except BrokenPipeError:
             # The reader, such as head, has had enough. This is how a shell reports that.
             return 141
-        except (ValueError, TypeError, OSError, KeyError, MemoryError) as error:
-            cause = error.args[0] if isinstance(error, KeyError) else error
-            say("error", str(cause) or repr(error))
+        except (ValueError, OSError, MemoryError) as error:
+            report("error", str(error) or repr(error))
             return 1
     return 0

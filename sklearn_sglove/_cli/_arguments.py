@@ -2,12 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
-from sklearn_sglove._cli._console import show
-from sklearn_sglove._cli._piped import STANDARD
-from sklearn_sglove._headers import DELIMITERS
+from sklearn_sglove._cli._console import STANDARD, say, show
+from sklearn_sglove._files import check_writable
+from sklearn_sglove._tables import DELIMITERS, check_format
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,7 +31,8 @@ class Parser(argparse.ArgumentParser):
             show(message)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"sglove: error: {message}. See '{self.prog} --help'.\n")
+        say(f"sglove: error: {message}. See '{self.prog} --help'.")
+        self.exit(2)
 
 
 def positive(text: str) -> int:
@@ -39,11 +40,6 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
     return int(text)
-
-
-def output_name(text: str) -> str | None:
-    """Convert an argument to the name of a file, or to None for standard output."""
-    return None if text == STANDARD else text
 
 
 def file_name(text: str) -> str:
@@ -86,19 +82,35 @@ def add_decode_error(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_delimiter(parser: argparse.ArgumentParser) -> None:
-    """Add the option for what separates the cells of a CSV file."""
-    parser.add_argument(
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options for what a table may leave open: its delimiter, numbers and dates."""
+    add = parser.add_argument
+    add(
         "--delimiter",
         type=lambda text: "\t" if text == "tab" else text,
         choices=list(DELIMITERS),
         metavar="MARK",
         help="',', ';', '|' or 'tab' (default: found from the file)",
     )
-
-
-def add_spellings(parser: argparse.ArgumentParser) -> None:
-    """Add the options for numbers and dates that can be read in two ways."""
-    add = parser.add_argument
     add("--decimal", choices=[".", ","], help="the decimal mark, where numbers leave it open")
     add("--dates", choices=["dmy", "mdy"], help="the order in dates that leave it open")
+
+
+def add_table_output(parser: argparse.ArgumentParser) -> None:
+    """Add the options of a command that writes a table. Standard output is the name None."""
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=lambda text: None if text == STANDARD else text,
+        help="a .csv, .tsv, .xlsx, .parquet, .json or .jsonl file (default: standard output)",
+    )
+    add_no_escape(parser)
+
+
+def check_table_output(arguments: argparse.Namespace, inputs: Iterable[Any]) -> None:
+    """Refuse an output that cannot be written, before any work is done."""
+    if arguments.output == "":  # As from a shell variable that is not set.
+        raise ValueError("--output is empty. Give it a name.")
+    if arguments.output is not None:
+        check_writable(arguments.output, filter(None, inputs))
+        check_format(arguments.output)

@@ -1,19 +1,25 @@
 """The command cluster."""
 
-import sys
 from argparse import Namespace
+from itertools import chain
 from typing import Any
 
 from sklearn_sglove import metrics, pairs
 from sklearn_sglove._cli import _arguments
-from sklearn_sglove._cli._cells import Column, as_labels, as_text, convert
-from sklearn_sglove._cli._console import verbosity, write_output
-from sklearn_sglove._cli._piped import InputName
-from sklearn_sglove._cli._sheets import Sheet, copy_bytes, read_sheet
-from sklearn_sglove._cli._tables import unused_name
-from sklearn_sglove._files import check_writable
-from sklearn_sglove._headers import key_of
+from sklearn_sglove._cli._console import InputName, say, verbosity, write_output
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables import (
+    Ambiguous,
+    ColumnFormat,
+    TableFile,
+    map_cells,
+    read_table,
+    table_bytes,
+)
 from sklearn_sglove.linking import LeftLinkClusterer
+
+# The kinds of column that the model compares as quantities.
+_MEASURED = {"integer": "numbers", "number": "numbers", "date": "dates", "clock": "times"}
 
 
 def add_command(commands: Any) -> None:
@@ -21,7 +27,7 @@ def add_command(commands: Any) -> None:
     parser = _arguments.add_command(
         commands,
         "cluster",
-        "learn from a labelled CSV file, and add a column of clusters to another",
+        "learn from a labelled table, and add a column of clusters to another",
         "labelled.csv new.csv --label customer --ignore id -o clustered.csv",
         "labelled.csv new.csv --label customer --candidates phone postcode -o clustered.csv",
         "threads.csv chat.csv --label thread --group channel --window 100",
@@ -32,78 +38,99 @@ def add_command(commands: Any) -> None:
     add("labelled", type=InputName, help="rows with known clusters; an empty label means unknown")
     add("new", type=InputName, help="the rows to cluster, with the same columns")
     add("--label", required=True, metavar="COLUMN", help="the known clusters")
-    add(
-        "-o",
-        "--output",
-        type=_arguments.output_name,
-        help="the file to write (default: standard output)",
-    )
+    _arguments.add_table_output(parser)
     add("--group", metavar="COLUMN", help="cluster the rows of each value apart")
     add("--ignore", **columns, help="columns not to compare, such as row numbers")
     add("--text", **columns, help="columns to compare as text, whatever they look like")
     add("--candidates", **columns, help="compare only rows that agree on one of these")
     add("--window", type=_arguments.positive, help="compare with this many earlier rows")
     add("--hidden-units", type=int, default=0, help="to learn interactions (default: 0)")
-    _arguments.add_delimiter(parser)
-    _arguments.add_spellings(parser)
-    _arguments.add_no_escape(parser)
+    _arguments.add_table_options(parser)
     _arguments.add_fit_options(parser)
 
 
-def _read(arguments: Namespace) -> tuple[Sheet, Sheet, list[str]]:
-    """Return the two tables, and the names of the columns that the model sees."""
-    options = arguments.encoding, arguments.delimiter
-    labelled = read_sheet(arguments.labelled, [arguments.label], 2, *options)
-    left_out = set(map(labelled.find, [arguments.label, *arguments.ignore]))
-    names = [name for k, name in enumerate(labelled.header) if name and k not in left_out]
-    if not set(map(key_of, names)) - {key_of(arguments.group or "")}:
-        raise ValueError(f"{labelled.path} has no column left to compare.")
-    return labelled, read_sheet(arguments.new, names, len(names), *options), names
+def _read(path: str, expected: list[str], arguments: Namespace) -> TableFile:
+    table = read_table(path, expected, arguments.encoding, arguments.delimiter)
+    if not table.n_rows:
+        raise ValueError(f"{path} has no rows under its header.")
+    return table
 
 
-def _records(sheets: list[Sheet], names: list[str], arguments: Namespace) -> list[list[Any]]:
-    """Return each sheet's rows as dicts of numbers, times, strings and None."""
-    textual = {sheets[0].find(name) for name in [*arguments.text, arguments.group] if name}
-    converted = []
-    for name in names:
-        columns = [Column(s.path, name, s.cells(name), s.lines, s.delimiter) for s in sheets]
-        if sheets[0].find(name) in textual:
-            converted.append([as_text(column.cells) for column in columns])
-        else:
-            converted.append(convert(columns, arguments.decimal, arguments.dates))
-    return [
-        [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-        for columns in zip(*converted, strict=True)
+def _column(tables: list[TableFile], name: str, arguments: Namespace) -> list[list[Any]]:
+    """Return one column of each file: as numbers or times if all cells are such, or as text."""
+    columns = [table.values(name) for table in tables]
+    shared = ColumnFormat.infer(list(chain(*columns)))
+    formats = [
+        table.format_of(values, shared, arguments.decimal, arguments.dates)
+        for table, values in zip(tables, columns, strict=True)
     ]
+    parsed = [map_cells(each.parse, values) for each, values in zip(formats, columns, strict=True)]
+    if shared.kind in _MEASURED and not any(isinstance(cell, str) for cell in chain(*parsed)):
+        return parsed
+    for table, cells in zip(tables, parsed, strict=True):
+        table.warn_of_ambiguity(name, cells)
+    own = [_MEASURED.get(ColumnFormat.infer(values).kind) for values in columns]
+    if usual := _MEASURED.get(shared.kind) or (shared.kind == "mixed" and (own[0] or own[1])):
+        _warn_of_strays(tables, name, parsed, usual)
+    spelled = (map_cells(each.spell, values) for each, values in zip(formats, columns, strict=True))
+    return [[str(text) or None for text in texts] for texts in spelled]
+
+
+def _warn_of_strays(
+    tables: list[TableFile], name: str, parsed: list[list[Any]], usual: str
+) -> None:
+    """Name the first cell that keeps a column from being compared as numbers or times."""
+    for table, cells in zip(tables, parsed, strict=True):
+        for row, cell in enumerate(cells):
+            is_odd = isinstance(cell, str) or isinstance(cell, int | float) != (usual == "numbers")
+            if is_odd and cell is not None and not isinstance(cell, Ambiguous):
+                warn(
+                    f"{table.place(row)}: {table.texts(name)[row]!r} is unlike the {usual} in the "
+                    f"column {name!r}, so all of it is compared as text. Correct the cell, or name "
+                    "the column after --text."
+                )
+                return
 
 
 def _cluster(arguments: Namespace) -> None:
-    known: Any
-    if arguments.output:
-        check_writable(arguments.output, inputs=[arguments.labelled, arguments.new])
-    labelled, new, names = _read(arguments)
-    X, X_new = _records([labelled, new], names, arguments)
-    group, *keys = (
-        name and labelled.header[labelled.find(name)]
-        for name in [arguments.group, *arguments.candidates]
+    _arguments.check_table_output(arguments, [arguments.labelled, arguments.new])
+    label = arguments.label
+    expected = [label, *arguments.ignore, *arguments.text, *arguments.candidates]
+    labelled = _read(arguments.labelled, expected, arguments)
+    left_out = set(map(labelled.name_of, [label, *arguments.ignore]))
+    names = [name for name in labelled.header if name and name not in left_out]
+    group = arguments.group and labelled.name_of(arguments.group)
+    if not set(names) - {group}:
+        raise ValueError(f"{labelled.path} has no column left to compare.")
+    new = _read(arguments.new, names, arguments)
+    tables, textual = [labelled, new], {group, *map(labelled.name_of, arguments.text)}
+    columns = [
+        [table.ids(name, are_codes=True) for table in tables]
+        if name in textual
+        else _column(tables, name, arguments)
+        for name in names
+    ]
+    X, X_new = (
+        [dict(zip(names, row, strict=True)) for row in zip(*of_file, strict=True)]
+        for of_file in zip(*columns, strict=True)
     )
     model = LeftLinkClusterer(
         window=arguments.window,
-        candidates=[pairs.Same(name) for name in keys],
+        candidates=[pairs.Same(labelled.name_of(name)) for name in arguments.candidates],
         hidden_units=arguments.hidden_units,
         group_column=group,
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
         verbose=verbosity(arguments),
-    ).fit(X, as_labels(labelled.cells(arguments.label)))
+    ).fit(X, labelled.ids(label))
     labels = model.predict(X_new) if group else model.cluster(X_new)
 
-    header, path = [*new.header, unused_name("cluster", new.header)], arguments.output or None
-    rows = ([*row, str(label)] for row, label in zip(new.rows, labels, strict=True))
-    write_output(copy_bytes([header, *rows], new, path, not arguments.no_escape), path)
+    data = table_bytes([new], {"cluster": labels}, arguments.output, escape=not arguments.no_escape)
+    write_output(data, arguments.output)
     if not arguments.quiet:
         summary = f"{len(labels):,} rows in {len(set(labels)):,} clusters"
-        if new.has(arguments.label) and any(known := as_labels(new.cells(arguments.label))):
-            score = metrics.conll_f1_score(known, labels, groups=group and new.cells(group))
-            summary += f"; CoNLL F1 {score:.3f} against the column {arguments.label!r}"
-        print(summary, file=sys.stderr)
+        known: Any = new.ids(label) if new.has(label) else []
+        if any(known):
+            score = metrics.conll_f1_score(known, labels, groups=group and new.texts(group))
+            summary += f"; CoNLL F1 {score:.3f} against the column {label!r}"
+        say(summary)

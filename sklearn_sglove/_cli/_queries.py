@@ -1,7 +1,6 @@
 """The commands similar, recommend and evaluate, which ask vectors that are in a file."""
 
 import re
-import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -14,9 +13,9 @@ from sklearn_sglove._cli._arguments import (
     add_no_escape,
     positive,
 )
-from sklearn_sglove._cli._console import show_rows
-from sklearn_sglove._cli._piped import InputName
+from sklearn_sglove._cli._console import InputName, show_rows
 from sklearn_sglove._files import read_short_lines
+from sklearn_sglove._runtime import warn
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
 
 
@@ -84,6 +83,11 @@ def _read(arguments: Namespace) -> WordVectors:
 def _similar(arguments: Namespace) -> None:
     vectors = _read(arguments)
     query = [_as_stored(word, vectors) for word in arguments.words]
+    for word in query:
+        try:
+            vectors[word]
+        except KeyError as error:
+            raise ValueError(error.args[0]) from None
     found = vectors.most_similar(query, arguments.n)
     show_rows([(word, f"{score:.3f}") for word, score in found], escape=not arguments.no_escape)
 
@@ -92,8 +96,7 @@ def _recommend(arguments: Namespace) -> None:
     vectors, among = _read(arguments), None
     basket = [_as_stored(item, vectors) for item in arguments.items]
     if unknown := [item for item in basket if item not in vectors]:
-        message = f"These items are not in {arguments.vectors}, and are skipped: {unknown!r:.200}."
-        warnings.warn(message, UserWarning, stacklevel=2)
+        warn(f"These items are not in {arguments.vectors}, and are skipped: {unknown!r:.200}.")
     if arguments.among is not None:
         lines = read_short_lines(arguments.among, arguments.encoding, arguments.decode_error)
         among = [_as_stored(line.strip(), vectors) for line in lines]

@@ -2,9 +2,8 @@
 
 import os
 import re
-import sys
 import tempfile
-import warnings
+import unicodedata
 from argparse import ArgumentTypeError, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +16,11 @@ from sklearn_sglove._cli._arguments import (
     add_fit_options,
     positive,
 )
-from sklearn_sglove._cli._console import verbosity, write_output
-from sklearn_sglove._cli._orders import read_baskets
-from sklearn_sglove._cli._piped import STANDARD, InputName
-from sklearn_sglove._files import check_writable
-from sklearn_sglove.cooccurrence import CooccurrenceVectorizer
+from sklearn_sglove._cli._console import STANDARD, InputName, say, verbosity, write_output
+from sklearn_sglove._files import check_writable, uncompressed_name
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables import ColumnFormat, read_table
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, baskets
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
 from sklearn_sglove.io import FORMATS
 
@@ -29,6 +28,16 @@ _SUFFIXES = {".bin": "word2vec-binary", ".sglove": "sglove"}
 _SUBWORDS = "3-6"
 # GloVe splits bytes, so a no-break space is part of a word.
 _GLOVE_TOKEN = r"[^ \t\r\n]+"
+# The options that have no meaning for baskets, with the value that means "not given".
+_FOR_TEXT = {
+    "window": None,
+    "document": "line",
+    "subwords": None,
+    "phrases": False,
+    "pretokenized": False,
+    "memory": None,
+    "decode_error": "strict",
+}
 
 
 def add_command(commands: Any) -> None:
@@ -46,13 +55,9 @@ def add_command(commands: Any) -> None:
     parser.set_defaults(run=_train)
     parser.rewrite = _with_subword_lengths
     add = parser.add_argument
-    add("corpus", nargs="+", type=InputName, help="text, CSV, JSON or Parquet files, or folders")
+    add("corpus", nargs="+", type=InputName, help="text files, tables, or folders of them")
     add("--column", metavar="NAME", help="the column or field that holds the texts, or the items")
-    add(
-        "--by",
-        metavar="NAME",
-        help="for CSV or Parquet order lines: the column that makes a basket",
-    )
+    add("--by", metavar="NAME", help="for a table of order lines: the column that makes a basket")
     add("-o", "--output", required=True, help="the file to write")
     add(
         "--format",
@@ -134,11 +139,9 @@ def _fit(
     if fixed + counting.most_bytes() <= memory:
         return model.fit(counting.to_memory(corpus)).word_vectors_
     if fixed > memory:
-        warnings.warn(
+        warn(
             f"The words and their vectors alone need about {fixed / 1e9:.1f}G, which is more than "
-            "--memory. Raise --min-count, or lower --max-words or --components.",
-            UserWarning,
-            stacklevel=2,
+            "--memory. Raise --min-count, or lower --max-words or --components."
         )
     # Beside the output, since the system's temporary folder may itself be in memory.
     with tempfile.TemporaryDirectory(prefix=".sglove-", dir=Path(output).parent) as folder:
@@ -153,7 +156,7 @@ def _train(arguments: Namespace) -> None:
             n_words = _train_to(os.path.join(folder, "vectors"), arguments)
             write_output(Path(folder, "vectors").read_bytes(), None)
     if not arguments.quiet:
-        print(f"Wrote {n_words:,} vectors to {arguments.output}", file=sys.stderr)
+        say(f"Wrote {n_words:,} vectors to {arguments.output}")
 
 
 def _train_to(path: str, arguments: Namespace) -> int:
@@ -165,20 +168,18 @@ def _train_to(path: str, arguments: Namespace) -> int:
         decode_error=arguments.decode_error,
     )
     check_writable(path, inputs=corpus.files)
-    name = re.sub(r"\.(gz|bz2|xz)$", "", arguments.output.lower())
+    name = uncompressed_name(arguments.output).lower()
     format = arguments.format or _SUFFIXES.get(Path(name).suffix, "word2vec")
     if arguments.subwords and format != "sglove":
-        message = (
+        warn(
             f"The {format} format cannot hold subwords, so {arguments.output} will have no vectors "
             "for unknown words. To keep them, write a .sglove file."
         )
-        warnings.warn(message, UserWarning, stacklevel=2)
     if arguments.by is not None and format != "sglove":
-        message = (
+        warn(
             f"The {format} format cannot hold how popular the items are, so recommendations from "
             f"{arguments.output} will be worse. To keep that, write a .sglove file."
         )
-        warnings.warn(message, UserWarning, stacklevel=2)
     common = {"n_jobs": arguments.jobs, "verbose": verbosity(arguments)}
     vectorizer = CooccurrenceVectorizer(
         window=arguments.window or 10,
@@ -200,10 +201,49 @@ def _train_to(path: str, arguments: Namespace) -> int:
             window="document", weighting="size", min_count=1, min_df=arguments.min_count or 1
         )
         words = model.fit(
-            vectorizer.fit_transform(read_baskets(corpus.files, arguments))
+            vectorizer.fit_transform(_read_baskets(corpus.files, arguments))
         ).word_vectors_
     if format == "sglove":
         words.save(path)
     else:
         io.write_vectors(words, path, format=format)
     return len(words)
+
+
+def _read_baskets(files: list[Path], arguments: Namespace) -> list[list[Any]]:
+    """Return the items of each group, as text. A group may go on in another file."""
+    if not arguments.column:
+        raise ValueError("--by needs --column, which names the column of items.")
+    for name, default in _FOR_TEXT.items():
+        if getattr(arguments, name) != default:
+            raise ValueError(f"--{name.replace('_', '-')} is for text, and does not go with --by.")
+    by, column, lines = arguments.by, arguments.column, []
+    for file in files:
+        table = read_table(str(file), [by, column], arguments.encoding)
+        if table.name_of(by) == table.name_of(column):
+            raise ValueError("--by and --column must name two different columns.")
+        items = table.ids(column, are_codes=True)
+        pairs = zip(table.texts(column), items, strict=True)
+        if skipped := sorted({text for text, item in pairs if text and item is None}):
+            warn(f"{file}: {skipped[:5]} in the column {column!r} count as missing items.")
+        lines += [{by: a, column: b} for a, b in zip(table.ids(by), items, strict=True)]
+    if not lines:
+        raise ValueError(f"There are no order lines in {', '.join(map(str, files))}.")
+    if not any(line[column] for line in lines):
+        raise ValueError(f"The column {column!r} of {files[0]} is empty.")
+    for name in by, column:
+        _warn_of_spellings({line[name] for line in lines}, name)
+    return baskets(lines, by, column)
+
+
+def _warn_of_spellings(ids: set[str | None], column: str) -> None:
+    """Name two ids that differ only in their case, or in how a number is written."""
+    first: dict[str, str] = {}
+    for text in sorted(filter(None, ids)):
+        key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if first.setdefault(key := ColumnFormat().spell(key) or key, text) != text:
+            warn(
+                f"The column {column!r} has both {first[key]!r} and {text!r}, which count as two. "
+                "If they are one, spell them alike."
+            )
+            return

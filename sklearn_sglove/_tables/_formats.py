@@ -157,6 +157,15 @@ class ColumnFormat(Stored):
         """Return the format for a later column, which may tell the order if the fit had none."""
         return self if self.order else replace(self, order=self.infer(column).order)
 
+    def for_part(self, column: Sequence[Any], **options: Any) -> Self:
+        """Return the format with the decimal mark and the order of one file's part of the column.
+
+        The options are those of `infer`.
+        """
+        own = self if self.kind == "text" else self.infer(column, **options)
+        decimal = options.get("decimal") or own.decimal
+        return replace(self, decimal=decimal, order=options.get("order") or own.order)
+
     def is_missing(self, cell: Any) -> bool:
         """Tell whether a cell is blank, or only stands in for a value, as N/A and 000-0000 do."""
         if not isinstance(cell, str):

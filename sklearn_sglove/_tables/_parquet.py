@@ -1,29 +1,22 @@
 """Read and write Parquet files, with pyarrow or else polars."""
 
+import datetime as dt
 import io
-import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
+from sklearn_sglove._tables._table_file import TableFile, cell_value, typed_cell
+
 # Rows read at a time. polars decodes a row group anew for each slice, so its slices are larger.
 _BATCH_ROWS = 1024
 _SLICE_ROWS = 65_536
-
-
-def names_parquet(path: str | None) -> bool:
-    """Tell whether a name asks for Parquet."""
-    return (path or "").lower().endswith((".parquet", ".pq"))
-
-
-def is_parquet(path: str) -> bool:
-    """Tell whether a file starts as Parquet does."""
-    if not os.path.isfile(path):  # A pipe can be read only once.
-        return False
-    with open(path, "rb") as file:
-        head = file.read(5)
-    return head == b"PAR1\x15" or (head[:4] == b"PAR1" and names_parquet(path))
+# How the two libraries name the floats that are narrower than Python's.
+_NARROW_FLOATS = {r"\b(halffloat|Float16)\b": np.float16, r"\b(float|Float32)\b": np.float32}
 
 
 def parquet_library(path: str) -> Any:
@@ -47,16 +40,6 @@ def _reading(path: str) -> Iterator[tuple[Any, Any]]:
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
 
 
-def read_parquet(path: str) -> tuple[Any, list[str], list[list[Any]]]:
-    """Return a file's frame, the names of its columns, and their cells as Python values."""
-    with _reading(path) as (library, file):
-        if library.__name__ == "polars":
-            frame = library.read_parquet(file)
-            return frame, frame.columns, [each.to_list() for each in frame.get_columns()]
-        frame = library.parquet.ParquetFile(file).read()
-        return frame, frame.column_names, [each.to_pylist() for each in frame.columns]
-
-
 def parquet_names(path: str) -> list[str]:
     """Return the names of a file's columns, without reading its rows."""
     with _reading(path) as (library, file):
@@ -65,18 +48,51 @@ def parquet_names(path: str) -> list[str]:
         return list(library.parquet.ParquetFile(file).schema_arrow.names)
 
 
-def parquet_cells(path: str, name: str) -> Iterator[Any]:
-    """Yield the cells of one column as Python values, reading some rows at a time."""
+def parquet_column(path: str, name: str) -> Iterator[Any]:
+    """Yield the values of one column, reading some rows at a time."""
     with _reading(path) as (library, file):
         if library.__name__ == "polars":
             frame = library.scan_parquet(path, glob=False)
             column = frame.select(library.nth(list(frame.collect_schema()).index(name)))
             for start in range(0, frame.select(library.len()).collect().item(), _SLICE_ROWS):
-                yield from column.slice(start, _SLICE_ROWS).collect().to_series().to_list()
+                yield from _values(column.slice(start, _SLICE_ROWS).collect().to_series())
             return
         reader = library.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         for batch in reader.iter_batches(_BATCH_ROWS, columns=[name], use_threads=False):
-            yield from batch.column(name).to_pylist()
+            yield from _values(batch.column(name))
+
+
+def read_parquet(path: str) -> TableFile:
+    """Read a whole table."""
+    with _reading(path) as (library, file):
+        if library.__name__ == "polars":
+            frame = library.read_parquet(file)
+            names, arrays = frame.columns, frame.get_columns()
+        else:
+            frame = library.parquet.ParquetFile(file).read()
+            names, arrays = frame.column_names, frame.columns
+        columns = [list(map(typed_cell, _values(array))) for array in arrays]
+    return TableFile(path, "parquet", names, columns, range(1, len(frame) + 1), original=frame)
+
+
+def _values(array: Any) -> list[Any]:
+    is_arrow = hasattr(array, "to_pylist")
+    values: list[Any] = array.to_pylist() if is_arrow else array.to_list()
+    for name, narrow in _NARROW_FLOATS.items():
+        if re.search(name, str(array.type if is_arrow else array.dtype)):
+            with np.errstate(over="ignore"):
+                values = _shortest(values, narrow)
+    return values
+
+
+def _shortest(value: Any, narrow: Any) -> Any:
+    """Give a narrow float its own digits back: 19.99, and not 19.989999771118164."""
+    if isinstance(value, list):
+        return [_shortest(each, narrow) for each in value]
+    if isinstance(value, dict):
+        return {name: _shortest(each, narrow) for name, each in value.items()}
+    is_narrow = isinstance(value, float) and float(narrow(value)) == value
+    return float(str(narrow(value))) if is_narrow else value
 
 
 def stack_frames(frames: Sequence[Any], names: Sequence[list[str]]) -> Any:
@@ -95,16 +111,35 @@ def stack_frames(frames: Sequence[Any], names: Sequence[list[str]]) -> Any:
     return None
 
 
-def parquet_bytes(frame: Any, columns: Mapping[str, tuple[type, Sequence[Any]]]) -> bytes:
-    """Return the file of a frame, which may be None, with columns of str, int or float added."""
+def parquet_bytes(columns: Mapping[str, Sequence[str] | np.ndarray], frame: Any = None) -> bytes:
+    """Return the file of some columns of cells or numbers, after those of a frame."""
     library, file = parquet_library(""), io.BytesIO()
+    for name, cells in columns.items():
+        values, is_text = (cells, False) if isinstance(cells, np.ndarray) else _one_type(cells)
+        if library.__name__ == "polars":
+            series = library.Series(name, values, library.String if is_text else None)
+            frame = series.to_frame() if frame is None else frame.hstack([series])
+        else:
+            array = library.array(values, library.string() if is_text else None)
+            frame = (
+                library.table({name: array}) if frame is None else frame.append_column(name, array)
+            )
     if library.__name__ == "polars":
-        added = [library.Series(name, cells, dtype=kind) for name, (kind, cells) in columns.items()]
-        (library.DataFrame(added) if frame is None else frame.hstack(added)).write_parquet(file)
-        return file.getvalue()
-    types = {str: library.string(), int: library.int64(), float: library.float64()}
-    for name, (kind, cells) in columns.items():
-        array = library.array(cells, types[kind])
-        frame = library.table({name: array}) if frame is None else frame.append_column(name, array)
-    library.parquet.write_table(frame, file)
+        frame.write_parquet(file)
+    else:
+        library.parquet.write_table(frame, file)
     return file.getvalue()
+
+
+def _one_type(cells: Sequence[str]) -> tuple[list[Any], bool]:
+    """Return the cells' values if one type holds them all exactly, and else their texts."""
+    values = [cell_value(cell) if cell else None for cell in cells]
+    types = set(map(type, values)) - {type(None)}
+    largest = max((abs(value) for value in values if type(value) is int), default=0)
+    if types == {int, float} and largest < 2**53:
+        return [None if value is None else float(value) for value in values], False
+    is_simple = len(types) == 1 and types < {bool, int, float, dt.date, dt.datetime, dt.time}
+    if is_simple and largest < 2**63 and not any(getattr(v, "tzinfo", None) for v in values):
+        return values, False
+    # JSON can hold half of an emoji, which UTF-8 cannot.
+    return [cell.encode(errors="backslashreplace").decode() or None for cell in cells], True

@@ -1,4 +1,4 @@
-"""Cut a text file between its documents, and read a range of its bytes."""
+"""Cut a text file between its documents, and read its bytes by lines or in large blocks."""
 
 import codecs
 import io
@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sklearn_sglove._files import checked_lines, file_encoding
+from sklearn_sglove._files import checked_lines, file_encoding, open_bytes
 
 # In these, a line end is never part of another character, and no byte depends on an earlier line.
-_PLAIN_ENCODINGS = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
+_PLAIN_ENCODINGS = re.compile(r"utf-8(-sig)?|ascii|iso8859-\d+|cp125\d")
 LINE_END = re.compile(rb"\n|\r(?=[^\n])")
 # Where bad bytes are ignored, a carriage return may turn out to be followed by a newline.
 NEWLINE = re.compile(rb"\n")
@@ -28,10 +28,10 @@ class Range(NamedTuple):
     stop: int
 
 
-def plain_encoding(head: bytes, encoding: str) -> str | None:
-    """Return the encoding of a file that starts so, if its lines can be decoded one by one."""
-    encoding = file_encoding(head, encoding).removesuffix("-sig")
-    return encoding if _PLAIN_ENCODINGS.fullmatch(encoding) else None
+def has_plain_lines(path: str, encoding: str) -> bool:
+    """Tell whether a file's lines can be found in its bytes, and decoded one by one."""
+    with open_bytes(path) as file:
+        return _PLAIN_ENCODINGS.fullmatch(file_encoding(file.peek(4), encoding)) is not None
 
 
 def find_cut(path: str, within: Range, end: re.Pattern[bytes]) -> int | None:
@@ -60,16 +60,20 @@ class _Limited(io.RawIOBase):
 
 
 @contextmanager
-def open_range(path: str, part: Range, encoding: str) -> Iterator[tuple[Any, str]]:
-    """Open a range to read its bytes, without a byte-order mark. Also give their encoding."""
-    with open(path, "rb", buffering=0) as file:
+def _open(path: str, part: Range | None, encoding: str) -> Iterator[tuple[Any, str]]:
+    """Open a range, or with None a whole file, after any byte-order mark. Give its encoding too."""
+    with open_bytes(path) as file:
+        head = file.peek(4)
+        encoding = file_encoding(head, encoding).removesuffix("-sig")
+        n_skipped = len(file.read(len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)))
+        if part is None:
+            yield file, encoding
+            return
         if os.fstat(file.fileno()).st_size < part.stop:
             raise ValueError(f"{path} has become shorter since its reading began.")
-        head = file.read(4)
-        start = max(part.start, len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8))
-        file.seek(start)
+        start = file.seek(max(part.start, n_skipped))
         with io.BufferedReader(_Limited(file, part.stop - start), _BLOCK) as limited:
-            yield limited, file_encoding(head, encoding).removesuffix("-sig")
+            yield limited, encoding
 
 
 def range_lines(
@@ -77,7 +81,7 @@ def range_lines(
 ) -> Iterator[str]:
     """Yield the lines of a range, as `read_lines` does those of a file."""
     with (
-        open_range(path, part, encoding) as (file, encoding),
+        _open(path, part, encoding) as (file, encoding),
         io.TextIOWrapper(file, encoding, errors) as text,
     ):
         yield from checked_lines(text, path, limit, first_line)
@@ -91,3 +95,43 @@ def line_at(path: str, position: int) -> int:
             number += block.count(b"\n") + block.count(b"\r") - (last + block).count(b"\r\n")
             last = block[-1:] * (block[-1:] == b"\r")
     return number
+
+
+def read_blocks(
+    path: str, part: Range | None, encoding: str, errors: str, size: int
+) -> Iterator[bytes | list[str]]:
+    """Yield about `size` bytes of lines at a time, with no step in Python for each line.
+
+    ASCII stays bytes, in which each line ends in a newline. Other lines come without their ends.
+    """
+    with _open(path, part, encoding) as (file, encoding):
+        for block in _whole_lines(file, size):
+            if block.isascii():
+                if b"\r" in block:
+                    block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                yield block if block.endswith(b"\n") else block + b"\n"
+            elif text := block.decode(encoding, errors):
+                if "\r" in text:
+                    text = text.replace("\r\n", "\n").replace("\r", "\n")
+                lines = text.split("\n")
+                del block, text
+                yield lines if lines[-1] else lines[:-1]
+
+
+def _whole_lines(file: Any, size: int) -> Iterator[bytes]:
+    waiting: list[bytes | memoryview] = []
+    while block := file.read(size):
+        end = block.rfind(b"\n") + 1
+        if not end:
+            # A carriage return is a whole line end only if no newline follows it, not even after
+            # bytes that are ignored.
+            end = block.rfind(b"\r", 0, -1) + 1
+            while end and block[end] > 127:
+                end = block.rfind(b"\r", 0, end - 1) + 1
+        if end:
+            lines = b"".join([*waiting, memoryview(block)[:end]])
+            waiting, block = [], block[end:]
+            yield lines
+        waiting.append(block)
+    if rest := b"".join(waiting):
+        yield rest

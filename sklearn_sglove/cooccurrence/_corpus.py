@@ -1,22 +1,37 @@
 """Text files as a corpus that can be read again and again."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, pairwise, starmap
 from pathlib import Path
 from typing import Any, ClassVar
 
-from sklearn_sglove._files import PathLike, check_decoding
+from sklearn_sglove._files import PathLike, check_decoding, is_compressed, read_lines, undecodable
 from sklearn_sglove._storage import Maybe, Stored, stored
-from sklearn_sglove.cooccurrence._blocks import has_blocks, read_blocks
-from sklearn_sglove.cooccurrence._byte_ranges import Range, find_cut
-from sklearn_sglove.cooccurrence._corpus_files import (
-    check_plain,
-    document_end,
+from sklearn_sglove._tables import (
+    PIECE,
+    binary_format,
+    describe_table,
+    is_null,
+    json_column,
+    listed,
+    place_in,
     read_column,
-    read_plain,
-    read_range,
+    read_head,
+    text_format,
+)
+from sklearn_sglove.cooccurrence._byte_ranges import (
+    LINE_END,
+    NEWLINE,
+    RECORD_END,
+    Range,
+    find_cut,
+    has_plain_lines,
+    line_at,
+    range_lines,
+    read_blocks,
 )
 
 # What Spark and Dask leave beside the parts of a table.
@@ -29,8 +44,8 @@ _LARGE_FILE = 1 << 20
 class TextCorpus(Stored):
     """The documents in text files or tables, read from disk each time that it is iterated.
 
-    Text files may be compressed with gzip, bzip2 or xz, and have any line ends. A byte-order mark
-    overrides `encoding`.
+    A text file may have any line ends, and is decompressed if its name ends in .gz, .bz2 or .xz. A
+    byte-order mark overrides `encoding`.
 
     Parameters
     ----------
@@ -38,7 +53,7 @@ class TextCorpus(Stored):
         Files and folders. A folder stands for all the files below it, in order of their names,
         except hidden ones.
     column : str, default=None
-        The column of CSV, TSV or Parquet files, or the field of JSON records, that holds the
+        The column of CSV, TSV, Parquet or .xlsx files, or the field of JSON records, that holds the
         documents. Each row is one document: a text, a list of tokens, or empty where the cell is
         missing. With None, a file in such a format is refused when it is read. With ``""``, it is
         read as plain text. See :doc:`/corpora`.
@@ -89,11 +104,6 @@ class TextCorpus(Stored):
         if not self.files:
             raise ValueError(f"There are no files in {list(map(str, given))}.")
 
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        # Version 1 read every file as plain text.
-        return {**state, "column": ""} if version == 1 else super()._upgrade(state, version)
-
     def __repr__(self) -> str:
         return f"<TextCorpus of {len(self.files):,} files>"
 
@@ -106,15 +116,76 @@ class TextCorpus(Stored):
         return list(zip(map(str, self.files), ranges, strict=True))
 
     def _read(self, path: str, part: Range | None) -> Iterator[Any]:
-        decoding = self.encoding, self.decode_error
         if part is not None:
-            return read_range(path, part, self.column, *decoding)
+            return self._read_range(path, part)
         if self.column:
-            return read_column(path, self.column, *decoding)
-        lines = read_plain(path, *decoding, check=self.column is None)
+            format, cells = read_column(path, self.column, self.encoding, self.decode_error)
+            return cells if format in ("csv", "excel") else self._documents(cells, path, format)
+        lines = self._plain_lines(path)
         if self.document == "file":
             return iter(["".join(lines)])
         return (line.removesuffix("\n") for line in lines)
+
+    def _plain_lines(self, path: str) -> Iterator[str]:
+        """Return the lines of a file. Refuse a table, unless it is asked for as plain text."""
+        lines = read_lines(path, self.encoding, self.decode_error)
+        head = None if binary_format(path) else read_head(lines)
+        if (head is None or self.column is None) and (table := describe_table(path, head)):
+            plain = ' To read it as plain text all the same, use column="" (--column=).'
+            raise ValueError(
+                f"{path} is {table[0]}. Name the column of texts with column=... (--column on the "
+                f"command line). It has {listed(table[1])}.{plain * bool(head)}"
+            )
+        return chain(head or (), lines)
+
+    def _read_range(self, path: str, part: Range) -> Iterator[Any]:
+        decoding = self.encoding, self.decode_error
+
+        def documents(first_line: int) -> Iterator[Any]:
+            if not self.column:
+                lines = range_lines(path, part, *decoding, first_line)
+                return (line.removesuffix("\n") for line in lines)
+            pieces = range_lines(path, part, *decoding, first_line, PIECE)
+            whole = read_lines(path, *decoding, limit=PIECE)
+            cells = json_column(pieces, path, self.column, first_line, whole)
+            return self._documents(cells, path, "jsonl")
+
+        if not self.column:
+            self._plain_lines(path)  # It refuses a table.
+        try:
+            yield from documents(1)
+        except ValueError as error:
+            # Only an error is worth counting the earlier lines for.
+            try:
+                deque(documents(line_at(path, part.start)), 0)
+            except ValueError as placed:
+                raise placed from None
+            raise error
+
+    def _documents(self, cells: Iterable[tuple[int, Any]], path: str, format: str) -> Iterator[Any]:
+        """Yield each numbered value as a text or a list of tokens."""
+
+        def text(value: Any) -> str:
+            if isinstance(value, list | tuple | dict):
+                raise ValueError(
+                    f"{place_in(path, format, number)}: the cell holds nested values. A document "
+                    "is a text or a flat list of tokens, so put those in a column of their own."
+                )
+            if isinstance(value, bytes):
+                try:
+                    return value.decode(self.encoding, self.decode_error)
+                except UnicodeDecodeError as error:
+                    place = place_in(path, format, number)
+                    raise undecodable(place, error, self.encoding) from None
+            return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+        for number, cell in cells:  # noqa: B007
+            if isinstance(cell, str):
+                yield cell
+            elif isinstance(cell, list):
+                yield [t if type(t) in (str, int) else text(t) for t in cell if not is_null(t)]
+            else:
+                yield "" if is_null(cell) else text(cell)
 
     def _blocks(self, size: int) -> Iterator[bytes | Iterable[Any]]:
         """Yield the documents as `read_blocks` does, or else as iterators of any length."""
@@ -123,10 +194,9 @@ class TextCorpus(Stored):
                 yield chain.from_iterable(starmap(self._read, list(sources)))
                 continue
             for path, part in sources:
-                decoding = self.encoding, self.decode_error
-                check_plain(path, *decoding, check=self.column is None)
+                self._plain_lines(path)  # It refuses a table.
                 try:
-                    yield from read_blocks(path, part, *decoding, size)
+                    yield from read_blocks(path, part, self.encoding, self.decode_error, size)
                 except UnicodeDecodeError:
                     # Reading by lines names the place.
                     deque(self._read(path, part), 0)
@@ -135,7 +205,7 @@ class TextCorpus(Stored):
     def _has_blocks(self, path: str) -> bool:
         if self.column or self.document == "file" or not os.path.isfile(path):
             return False
-        return os.path.getsize(path) >= _LARGE_FILE and has_blocks(path, self.encoding)
+        return os.path.getsize(path) >= _LARGE_FILE and has_plain_lines(path, self.encoding)
 
     def _split(self, n_parts: int) -> list["TextCorpus"]:
         """Return at most `n_parts` corpora of like size, which hold the documents in order."""
@@ -156,13 +226,20 @@ class TextCorpus(Stored):
 
     def _cuts(self, path: str, marks: list[int]) -> list[int]:
         """Return a place where a document starts between each two marks that have one."""
-        if self.document == "file":
-            return []
-        end = document_end(path, self.column, self.encoding, self.decode_error)
-        if end is None:
+        if not (end := self._document_end(path)):
             return []
         cuts = (find_cut(path, Range(*within), end) for within in pairwise(marks))
         return [cut for cut in cuts if cut is not None and cut < marks[-1]]
+
+    def _document_end(self, path: str) -> re.Pattern[bytes] | None:
+        """Return the bytes after which a file may be cut, or None if it must be read whole."""
+        is_whole = self.document == "file" or is_compressed(path) or binary_format(path)
+        if is_whole or not has_plain_lines(path, self.encoding):
+            return None
+        if not self.column:
+            return NEWLINE if self.decode_error == "ignore" else LINE_END
+        head = read_head(read_lines(path, self.encoding, self.decode_error, limit=PIECE))
+        return RECORD_END if text_format(path, head) == "jsonl" else None
 
     def _part(self, sources: list[tuple[str, Range | None]]) -> "TextCorpus":
         part = object.__new__(TextCorpus)

@@ -2,13 +2,13 @@
 
 import json
 import reprlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._json_records import BadRecordError, json_records
+from sklearn_sglove._tables import json_records, unique_fields
 from sklearn_sglove.io._coref_document import (
     CorefDocument,
     Line,
@@ -28,17 +28,7 @@ _TEXTS = "clusters_token_text", "clusters_text_mentions", "clusters_strings"
 # These say again what the clusters say, so they are wrong once the clusters are replaced.
 _DERIVED = *_TEXTS, "word_clusters", "head2span", "clusters_char_offsets", "clusters_char_text"
 _NO_SPEAKER = "", "-", "_"
-
-
-def _record(pairs: list[tuple[str, Any]]) -> Record:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise BadRecordError(f"the field {name[:60]!r} is there twice")
-    return record
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_record)
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_fields)
 
 
 def _is_list(value: Any, *kinds: type) -> bool:

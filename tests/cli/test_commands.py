@@ -1,39 +1,26 @@
 import csv
 import io
 import random
-import subprocess
+import runpy
 import sys
 
 import pytest
 
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, WordVectors
-from sklearn_sglove._cli import _parser, main
+from sklearn_sglove._cli import main
 from sklearn_sglove.cooccurrence._counting import PairPass
 
 from ..reference import topic_texts
+from .common import LABELLED, NEW, SHOPS
 
-SHOPS = ["Alder Books", "Birch Cafe", "Cedar Tools", "Dune Sports", "Elm Dental", "Fir Motors"]
-LABELLED = "row,name,sales,shop\n" + "".join(
-    f"{k},{SHOPS[k % 6]}{' Ltd' * (k // 6 % 2)},{k % 6 * 10}.5,s{k % 6}\n" for k in range(24)
-)
-NEW = "name,sales\nGorse Toys,7.5\n=Hazel Inn,90.5\nGorse Toys Ltd,7.5\n"
+CORPUS = topic_texts(0)[0]
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "corpus.txt").write_text("\n".join(topic_texts(0)[0]))
+@pytest.fixture(autouse=True)
+def files(run, tmp_path):
+    (tmp_path / "corpus.txt").write_text("\n".join(CORPUS))
     (tmp_path / "labelled.csv").write_text(LABELLED)
     (tmp_path / "new.csv").write_text(NEW)
-
-    def run(command):
-        try:
-            code = main(command.split())
-        except SystemExit as stop:
-            code = stop.code
-        return code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize("output", ["v.txt", "v.bin.gz", "v.sglove", "v --format glove"])
@@ -53,7 +40,7 @@ def test_train_then_ask_and_evaluate(run, tmp_path, output):
 
 
 def test_train_on_a_column(run, tmp_path):
-    rows = "".join(f"label{k % 2},{text}\n" for k, text in enumerate(topic_texts(0)[0]))
+    rows = "".join(f"label{k % 2},{text}\n" for k, text in enumerate(CORPUS))
     (tmp_path / "table.csv").write_text("label,text\n" + rows)
     code, _, err = run("train table.csv -o column.txt -q")
     assert code == 1
@@ -78,10 +65,13 @@ def test_train_on_a_column(run, tmp_path):
         ("--subwords -- corpus.txt", (3, 6)),
     ],
 )
-def test_subwords_takes_a_range_and_never_a_file(run, tmp_path, arguments, lengths):
-    (tmp_path / "2024-01").mkdir()
-    parsed = _parser().parse_args(f"train -o v {arguments}".split())
-    assert (parsed.subwords, len(parsed.corpus)) == (lengths, 1)
+def test_subwords_takes_a_range_and_never_a_file(run, tmp_path, monkeypatch, arguments, lengths):
+    def stop(model, X):
+        raise ValueError(f"subwords {model.subwords}")
+
+    (tmp_path / "2024-01").write_text("\n".join(CORPUS))
+    monkeypatch.setattr(SimplerGloVe, "fit", stop)
+    assert run(f"train -o v.sglove {arguments}")[2] == f"sglove: error: subwords {lengths}\n"
 
 
 def test_subwords_answer_for_unknown_words_only_in_our_format(run):
@@ -147,8 +137,8 @@ def test_cluster_scores_a_file_that_has_labels(run):
         ("train corpus.txt -o v -q --min-count 999", 1, "removes every word"),
         ("similar corpus.txt cat", 1, "line 1"),
         ("similar absent cat", 1, "No such file"),
-        ("cluster labelled.csv new.csv --label nope", 1, "['nope']"),
-        ("cluster labelled.csv new.csv --label shop", 1, "['row']"),
+        ("cluster labelled.csv new.csv --label nope", 1, "no column 'nope'"),
+        ("cluster labelled.csv new.csv --label shop", 1, "no column 'row'"),
         ("cluster labelled.csv new.csv --label shop --ignore nope", 1, "no column 'nope'"),
         ("cluster labelled.csv new.csv --label shop --ignore row name sales", 1, "no column left"),
     ],
@@ -182,9 +172,23 @@ def test_help_has_examples(run, command):
     assert f"examples:\n  sglove {command}" in out
 
 
-def test_the_package_runs_as_a_module():
-    command = [sys.executable, "-m", "sklearn_sglove", "--version"]
-    assert subprocess.check_output(command, text=True).startswith("sglove 0.")
+def test_the_package_runs_as_a_module(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", "similar", "absent", "cat"])
+    monkeypatch.delitem(sys.modules, "sklearn_sglove.__main__", raising=False)
+    with pytest.raises(SystemExit, match="1"):
+        runpy.run_module("sklearn_sglove", run_name="__main__")
+    assert capsys.readouterr().err.startswith("sglove: error: ")
+
+
+@pytest.mark.parametrize("bug", [TypeError, KeyError])
+def test_a_bug_is_not_reported_as_bad_input(run, monkeypatch, bug):
+    def fail(*_):
+        raise bug("ours")
+
+    WordVectors(["a", "b"], [[1], [2]]).save("v.sglove")
+    monkeypatch.setattr(WordVectors, "most_similar", fail)
+    with pytest.raises(bug, match="ours"):
+        run("similar v.sglove a")
 
 
 @pytest.mark.parametrize(("name", "is_text"), [("v.bin.txt", True), ("V.BIN", False)])
@@ -202,13 +206,14 @@ def test_train_beyond_memory_gives_the_same_vectors_and_leaves_no_files(
     tmp_path, monkeypatch, capsys
 ):
     (tmp_path / "corpus.txt").write_text("cats chase mice\ndogs chase cats\n" * 9)
+    before = [path.name for path in tmp_path.iterdir()]
     train = ["train", str(tmp_path / "corpus.txt"), "--seed", "0", "-o"]
     assert main([*train, str(tmp_path / "a")]) == 0
     monkeypatch.delattr(PairPass, "to_memory")
     assert main([*train, str(tmp_path / "b"), "--memory", "0.1GB"]) == 0
     assert "more than --memory" in capsys.readouterr().err
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "corpus.txt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*before, "a", "b"])
 
 
 def test_train_on_orders_then_recommend(tmp_path, capsys):
@@ -236,7 +241,12 @@ def test_train_on_orders_then_recommend(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("items", "code", "message"),
-    [(["jam", "JAM"], 0, "both 'JAM' and 'jam'"), (["", ""], 1, "'item' of")],
+    [
+        (["jam", "JAM"], 0, "both 'JAM' and 'jam'"),
+        (["12", "12.0"], 0, "both '12' and '12.0'"),
+        (["jam", "#N/A", "tea"], 0, "['#N/A'] in the column 'item' count as missing"),
+        (["", ""], 1, "'item' of"),
+    ],
 )
 def test_items_that_are_spelt_twice_or_missing_are_named(run, tmp_path, items, code, message):
     (tmp_path / "orders.csv").write_text("order,item\n" + "".join(f"1,{each}\n" for each in items))

@@ -5,17 +5,16 @@ from pathlib import Path
 import pytest
 
 from sklearn_sglove import RecordLinker
-from sklearn_sglove._cli._label import side_by_side
 
-from .linking import NAMES, ROWS, read, write
+from .common import NAMES, ROWS, read, write
 
 
 @pytest.fixture
 def label(run, monkeypatch):
-    def label(replies, files="all.csv"):
+    def label(replies, files="all.csv", pairs="answers.csv"):
         stdin = io.StringIO(replies) if isinstance(replies, str) else replies
         monkeypatch.setattr(sys, "stdin", stdin)
-        return run(f"label {files} --pairs answers.csv")
+        return run(f"label {files} --pairs {pairs}")
 
     return label
 
@@ -88,9 +87,33 @@ def test_another_file_is_not_taken_for_answers(label):
     assert read("answers.csv") == ROWS
 
 
-def test_cells_cannot_steer_the_terminal(monkeypatch):
+def test_cells_cannot_steer_the_terminal(label, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    shown = side_by_side(["a\x07", "b"], ("\x1b[2Jx\x9b", "long " * 20), ("\u202ey\r", "東京"))
+    rows = [{"a\x07": "\x1b[2Jx\x9b", "b": "long " * 20}, {"a\x07": "\u202ey\r", "b": "東京"}]
+    write("two.csv", [row | {"name": "Alder Books"} for row in rows])
+    shown = label("f\n", "two.csv")[1]
     assert all(line.isprintable() and len(line) <= 60 for line in shown.split("\n"))
     assert r"\x1b[2Jx\x9b" in shown
     assert shown.count("long") == 20
+
+
+@pytest.mark.parametrize("pairs", ["a.xlsx", "a.jsonl", "a.parquet", "a.csv.gz"])
+def test_answers_are_kept_in_the_format_of_their_name(label, link, pairs):
+    if library := {"a.xlsx": "openpyxl", "a.parquet": "pyarrow"}.get(pairs):
+        pytest.importorskip(library)
+    write("few.csv", ROWS[:3])
+    for replies in "y\n", "y\n":
+        assert label(replies, "few.csv", pairs)[0] == 0
+    assert len(set(link("few.csv"))) > 1
+    assert len(set(link(f"few.csv --pairs {pairs}"))) == 1
+
+
+def test_other_sheets_beside_the_answers_are_not_overwritten(label):
+    openpyxl = pytest.importorskip("openpyxl")
+    label("f\n", pairs="a.xlsx")
+    book = openpyxl.load_workbook("a.xlsx")
+    book.create_sheet("Notes").append(["ask Ann"])
+    book.save("a.xlsx")
+    code, _, error = label("y\n", pairs="a.xlsx")
+    assert (code, "several sheets" in error) == (1, True)
+    assert openpyxl.load_workbook("a.xlsx")["Notes"]["A1"].value == "ask Ann"

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from ..records import f1, partition
-from .linking import NAMES, ROWS, TRUTH, read, rows_of, write, write_answers
+from sklearn_sglove import RecordLinker
+
+from ..records import f1
+from .common import NAMES, ROWS, TRUTH, read, rows_of, write, write_answers
 
 
 def test_the_output_is_the_input_with_clusters(link, monkeypatch):
@@ -108,36 +110,18 @@ def test_a_title_is_skipped_aloud(run, start, warning):
     assert warning in error
 
 
-@pytest.mark.parametrize("library", ["pyarrow", "polars"])
-def test_parquet_keeps_types_and_means_the_same_rows(run, link, monkeypatch, library):
-    polars = pytest.importorskip("polars")
-    pytest.importorskip(library)
-    if library == "polars":
-        monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    frame = polars.read_csv("all.csv", try_parse_dates=True)
-    frame.write_parquet("all.parquet")
-    frame[:50].write_parquet("a.parquet")
-    frame[50:].rename({"name": "Name"}).write_parquet("b.parquet")
-    ids = link("all.csv --state s")
-    assert "0 are new" in run("link all.parquet --state s -o out.parquet")[2].split("; ")[-1][:9]
-    output = polars.read_parquet("out.parquet")
-    assert output[NAMES].equals(frame)
-    assert output["cluster"].to_list() == list(map(int, ids))
-    assert run("link a.parquet b.parquet --duplicates-within -o out.parquet")[0] == 0
-    assert polars.read_parquet("out.parquet")[NAMES].equals(frame)
-    assert run("link all.csv -o out.parquet")[0] == 0
-    output = polars.read_parquet("out.parquet")
-    assert output["phone"].to_list() == [row["phone"] or None for row in ROWS]
-    assert partition(output["cluster"]) == partition(ids)
-    Path("cut.parquet").write_bytes(Path("all.parquet").read_bytes()[:-20])
-    assert "cannot be read as Parquet" in run("link cut.parquet")[2]
+def test_each_file_has_its_own_order_of_dates_and_decimal_mark(run, monkeypatch):
+    def stop(model, X, *_):
+        raise ValueError([(row["day"], row["sum"]) for row in X])
 
-
-def test_parquet_without_a_library(run, monkeypatch):
-    for name in "pyarrow.parquet", "polars":
-        monkeypatch.setitem(sys.modules, name, None)
-    Path("in.parquet").write_bytes(b"PAR1\x15")
-    for options in "in.parquet", "all.csv -o out.parquet":
-        code, _, error = run(f"link {options} --state s")
-        assert (code, Path("s").exists()) == (1, False)
-        assert "pip install pyarrow" in error
+    monkeypatch.setattr(RecordLinker, "fit", stop)
+    Path("us.csv").write_text('day,sum\n04/03/2020,"1,234"\n12/25/2020,0.5')
+    Path("de.csv").write_text("day;sum\n03.04.2020;1.234\n25.12.2020;0,5")
+    Path("open.csv").write_text("day;sum\n03/04/2020;1,234")
+    assert str([("2020-04-03", "1234"), ("2020-12-25", "0.5")] * 2) in run("link us.csv de.csv")[2]
+    error = run("link us.csv open.csv")[2]
+    assert "('03/04/2020', '1,234')]" in error
+    assert "open.csv, line 2: '03/04/2020' in the column 'day' may be" in error
+    assert ("--dates" in error, "--decimal" in error) == (True, True)
+    error = run("link open.csv --dates mdy --decimal ,")[2]
+    assert error == "sglove: error: [('2020-03-04', '1.234')]\n"

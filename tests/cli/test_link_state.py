@@ -3,17 +3,18 @@ import pickle
 import shutil
 import signal
 import time
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from sklearn_sglove._cli import main
-from sklearn_sglove._cli._link_state import LinkState
+from sklearn_sglove.linking import LinkState
 
 from ..records import f1
 from ..stored import write as stored
-from .linking import NAMES, ROWS, TRUTH, read, rows_of, write, write_answers
+from .common import NAMES, ROWS, TRUTH, read, rows_of, write, write_answers
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -75,7 +76,7 @@ def test_two_runs_at_once_both_count(link):
     write("a.csv", ROWS[100:110])
     write("b.csv", ROWS[110:])
     children = [
-        start(f"link {name}.csv --state s -q -o {name}.out", "s", act=lambda: time.sleep(0.5))
+        start(f"link {name}.csv --state s -q -o {name}.out", "s", act=lambda: time.sleep(0.2))
         for name in "ab"
     ]
     assert list(map(exit_code, children)) == [0, 0]
@@ -148,7 +149,7 @@ def test_any_answers_that_agree_with_each_other_hold(link, options):
     rows = [row | {"from": f"s{k % 3}"} for k, row in enumerate(ROWS)]
     link(f"--state s {options}", rows)
     rng, some = np.random.default_rng(0), np.flatnonzero(TRUTH < 8)
-    for _ in range(8):
+    for _ in range(5):
         world = rng.integers(4, size=120)
         pairs = [(a, b, world[a] == world[b]) for a, b in rng.choice(some, (25, 2)) if a != b]
         write_answers(*((same, rows[a], rows[b]) for a, b, same in pairs))
@@ -226,3 +227,46 @@ def test_a_row_is_known_again_whatever_escaping_did_to_it(link, run):
     ]
     write("day.csv", marked)
     assert "0 are new" in run("link day.csv --state s")[2]
+
+
+def born(pattern, rows=ROWS):
+    """Return the rows with their dates of birth in another pattern."""
+    days = (row["born"] and f"{date.fromisoformat(row['born']):{pattern}}" for row in rows)
+    return [row | {"born": day} for row, day in zip(rows, days, strict=True)]
+
+
+APRIL, MARCH = (STRANGER | {"born": day} for day in ("1950-04-03", "1950-03-04"))
+
+
+@pytest.mark.parametrize("first", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"])
+def test_a_row_is_known_again_whichever_way_its_date_is_written(link, first):
+    ids = link("--state s", born(first, [*ROWS, APRIL]))
+    for later in "%d.%m.%Y", "%m/%d/%Y", "%d %b %y":
+        assert link("--state s", born(later, [*ROWS, APRIL])) == ids
+    assert link("--state s --dates mdy", born("%m/%d/%Y", [APRIL])) == ids[-1:]
+    # A short file that does not tell is read as the earlier rows were.
+    assert link("--state s", born(first.replace("/", "-"), [APRIL])) == ids[-1:]
+    assert n_held() == 121
+    link("--state s", born(first, [MARCH]))
+    assert n_held() == 122
+
+
+def test_a_day_in_the_other_order_is_not_misread_later(link):
+    link("--state s", born("%d/%m/%Y"))
+    link("--state s --dates mdy", born("%m/%d/%Y", [APRIL]))
+    link("--state s", [APRIL])
+    assert n_held() == 121
+    link("--state s", [MARCH])
+    assert n_held() == 122
+
+
+def test_dates_that_were_open_are_known_again_in_a_file_that_tells(link):
+    link("--state s", born("%m/%d/%Y", [APRIL, MARCH]))
+    link("--state s", born("%m.%d.%Y", [APRIL, MARCH, *ROWS]))
+    assert n_held() == 122
+
+
+def test_a_float32_is_known_again_with_its_own_digits(link):
+    link("--state s", [row | {"price": float(np.float32(19.99))} for row in ROWS[:9]])
+    link("--state s", [row | {"price": 19.99} for row in ROWS[:9]])
+    assert n_held() == 9

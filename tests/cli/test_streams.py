@@ -2,15 +2,18 @@
 
 import io
 import os
+import signal
 import sys
+import tempfile
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from sklearn_sglove import WordVectors
 
-from .test_commands import LABELLED, NEW
+from .common import LABELLED, NEW
 
 COMMANDS = [
     "--help",
@@ -83,6 +86,68 @@ def test_a_reader_that_goes_away_is_no_success(run, monkeypatch, command):
     with broken_pipe() as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
         assert run(command) == (141, "", "")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
+def test_a_full_device_gives_an_error_and_no_summary(run, monkeypatch):
+    # Closing the stream would fail, as Python's own exit would, if it still held the output.
+    with open("/dev/full", "w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        code, _, error = run("thread chat.csv")
+    assert (code, error.startswith("sglove: error"), "threads" in error) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "thread odd.csv",
+        "thread odd.json",
+        "link odd.csv",
+        "cluster odd.csv odd.csv --label user",
+        "link odd.csv --state 'a\x1b[2J'",
+        "link 'a\x1b[2J/b'",
+        "link odd.csv '--\x1b[2J'",
+        "train odd.csv --column text --pretokenized --keep-case --min-count 1 -q -o -",
+    ],
+)
+def test_nothing_steers_the_terminal(run, monkeypatch, command):
+    odd = "\x1b[2J\x07\x9b\u202e"
+    Path("odd.csv").write_text(f'user,text\nann,"{odd} hi\rho"\nann,hi\nbob,so\n', "utf-8")
+    Path("odd.json").write_text('{"user": "a", "text": "\\u001b[2J\x9b\u202e"}', "utf-8")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", terminal := Terminal(io.BytesIO(), "utf-8"))
+        error = run(command)[2]
+    shown = terminal.buffer.getvalue().decode().replace(os.linesep, "") + error.replace("\n", "")
+    assert shown.isprintable()
+    assert "1b[2J" in shown
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize("in_finalizer", [False, True])
+def test_a_signal_leaves_no_copy_and_no_draft(run, monkeypatch, tmp_path, name, in_finalizer):
+    number, held = getattr(signal, name), []
+
+    class Finalizer:
+        def __del__(self):
+            signal.raise_signal(number)
+
+    def send(_):
+        held.extend(path for path in tmp_path.rglob("*") if path.is_file())
+        Finalizer() if in_finalizer else signal.raise_signal(number)
+        time.sleep(30)
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(os, "fsync", send)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("chat.csv").read_bytes())))
+    before, handler = set(tmp_path.rglob("*")), signal.signal(number, signal.SIG_DFL)
+    try:
+        assert run("thread - -o out.csv") == (128 + number, "", "sglove: error: terminated\n")
+        assert signal.getsignal(number) == signal.SIG_DFL
+    finally:
+        signal.signal(number, handler)
+    assert len(set(held) - before) == 2
+    assert set(tmp_path.rglob("*")) == before
 
 
 def test_the_work_goes_on_without_standard_error(run, monkeypatch):

@@ -1,23 +1,12 @@
 import csv
 import io
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
 from sklearn_sglove._cli import main
 
-CHAT = [
-    ("U1", "does anyone know why my wifi keeps dropping?", "2024-03-15 10:00"),
-    ("U2", "how can I resize a partition?", "2024-03-15 10:00"),
-    ("U3", "<@U1> which card do you have?", "2024-03-15 10:01"),
-    ("U4", "<@U2> use gparted, from a live disk", "2024-03-15 10:01"),
-    ("U1", "<@U3> an intel one", "2024-03-15 10:01"),
-    ("U2", "<@U4> thanks", "2024-03-15 10:03"),
-]
-THREADS = [0, 1, 0, 1, 0, 1]
+from .common import CHAT, THREADS
 
 
 def as_csv(rows, header=("user", "text", "time"), delimiter=","):
@@ -86,7 +75,7 @@ def test_json_keeps_its_form(run):
     assert list(map(json.loads, run(lines)[1].splitlines())) == expected
     assert json.loads(run(json.dumps(objects, indent=1))[1]) == expected
     odd = '{"user": 7, "text": "\\ud83d", "n": 1.10'
-    assert run(odd + "}\n{ }")[1] == odd + ', "thread": 0}\n{"thread": 1}\n'
+    assert run(odd + "}\n{ }")[1] == odd + ', "thread": 0}\n{"thread": 1 }\n'
 
 
 def test_text_stays_text(run):
@@ -99,7 +88,7 @@ def test_text_stays_text(run):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("", [], "no messages"),
+        ("", [], "is empty"),
         ("[]", [], "no messages"),
         ("a,text\n1,hi", [], "--speaker"),
         ("user,text\nann,", [], "--text"),
@@ -107,22 +96,13 @@ def test_text_stays_text(run):
         ("user,text\nann,hi", ["-o", "chat"], "it is an input"),
         (as_csv([*CHAT, ("U1", "hi", "soon")]), [], "line 8: 'soon'"),
         ("user,text,time\nann,hi,01/02/2024 10:00", [], "--dates"),
+        (as_csv([*CHAT, ("U1", "hi", "45366")]), [], "line 8: '45366'"),
+        ('{"user": "a", "text": "b", "user": "c"}', [], "'user' is there twice"),
         ('{"user": "a", "text": "b"}\n{"user"', [], "line 2"),
-        ('{"user": "a", "text": "b"}\n3', [], "line 2: a message must be"),
+        ('{"user": "a", "text": "b"}\n3', [], "line 2: expected a JSON record"),
     ],
 )
 def test_unusable_input(run, text, options, message):
     code, out, error = run(text, *options)
     assert (code, out) == (1, "")
     assert message in error
-
-
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
-def test_output_that_cannot_be_written_is_an_error(tmp_path):
-    (tmp_path / "chat.csv").write_text(as_csv(CHAT))
-    command = [sys.executable, "-m", "sklearn_sglove", "thread", str(tmp_path / "chat.csv")]
-    with open("/dev/full", "wb") as full:
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
-    assert done.returncode != 0
-    assert "sglove: error" in done.stderr
-    assert "threads" not in done.stderr

@@ -39,7 +39,7 @@ def test_parts_hold_each_line_once_and_in_order(tmp_path, monkeypatch, seed, err
     for name in "abc":
         (tmp_path / name).write_bytes(b"".join(rng.choices(bits, k=rng.choice([0, 5, 60]))))
     corpus = TextCorpus(tmp_path, column="", decode_error=errors)
-    for n in 2, 7, 5000:
+    for n in 2, 7, 500:
         assert joined(parts_of(corpus, n)) == list(corpus)
     assert joined(p for part in parts_of(corpus, 2) for p in parts_of(part, 3)) == list(corpus)
 

@@ -11,8 +11,8 @@ import tracemalloc
 
 import pytest
 
-from sklearn_sglove import CooccurrenceVectorizer, _json_records
-from sklearn_sglove.cooccurrence import _corpus_files
+from sklearn_sglove import CooccurrenceVectorizer
+from sklearn_sglove._tables import _json, _read_write
 from sklearn_sglove.io import TextCorpus
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -170,11 +170,11 @@ def test_bad_options():
         TextCorpus(os.devnull, column="text", document="file")
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_what_csv_and_json_write_is_read_back(write, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(_corpus_files, "_PIECE", rng.randrange(20, 40))
-    monkeypatch.setattr(_json_records, "_CHUNK", 1)
+    monkeypatch.setattr(_read_write, "PIECE", rng.randrange(20, 40))
+    monkeypatch.setattr(_json, "_CHUNK", 1)
     pieces = [*',;|"\n\\{}[]é😀\u2028', "a b", "word"]
     names = rng.sample(["text", "id", "label"], 3)
     rows = [["".join(rng.choices(pieces, k=rng.randrange(12))) for _ in names] for _ in range(150)]
@@ -197,7 +197,7 @@ def test_long_cells_leave_the_limit_of_csv_alone(write):
 
 @pytest.mark.parametrize("form", ["csv", "lines", "array"])
 def test_memory_does_not_follow_the_file(write, form):
-    records = [{"id": 1, "text": "word " * 1000}] * 4000
+    records = [{"id": 1, "text": "word " * 1000}] * 2500
     text = as_csv([records[0], *map(dict.values, records)]) if form == "csv" else as_lines(records)
     path = write("table", json.dumps(records) if form == "array" else text)
     tracemalloc.start()

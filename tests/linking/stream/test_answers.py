@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking import Answers, find_contradiction, obey_answers
+from sklearn_sglove.linking._stream._answers import Answers, find_contradiction
+from sklearn_sglove.linking._stream._cluster_stream import obey_answers
 
 YES, NO = True, False
 

@@ -1,13 +1,8 @@
-"""What the tests of link and label share."""
+"""What the tests of the commands share."""
 
 import csv
 import io
-import shlex
 from pathlib import Path
-
-import pytest
-
-from sklearn_sglove._cli import main
 
 from ..records import people
 
@@ -15,6 +10,20 @@ from ..records import people
 _PEOPLE, TRUTH = people(48, seed=6)
 ROWS = [{name: " ".join((cell or "").split()) for name, cell in row.items()} for row in _PEOPLE]
 NAMES = list(ROWS[0])
+SHOPS = ["Alder Books", "Birch Cafe", "Cedar Tools", "Dune Sports", "Elm Dental", "Fir Motors"]
+LABELLED = "row,name,sales,shop\n" + "".join(
+    f"{k},{SHOPS[k % 6]}{' Ltd' * (k // 6 % 2)},{k % 6 * 10}.5,s{k % 6}\n" for k in range(24)
+)
+NEW = "name,sales\nGorse Toys,7.5\n=Hazel Inn,90.5\nGorse Toys Ltd,7.5\n"
+CHAT = [
+    ("U1", "does anyone know why my wifi keeps dropping?", "2024-03-15 10:00"),
+    ("U2", "how can I resize a partition?", "2024-03-15 10:00"),
+    ("U3", "<@U1> which card do you have?", "2024-03-15 10:01"),
+    ("U4", "<@U2> use gparted, from a live disk", "2024-03-15 10:01"),
+    ("U1", "<@U3> an intel one", "2024-03-15 10:01"),
+    ("U2", "<@U4> thanks", "2024-03-15 10:03"),
+]
+THREADS = [0, 1, 0, 1, 0, 1]
 
 
 def write(path, rows):
@@ -42,31 +51,3 @@ def write_answers(*answers):
 
 def rows_of(person):
     return [k for k, each in enumerate(TRUTH) if each == person]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    write("all.csv", ROWS)
-
-    def run(command):
-        try:
-            code = main(shlex.split(command))
-        except SystemExit as stop:
-            code = stop.code
-        return code, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def link(run):
-    def link(options, rows=None):
-        """Link the rows, or else the files among the options, and return the ids."""
-        if rows is not None:
-            write("day.csv", rows)
-        code, _, error = run(f"link {'day.csv' * (rows is not None)} {options} -q -o out.csv")
-        assert code == 0, error
-        return [row["cluster"] for row in read("out.csv")]
-
-    return link

@@ -1,0 +1,275 @@
+"""Read JSON records one at a time, and write them: one to a line, or the members of an array."""
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from itertools import islice, repeat
+from typing import Any
+
+from sklearn_sglove._tables._header import MAX_LISTED, position_of, positions_of
+from sklearn_sglove._tables._table_file import NULL, TableFile, TypedCell, cell_value, typed_cell
+
+_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
+_START = re.compile(r'\s*(\[\s*)?(\{\s*\}[\s,]*)*\{\s*"[^"\n]*"\s*:')
+# Characters to read ahead, and in one record.
+_CHUNK = 1 << 16
+_MAX_RECORD = 100_000_000
+# A value that is cut off, as in "-Infinit" or "\ud83d\ude0", fails this near to the cut.
+_LONGEST_CUT = 16
+# Inner objects with more names than this are keyed by ids, and not by fields.
+_MAX_INNER_FIELDS = 50
+# An object becomes a tuple of pairs, in which a repeated name can still be seen.
+_PAIRS = json.JSONDecoder(object_pairs_hook=tuple)
+
+
+class _BadRecordError(ValueError):
+    """What a decoder's hook raises to refuse a record. The message is the cause alone."""
+
+
+def json_records(
+    pieces: Iterable[str], path: str, decoder: json.JSONDecoder, first_line: int = 1
+) -> Iterator[tuple[int, Any]]:
+    """Yield the line on which each record starts, and what `decoder` makes of the record."""
+    source = _Source(pieces, path, decoder, first_line)
+    while source.peek():
+        if not source.skip("["):
+            yield source.record()
+        elif not source.skip("]"):
+            yield source.record()
+            while not source.skip("]"):
+                if not source.skip(","):
+                    raise source.error("the array is cut off, or a comma is missing")
+                yield source.record()
+
+
+def looks_like_json(head: list[str]) -> bool:
+    """Tell whether the first lines of a file start a record, or an array of records."""
+    return _START.match("".join(head)) is not None
+
+
+def json_names(head: list[str]) -> list[str]:
+    """Return the fields of the records in the first lines of a file, as far as those are whole."""
+    names: dict[str, Any] = {}
+    with suppress(ValueError):
+        for _, record in islice(json_records(head, "", _PAIRS), 100):
+            names.update(record)
+    return list(names)
+
+
+def json_column(
+    pieces: Iterable[str],
+    path: str,
+    field: str,
+    first_line: int = 1,
+    whole: Iterable[str] | None = None,
+) -> Iterator[tuple[int, Any]]:
+    """Yield each record's line and its value of a field, which some record must have.
+
+    If `pieces` are only a part of the file, that record may be anywhere in the `whole`.
+    """
+    names: list[str] = []
+    found: list[int] = []
+    # Until the field turns up, the records are only counted: its name may be wrong.
+    others: dict[str, Any] = {}
+    n_waiting, is_present = 0, False
+    for line, record in json_records(pieces, path, _PAIRS, first_line):
+        if names != (names := [name for name, _ in record]):
+            found = positions_of(names, field)
+            if len(found) > 1:
+                position_of(names, field, f"{path}, line {line}")
+        if found and not is_present:
+            is_present = True
+            yield from repeat((line, None), n_waiting)
+        if is_present:
+            yield line, record[found[0]][1] if found else None
+        else:
+            n_waiting += 1
+            if len(others) <= MAX_LISTED:
+                others.update(dict.fromkeys(names))
+    if n_waiting and not is_present:
+        if whole is None:
+            position_of(list(others), field, path)
+        else:
+            next(json_column(whole, path, field))
+            yield from repeat((first_line, None), n_waiting)
+
+
+def read_json(pieces: Iterable[str], path: str, format: str) -> TableFile:
+    """Read a whole table. A field of an inner object is a column too, named as "author.id"."""
+    found = list(json_records(pieces, path, _ExactDecoder()))
+    inner = defaultdict[str, list[dict[str, Any]]](list)
+    for _, (record, _) in found:
+        for name, value in record.items():
+            if type(value) is dict:
+                inner[name].append(value)
+    fields = {name: _usual_fields(objects) for name, objects in inner.items()}
+    columns = defaultdict[str, dict[int, str]](dict)
+    for row, (line, (record, _)) in enumerate(found):
+        try:
+            for name, value in _flat(record, fields):
+                if row in columns[name]:
+                    raise ValueError(f"{path}, line {line}: the field {name!r} is there twice.")
+                columns[name][row] = _cell(value)
+        except RecursionError:
+            raise ValueError(f"{path}, line {line}: the record nests too deeply.") from None
+    lines, texts = [line for line, _ in found], [text for _, (_, text) in found]
+    return TableFile(path, format, list(columns), list(columns.values()), lines, original=texts)
+
+
+def json_record(names: Sequence[str], cells: Iterable[str], start: str = "{}") -> str:
+    """Return the text of a record with fields added at its end. The rest stays as it came."""
+    body = start[:-1].rstrip()
+    pairs = zip(names, map(cell_value, cells), strict=True)
+    fields = ", ".join(f"{_dumps(name)}: {_dumps(value)}" for name, value in pairs)
+    return f"{body}{', ' * bool(fields and body != '{')}{fields}{start[len(body) :]}"
+
+
+def json_text(records: Iterable[str], format: str) -> str:
+    """Return the texts of records as one array, or for "jsonl" one to a line."""
+    if format == "json":
+        return "[\n" + ",\n".join(records) + "\n]\n"
+    # No string holds a line end.
+    return "".join(re.sub(r"[\r\n]\s*", " ", record) + "\n" for record in records)
+
+
+class _ExactDecoder(json.JSONDecoder):
+    """Gives a record together with its text, and each number as a cell with its own digits."""
+
+    def __init__(self) -> None:
+        hooks: Any = dict.fromkeys(["parse_int", "parse_float", "parse_constant"], _number)
+        super().__init__(object_pairs_hook=unique_fields, **hooks)
+
+    def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
+        record, end = super().raw_decode(s, idx)
+        return (record, s[idx:end]), end
+
+
+def unique_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Make a decoded object, in which no name may come twice."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise _BadRecordError(f"the field {name[:60]!r} is there twice")
+    return record
+
+
+def _number(text: str) -> str:
+    """Return a number's cell. Its value is the text, where no float or 64-bit integer is exact."""
+    if len(text) < 21 and text.lstrip("-").isdigit() and abs(int(text)) < 2**63:
+        return typed_cell(int(text), text)
+    value = float(text)
+    is_exact = len(text) < 20 and math.isfinite(value) and Decimal(repr(value)) == Decimal(text)
+    return typed_cell(value if is_exact else text, text)
+
+
+def _usual_fields(objects: list[dict[str, Any]]) -> set[str]:
+    """Return the names in a field's inner objects that are worth a column each."""
+    counts = Counter(name for each in objects for name in each)
+    has_ids = len(counts) > _MAX_INNER_FIELDS
+    return {name for name, n in counts.items() if not has_ids or 2 * n > len(objects)}
+
+
+def _flat(record: dict[str, Any], fields: dict[str, set[str]]) -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if type(value) is not dict or not value:
+            yield name, None if value == {} else value
+            continue
+        yield from ((f"{name}.{key}", each) for key, each in value.items() if key in fields[name])
+        if rest := {key: each for key, each in value.items() if key not in fields[name]}:
+            yield name, rest
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return NULL if value is None else typed_cell(value, _dumps(value))
+
+
+def _dumps(value: Any) -> str:
+    """Return a value as JSON. Numbers that were read keep their digits, and times become texts."""
+    if type(value) is TypedCell or isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_dumps, value))}]"
+    if isinstance(value, dict):
+        fields = (f"{_dumps(str(name))}: {_dumps(each)}" for name, each in value.items())
+        return f"{{{', '.join(fields)}}}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "null" if math.isnan(value) else f'"{value}"'
+    return json.dumps(value, ensure_ascii=False, default=typed_cell)
+
+
+class _Source:
+    """A place in a JSON text, of which only a little more than one record is held."""
+
+    def __init__(
+        self, pieces: Iterable[str], path: str, decoder: json.JSONDecoder, first_line: int
+    ) -> None:
+        self._pieces, self._path, self._decoder = iter(pieces), path, decoder
+        self._text, self._at, self._line = "", 0, first_line
+
+    def error(self, cause: str) -> ValueError:
+        return ValueError(f"{self._path}, line {self._line}: {cause}.")
+
+    def peek(self) -> str:
+        """Move to the next character that is no space and return it, or "" at the end."""
+        while not (found := _NOT_SPACE.search(self._text, self._at)):
+            self._move(len(self._text))
+            if not self._read_more():
+                return ""
+        self._move(found.start())
+        return found[0]
+
+    def skip(self, mark: str) -> bool:
+        """Move past a mark if it comes next, and tell whether it did."""
+        is_next = self.peek() == mark
+        self._at += is_next
+        return is_next
+
+    def record(self) -> tuple[int, Any]:
+        """Read an object. Return the line on which it starts, and the object."""
+        if self.peek() != "{":
+            found = self._text[self._at : self._at + 20].partition("\n")[0]
+            raise self.error(
+                "expected a JSON record in braces, and found "
+                + (repr(found) if found else "the end of the file")
+            )
+        while True:
+            try:
+                record, end = self._decoder.raw_decode(self._text, self._at)
+                break
+            except json.JSONDecodeError as error:
+                is_cut = (
+                    error.msg.startswith("Unterm") or len(self._text) - error.pos < _LONGEST_CUT
+                )
+                if is_cut and len(self._text) - self._at > _MAX_RECORD:
+                    raise self.error(f"the record has over {_MAX_RECORD:,} characters") from None
+                if not (is_cut and self._read_more()):
+                    cause = re.sub("( starting)? at$", "", error.msg)
+                    raise self.error(f"the record is not valid JSON ({cause})") from None
+            except _BadRecordError as error:
+                raise self.error(str(error)) from None
+            except (ValueError, RecursionError):
+                raise self.error("the record nests too deeply, or a number is too long") from None
+        line = self._line
+        self._move(end)
+        return line, record
+
+    def _move(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _read_more(self) -> bool:
+        """Drop what was read, and at least double the rest, so that retries cost linear time."""
+        parts = [self._text[self._at :]]
+        wanted = max(len(parts[0]), _CHUNK)
+        for piece in self._pieces:
+            parts.append(piece)
+            if (wanted := wanted - len(piece)) <= 0:
+                break
+        self._text, self._at = "".join(parts), 0
+        return len(parts) > 1

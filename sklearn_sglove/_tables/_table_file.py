@@ -1,0 +1,200 @@
+"""A table as its file holds it: every cell's text, its type if it has one, and its place."""
+
+import datetime as dt
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
+
+from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat
+from sklearn_sglove._tables._header import (
+    NumberedRow,
+    name_key,
+    only_records,
+    position_of,
+    tidy,
+)
+from sklearn_sglove._tables._ids import factorize_labels
+from sklearn_sglove._tables._parsing import is_rounded
+
+_FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9][0-9]*(E[-+]0[0-9])?")
+# What `ColumnFormat` takes as it is. Any other value, such as a list, is read by its text.
+_SCALARS = {int, float, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta}
+
+
+class TypedCell(str):
+    """The text of a cell whose `value` is no text. A workbook also gives it a `number_format`."""
+
+    __slots__ = ("number_format", "value")
+    value: Any
+    number_format: str | None
+
+
+def typed_cell(value: Any, text: str | None = None, number_format: str | None = None) -> str:
+    """Return the cell that holds a value, with its usual text unless another is given."""
+    if type(value) is str and text is None:
+        return value
+    cell = TypedCell(_usual_text(value) if text is None else text)
+    cell.value, cell.number_format = value, number_format
+    return cell
+
+
+def _usual_text(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+NULL = typed_cell(None)
+
+
+def cell_value(cell: str) -> Any:
+    """Return the value of a `TypedCell`, and any other cell as it is."""
+    return cell.value if type(cell) is TypedCell else cell
+
+
+def place_in(path: str, format: str, number: Any) -> str:
+    """Return the start of a message about a line of a text file, or a row of another."""
+    return f"{path}, {'row' if format in ('parquet', 'excel') else 'line'} {number}"
+
+
+@dataclass
+class TableFile:
+    """The records of a file, with each cell as it came."""
+
+    path: str
+    format: str
+    """One of "csv", "json" (an array), "jsonl", "parquet" and "excel"."""
+    header: list[str]
+    columns: Sequence[Sequence[str] | dict[int, str]]
+    """JSON records may each have fields of their own, so there a column maps rows to cells."""
+    numbers: Sequence[Any]
+    """The line or row at which each record starts."""
+    delimiter: str = ","
+    needs_bom: bool = False
+    """Whether a copy in UTF-8 needs a byte-order mark, to open where the file did."""
+    original: Any = None
+    """For a copy in the same format: the frame, each JSON record's text, or the sheets' names."""
+
+    def __post_init__(self) -> None:
+        counts = Counter(filter(None, map(name_key, self.header)))
+        # JSON tells names apart by their case, as in ids.
+        if max(counts.values(), default=1) > 1 and not self.format.startswith("json"):
+            name = max(counts, key=counts.__getitem__)
+            raise ValueError(f"{self.path}: two columns are named {name!r}. Rename one.")
+
+    @classmethod
+    def from_rows(
+        cls, path: str, format: str, names: list[str], rows: Iterable[NumberedRow], **fields: Any
+    ) -> Self:
+        """Return the records among the `body_rows`, without columns that are wholly empty."""
+        body = [(number, row) for number, row in rows if any(map(str.strip, row))]
+        # A worksheet may have cells beyond its header.
+        width = max((len(row) for _, row in body), default=len(names))
+        names = [name.strip() for name in names] + [""] * (width - len(names))
+        for _, row in body:
+            row += [""] * (width - len(row))
+        body = only_records(body, lambda number: place_in(path, format, number))
+        columns = [[row[k] for _, row in body] for k in range(width)]
+        kept = [k for k in range(width) if names[k] or any(map(str.strip, columns[k]))]
+        numbers = [number for number, _ in body]
+        header = [names[k] for k in kept]
+        return cls(path, format, header, [columns[k] for k in kept], numbers, **fields)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of records."""
+        return len(self.numbers)
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(name_key, self.header))
+
+    def place(self, row: int) -> str:
+        """Return the start of a message about a record."""
+        return place_in(self.path, self.format, self.numbers[row])
+
+    def has(self, name: str) -> bool:
+        """Tell whether there is a column of this name, whatever its case and spacing."""
+        return name_key(name) in self._keys
+
+    def name_of(self, name: str) -> str:
+        """Return a column's name as the file spells it. It is an error if there is none."""
+        return self.header[position_of(self.header, name, self.path)]
+
+    def column(self, position: int) -> Sequence[str]:
+        """Return the cells of a column as they came."""
+        cells = self.columns[position]
+        return [cells.get(k, NULL) for k in range(self.n_rows)] if type(cells) is dict else cells
+
+    def cells(self, name: str) -> Sequence[str]:
+        """Return the cells of a named column as they came."""
+        return self.column(position_of(self.header, name, self.path))
+
+    def texts(self, name: str) -> list[str]:
+        """Return the cells of a column as `tidy` texts."""
+        texts = list(map(tidy, self.cells(name)))
+        rounded = [k for k, t in enumerate(texts) if "E+" in t and is_rounded(t)]
+        # A column that also has fractions holds measures, of which six digits are enough.
+        if rounded and not any(map(_FRACTION.fullmatch, texts)):
+            warn(
+                f"{self.place(rounded[0])}: {texts[rounded[0]]} in the column {name!r} looks like "
+                "a long identifier that a spreadsheet has rounded, so different ones may now be "
+                f"equal ({len(rounded):,} such cells). Export the column again as text."
+            )
+        return texts
+
+    def values(self, name: str) -> list[Any]:
+        """Like `texts`, but the numbers and times that the file stores as such keep their type."""
+        texts = self.texts(name)
+        if self.format == "csv":
+            return texts
+        pairs = zip(map(cell_value, self.cells(name)), texts, strict=True)
+        return [value if text and type(value) in _SCALARS else text for value, text in pairs]
+
+    def ids(self, name: str, *, are_codes: bool = False) -> list[str | None]:
+        """Return a column of ids, with None for each cell that would join unrelated rows.
+
+        Such a cell is a placeholder or a rounded number. So are -1 and NA, unless the ids
+        `are_codes`, of which the column tells whether NA is one.
+        """
+        texts = self.texts(name)
+        format = ColumnFormat.infer(texts)
+        ids = set(texts) if are_codes else set(factorize_labels(texts, name)[1]) - {"NA", "nan"}
+        ids = {t for t in ids if t.isdigit() or not (format.is_missing(t) or is_rounded(t))}
+        return [text if text in ids else None for text in texts]
+
+    def format_of(
+        self, values: list[Any], shared: ColumnFormat, decimal: str | None, order: str | None
+    ) -> ColumnFormat:
+        """Return a column's format in all files, with this file's decimal mark and order of dates.
+
+        `decimal` and `order` are the user's options.
+        """
+        # Files with decimal commas have another delimiter.
+        usual = "." if self.delimiter == "," else "?"
+        return shared.for_part(values, decimal=decimal, order=order, usual_decimal=usual)
+
+    def ambiguity(self, name: str, parsed: Iterable[Any]) -> str | None:
+        """Return a message about the first of a column's parsed cells that has two readings."""
+        for row, cell in enumerate(parsed):
+            if isinstance(cell, Ambiguous):
+                ways = (
+                    "--dates dmy or --dates mdy" if cell.is_date else "--decimal . or --decimal ,"
+                )
+                return f"{self.place(row)}: {cell.explain(name)} Say which with {ways}"
+        return None
+
+    def warn_of_ambiguity(self, name: str, parsed: Iterable[Any]) -> None:
+        """Say that a column has cells that stay as they are written, if it has."""
+        if message := self.ambiguity(name, parsed):
+            message += " or such cells are compared as they are written."
+            warn(message)
