@@ -113,9 +113,8 @@ def read_csv(
         raise ValueError(f"{path} is empty.")
     mark = dialect.delimiter.replace(_NO_DELIMITER, ",")
     table = TableFile.from_rows(path, "csv", dialect.header.names, rows, delimiter=mark)
-    header, *columns = (
-        [_unescaped(c, mark) for c in each] for each in (table.header, *table.columns)
-    )
+    cells = [table.header, *map(table.column, range(len(table.header)))]
+    header, *columns = ([_unescaped(cell, mark) for cell in each] for each in cells)
     return replace(table, header=header, columns=columns)
 
 

@@ -5,7 +5,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal
 from functools import cache, partial
@@ -89,7 +89,7 @@ def _open(path: str, expected: Collection[str]) -> Iterator[list[_Sheet]]:
             stack.callback(book.close)
             return list(book.worksheets)
 
-        def cells(position: int, results: bool) -> Iterator[Any]:
+        def cells(position: int, results: bool) -> Generator[Any, None, None]:
             worksheet = worksheets(results)[position]
             worksheet.reset_dimensions()  # Some programs write wrong ones.
             with _naming_errors(path), closing(worksheet.iter_rows()) as rows:
@@ -100,18 +100,18 @@ def _open(path: str, expected: Collection[str]) -> Iterator[list[_Sheet]]:
 
         sheets = []
         for k, worksheet in enumerate(worksheets(False)):
-            both = (stack.enter_context(closing(cells(k, each))) for each in (False, True))
-            rows = _sheet_rows(*both, f"{path}, sheet {worksheet.title!r}")
-            head = list(islice(rows, HEAD_ROWS))
+            written, results = (stack.enter_context(closing(cells(k, r))) for r in (False, True))
+            rows = _sheet_rows(written, results, f"{path}, sheet {worksheet.title!r}")
+            head = []
+            for row in rows:  # Empty rows at the top do not count.
+                head.append(row)
+                if row:
+                    break
+            head += islice(rows, HEAD_ROWS)
             if header := find_header(head, expected):
                 rest = chain(head[header.position + 1 :], rows)
-                sheets.append(
-                    _Sheet(worksheet.title, worksheet.sheet_state == "visible", header, rest)
-                )
-            elif head:
-                raise ValueError(
-                    f"{path}, sheet {worksheet.title!r} starts with {HEAD_ROWS} empty rows."
-                )
+                is_visible = worksheet.sheet_state == "visible"
+                sheets.append(_Sheet(worksheet.title, is_visible, header, rest))
         # A cover or a page of notes has a single column.
         sheets.sort(key=lambda s: (-s.header.n_expected, not s.is_visible, s.header.n_fitting < 2))
         yield sheets
@@ -148,10 +148,10 @@ def _sheet_rows(written: Iterator[Any], results: Iterator[Any], name: str) -> It
         row = [_cell(value, number_format) for value, _, number_format in cells]
         while row and not row[-1]:
             row.pop()
-        if row:
+        if is_filled := any(map(str.strip, row)):
             yield from ([] for _ in range(n_blank))
             yield row
-        n_blank = 0 if row else n_blank + 1
+        n_blank = 0 if is_filled else n_blank + 1
 
 
 def _cell(value: Any, number_format: str | None) -> str:

@@ -24,6 +24,7 @@ _LONGEST_CUT = 16
 _MAX_INNER_FIELDS = 50
 # An object becomes a tuple of pairs, in which a repeated name can still be seen.
 _PAIRS = json.JSONDecoder(object_pairs_hook=tuple)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=typed_cell)
 
 
 class _BadRecordError(ValueError):
@@ -162,7 +163,9 @@ def _number(text: str) -> str:
     if len(text) < 21 and text.lstrip("-").isdigit() and abs(int(text)) < 2**63:
         return typed_cell(int(text), text)
     value = float(text)
-    is_exact = len(text) < 20 and math.isfinite(value) and Decimal(repr(value)) == Decimal(text)
+    is_exact = math.isfinite(value) and (
+        repr(value) == text or (len(text) < 20 and Decimal(repr(value)) == Decimal(text))
+    )
     return typed_cell(value if is_exact else text, text)
 
 
@@ -191,7 +194,7 @@ def _cell(value: Any) -> str:
 
 def _dumps(value: Any) -> str:
     """Return a value as JSON. Numbers that were read keep their digits, and times become texts."""
-    if type(value) is TypedCell or isinstance(value, Decimal):
+    if type(value) in (TypedCell, int, Decimal):
         return str(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_dumps, value))}]"
@@ -200,7 +203,7 @@ def _dumps(value: Any) -> str:
         return f"{{{', '.join(fields)}}}"
     if isinstance(value, float) and not math.isfinite(value):
         return "null" if math.isnan(value) else f'"{value}"'
-    return json.dumps(value, ensure_ascii=False, default=typed_cell)
+    return _ENCODER.encode(value)
 
 
 class _Source:

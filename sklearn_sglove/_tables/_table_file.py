@@ -133,7 +133,9 @@ class TableFile:
     def column(self, position: int) -> Sequence[str]:
         """Return the cells of a column as they came."""
         cells = self.columns[position]
-        return [cells.get(k, NULL) for k in range(self.n_rows)] if type(cells) is dict else cells
+        return (
+            [cells.get(k, NULL) for k in range(self.n_rows)] if isinstance(cells, dict) else cells
+        )
 
     def cells(self, name: str) -> Sequence[str]:
         """Return the cells of a named column as they came."""

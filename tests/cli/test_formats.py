@@ -237,7 +237,9 @@ def test_what_a_sheet_cannot_hold_is_refused_before_anything_is_saved(run, openp
 def test_sheets_with_one_header_are_one_table_and_others_are_named(run, workbook):
     head, *rows = [["user", "text", "time"], *CHAT]
     workbook(
-        Cover=[["Our chat"]], May=[head, *rows[:4]], June=[head, *rows[4:], ["a", "b", "soon"]]
+        Cover=[*[[]] * 150, ["Our chat"]],
+        May=[head, *rows[:4]],
+        June=[head, *rows[4:], ["a", "b", "soon"]],
     )
     error = run("thread in.xlsx")[2]
     assert "the sheets ['Cover'] are left out, and ['May', 'June'] read" in error
@@ -254,8 +256,8 @@ def test_a_formula_gives_its_result_and_is_named_if_it_has_none(run, workbook):
     with zipfile.ZipFile("in.xlsx") as old, zipfile.ZipFile("one.xlsx", "w") as new:
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b"1+1</f>", b"1+1</f><v>2</v>"))
-    run_result = run("link one.xlsx -o out.csv --no-escape")
-    assert "row 3: the formula '=2+2' has no saved result" in run_result[2]
+    error = run("link one.xlsx -o out.csv --no-escape")[2]
+    assert "row 3: the formula '=2+2' has no saved result" in error
     assert [row["sum"] for row in read("out.csv")] == ["2", "=2+2"]
 
 

@@ -125,3 +125,9 @@ def test_each_file_has_its_own_order_of_dates_and_decimal_mark(run, monkeypatch)
     assert ("--dates" in error, "--decimal" in error) == (True, True)
     error = run("link open.csv --dates mdy --decimal ,")[2]
     assert error == "sglove: error: [('2020-03-04', '1.234')]\n"
+
+
+def test_dates_in_one_file_and_day_numbers_in_the_other_are_named(run):
+    Path("a.csv").write_text("name,born\nAnn Lee,2024-01-15")
+    Path("b.csv").write_text("name,born\nAnn Lee,45306")
+    assert "'born' has dates in a.csv and numbers in b.csv" in run("link a.csv b.csv")[2]

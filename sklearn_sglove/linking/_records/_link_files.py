@@ -293,8 +293,8 @@ class Records:
         ]
         if layout.source and layout.one_per_source:
             # The model would take a source such as "NA" or "unknown" for none.
-            for each, source in zip(self.inputs, last[0], strict=True):
-                each[layout.source] = f"source {source}" if source else None
+            for cells_by_name, source in zip(self.inputs, last[0], strict=True):
+                cells_by_name[layout.source] = f"source {source}" if source else None
         self.ids: list[str | None] = []
         self.checksums: list[int] = []
         for table in tables:
@@ -315,6 +315,8 @@ class Records:
         """Return a column's earlier parts, and then one for each file."""
         columns = [table.values(name) for table in tables]
         shared = ColumnFormat.infer([*earlier, *chain(*columns)])
+        if tables[1:] and shared.kind != "text":
+            _warn_of_day_numbers(tables, name, columns)
         parts = []
         for source, rows in self._by_source.items():
             cells = [earlier[row] for row in rows]
@@ -371,6 +373,16 @@ class Records:
             pairs = zip(zip(*texts, strict=True), zip(*columns, strict=True), strict=True)
             found.append([as_written.get(row, key) for row, key in pairs])
         return found
+
+
+def _warn_of_day_numbers(tables: list[TableFile], name: str, columns: list[list[Any]]) -> None:
+    """Name a file that has numbers, as a spreadsheet counts days, where another has dates."""
+    kinds = {ColumnFormat.infer(v).kind: t.path for t, v in zip(tables, columns, strict=True)}
+    if "date" in kinds and (path := kinds.get("integer") or kinds.get("number")):
+        warn(
+            f"The column {name!r} has dates in {kinds['date']} and numbers in {path}, so none of "
+            "them match. Format the numbers as dates, or name the column after --ignore."
+        )
 
 
 def _told(format: ColumnFormat) -> dict[str, Any]:
