@@ -1,6 +1,7 @@
 """The command line: choose a command, and turn what goes wrong into one line and an exit code."""
 
 import argparse
+import os
 import signal
 import sys
 import threading
@@ -64,7 +65,7 @@ def _clean_termination() -> Iterator[None]:
     def repeat(unraisable: Any) -> None:
         # Python drops an exception in a finalizer, or in a callback of the compiler.
         if isinstance(unraisable.exc_value, _Terminated):
-            threading.Timer(0.05, signal.raise_signal, unraisable.exc_value.args).start()
+            threading.Timer(0.05, os.kill, [os.getpid(), *unraisable.exc_value.args]).start()
         else:
             hook(unraisable)
 

@@ -135,7 +135,7 @@ def test_a_signal_leaves_no_copy_and_no_draft(run, monkeypatch, tmp_path, name, 
     def send(_):
         held.extend(path for path in tmp_path.rglob("*") if path.is_file())
         Finalizer() if in_finalizer else signal.raise_signal(number)
-        time.sleep(30)
+        time.sleep(10)
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(os, "fsync", send)
