@@ -73,9 +73,11 @@ def check_decoding(encoding: str, errors: str) -> str:
 
 
 def file_encoding(head: bytes, encoding: str) -> str:
-    """Return the codec for a file that starts with `head`: its byte-order mark's, or `encoding`."""
+    """Return the codec of a file that starts with `head`. A byte-order mark beats `encoding`."""
     found = json.detect_encoding(head)
-    return found if found in ("utf-8-sig", "utf-16", "utf-32") else encoding
+    is_marked = found in ("utf-8-sig", "utf-16", "utf-32")
+    # UTF-16 without a mark would pass for UTF-8, with each letter as a word.
+    return found if is_marked or encoding == "utf-8" else encoding
 
 
 def read_lines(

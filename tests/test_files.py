@@ -101,3 +101,9 @@ def test_a_new_file_has_the_usual_mode(tmp_path):
     VECTORS.save(tmp_path / "v")
     (tmp_path / "usual").touch()
     assert permissions((tmp_path / "v").stat()) == permissions((tmp_path / "usual").stat())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_not_read_letter_by_letter(tmp_path, encoding):
+    (tmp_path / "a").write_bytes("cats chase\nmice\n".encode(encoding))
+    assert [text.strip() for text in io.TextCorpus(tmp_path)] == ["cats chase", "mice"]

@@ -95,7 +95,7 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-def in_waves(
+def map_in_batches(
     function: Callable[[_Task], _Result], tasks: Sequence[_Task], n_jobs: int | None
 ) -> Iterator[_Result]:
     """Yield each task's result in order, holding only a few for each thread at a time.

@@ -140,10 +140,3 @@ __all__ = [
     "without_formulas",
     "without_placeholders",
 ]
-
-# TEMPORARY, until the callers say is_null and native.
-is_missing = is_null
-
-
-def as_frame(X):  # type: ignore[no-untyped-def]
-    return native(X), None

@@ -217,17 +217,27 @@ class ColumnFormat(Stored):
         if number := self._number(text):
             return number
         if date := parse_date(text):
-            value = self._date(text, date)
-            if isinstance(value, dt.datetime):
-                return spell_date(value)
-            if value is None and date.has_century and (date.has_order or len(self.order) == 3):
-                # A date with a typo should still look like the date that was meant.
-                date = date.swapped() if not date.has_order and self.order == "mdy" else date
-                return f"{date.year:04}-{date.month:02}-{date.day:02}" if not date.clock else text
-            return value or text
+            return self._spell_date(text, date)
         if self.kind == "clock" and (clock := parse_clock(text)) is not None and clock < 86_400:
             return (dt.datetime.min + dt.timedelta(seconds=clock)).time().isoformat()
         return text
+
+    def _spell_date(self, text: str, date: DateParts) -> str:
+        value = self._date(text, date)
+        if value is None:
+            if not date.has_order and self.order not in ("dmy", "mdy"):
+                return text
+            # A date with a typo should still look like the date that was meant.
+            date = date.swapped() if not date.has_order and self.order == "mdy" else date
+            day = f"{date.full_year(self.first_year):04}-{date.month:02}-{date.day:02}"
+        elif isinstance(value, Ambiguous):
+            return value
+        elif self.kind == "date":
+            return spell_date(value)
+        else:
+            day = spell_date(value.date())
+        # Like a time on its own, one after a date is respelled only in a column of such.
+        return f"{day} {date.time_text}" if date.clock or date.offset else day
 
     def _spell_typed(self, cell: Any) -> str:
         if self.is_missing(cell):

@@ -62,7 +62,8 @@ _CLOCK = (
     r"(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d{1,9})?))?"
     r"(?:[ \u202f]?(?P<half>[ap])\.?m\.?)?"
 )
-_TIME = rf"(?:(?:,? (?:at )?|t){_CLOCK}(?: ?(?P<zone>z|utc|gmt|[-+][01]\d(?::?[0-5]\d)?))?)?"
+_ZONE = r"z|utc|gmt|[-+][01]\d(?::?[0-5]\d)?"
+_TIME = rf"(?:(?:,? (?:at )?|t)(?P<time>{_CLOCK}(?: ?(?P<zone>{_ZONE}))?))?"
 # Libraries that guess a date's format find one in almost any text, and reorder the parts until
 # they fit. So only these shapes are dates.
 _DATES = [
@@ -118,6 +119,8 @@ class DateParts(NamedTuple):
     """Seconds since midnight."""
     offset: int | None
     """The zone, in minutes east of UTC."""
+    time_text: str
+    """The time and zone as they were written."""
     has_century: bool
     has_order: bool
     """False for 03/04/2020, where `day` is just the first number and `month` the second."""
@@ -126,12 +129,15 @@ class DateParts(NamedTuple):
         """Return the parts with the month taken for the day."""
         return self._replace(day=self.month, month=self.day)
 
+    def full_year(self, first_year: int) -> int:
+        """Return the year. One of two digits is the first from `first_year` on that ends so."""
+        return self.year if self.has_century else first_year + (self.year - first_year) % 100
+
     def moment(self, first_year: int) -> dt.datetime | None:
-        """Return the date if it exists. A year of two digits is the first from `first_year` on."""
-        year = self.year if self.has_century else first_year + (self.year - first_year) % 100
+        """Return the date if it exists."""
         zone = None if self.offset is None else dt.timezone(dt.timedelta(minutes=self.offset))
         try:
-            midnight = dt.datetime(year, self.month, self.day, tzinfo=zone)
+            midnight = dt.datetime(self.full_year(first_year), self.month, self.day, tzinfo=zone)
         except ValueError:
             return None
         return midnight + dt.timedelta(seconds=self.clock) if self.clock < 86_400 else None
@@ -150,8 +156,10 @@ def parse_date(text: str) -> DateParts | None:
     if zone and zone[0] in "+-":
         offset = 60 * int(zone[:3]) + int(zone[0] + (zone[3:].lstrip(":") or "0"))
     month = int(month) if month.isdigit() else _MONTH_NUMBERS[month.lower()]
-    clock = _seconds(found) if found["hour"] else 0.0
-    return DateParts(int(year), month, int(day), clock, offset, len(year) == 4, has_order)
+    clock, time_text = (_seconds(found), found["time"]) if found["time"] else (0.0, "")
+    return DateParts(
+        int(year), month, int(day), clock, offset, time_text, len(year) == 4, has_order
+    )
 
 
 def parse_clock(text: str) -> float | None:

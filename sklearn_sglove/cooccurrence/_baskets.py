@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_sglove._runtime import warn
-from sklearn_sglove._tables import column_labels, factorize, is_missing, named_column
+from sklearn_sglove._tables import column_labels, factorize, is_null, named_column
 
 _GROUP_NAME = re.compile(
     r"(order|basket|invoice|transaction|receipt|cart|session|customer|user)[ _-]?(id|no|number)?",
@@ -90,13 +90,13 @@ def boolean_baskets(X: Any, columns: list[list[Any]]) -> list[list[Any]] | None:
     """Return the columns that are true in each row of a table of booleans, or None for another."""
     kinds = set()
     for column in columns:
-        kinds |= {type(cell) for cell in column if type(cell) is bool or not is_missing(cell)}
+        kinds |= {type(cell) for cell in column if type(cell) is bool or not is_null(cell)}
         if kinds - {bool, np.bool_}:
             return None
     if not kinds:
         return None
     names: Sequence[Any] = column_labels(X) or range(len(columns))
-    rows = ([not is_missing(cell) and cell for cell in row] for row in zip(*columns, strict=True))
+    rows = ([not is_null(cell) and cell for cell in row] for row in zip(*columns, strict=True))
     return [list(compress(names, row)) for row in rows]
 
 
@@ -121,9 +121,9 @@ def check_item_table(X: Any, columns: list[list[Any]], *, fitting: bool) -> None
 
 
 def _is_zeros_and_ones(columns: list[list[Any]]) -> bool:
-    cells = (cell for column in columns for cell in column if not is_missing(cell))
+    cells = (cell for column in columns for cell in column if not is_null(cell))
     return all(isinstance(cell, Real) and cell in (0, 1) for cell in cells) and any(
-        {0, 1} <= {cell for cell in column if not is_missing(cell)} for column in columns
+        {0, 1} <= {cell for cell in column if not is_null(cell)} for column in columns
     )
 
 
@@ -140,7 +140,7 @@ def _order_columns(X: Any, columns: list[list[Any]]) -> list[Any]:
 
 def _is_grouped(column: list[Any]) -> bool:
     """Tell whether equal values stand together, in runs of two or more on average."""
-    texts = [repr(cell) for cell in column[:_SAMPLE] if not is_missing(cell)]
+    texts = [repr(cell) for cell in column[:_SAMPLE] if not is_null(cell)]
     n_runs = 1 + sum(a != b for a, b in pairwise(texts))
     return 2 < n_runs == len(set(texts)) <= len(texts) / 2
 

@@ -14,7 +14,7 @@ from sklearn_sglove._files import PathLike
 from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, Saveable, stored
-from sklearn_sglove._tables import as_frame, row_labels
+from sklearn_sglove._tables import native, row_labels
 from sklearn_sglove.cooccurrence._counting import PairPass, Windowing
 from sklearn_sglove.cooccurrence._document_matrix import (
     DocumentMatrix,
@@ -416,7 +416,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
             analyzer.warn_of_unreachable("stop_words", analyzer.stop_words)
 
         if table_form:
-            validate_data(self, as_frame(X)[0], skip_check_array=True)
+            validate_data(self, native(X), skip_check_array=True)
         else:
             self.__dict__.pop("n_features_in_", None)
             self.__dict__.pop("feature_names_in_", None)
@@ -505,7 +505,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
     def _documents(self, X: Any) -> Iterable[Any]:
         documents, table_form = as_documents(X, self._options(), self._fitted_on)
         if table_form and self._fitted_on in ("table", "booleans"):
-            validate_data(self, as_frame(X)[0], skip_check_array=True, reset=False)
+            validate_data(self, native(X), skip_check_array=True, reset=False)
         return documents
 
     def _matrix(

@@ -5,7 +5,7 @@ Every clustering score takes ``(labels_true, labels_pred, *, groups=None)`` and 
 - Ids are any hashable values. A *group* is a set of rows that was clustered on its own, so the same
   id in two groups means two different clusters. Counts are pooled over the groups, so a large group
   weighs more than a small one.
-- A row whose true label is None or NaN is left out.
+- A row whose true label is None, NaN or -1 is left out.
 - A predicted -1 is a cluster of its own. A true -1 is an id like any other.
 
 A ``*_score`` function returns one float from 0 to 1, where higher is better. A

@@ -41,7 +41,7 @@ def muc_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -79,7 +79,7 @@ def b_cubed_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -117,7 +117,7 @@ def ceaf_e_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -154,7 +154,7 @@ def ceaf_m_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -193,7 +193,7 @@ def conll_f1_score(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -231,7 +231,7 @@ def pairwise_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -268,7 +268,7 @@ def blanc_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -317,7 +317,7 @@ def lea_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -359,7 +359,7 @@ def variation_of_information_score(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -397,7 +397,7 @@ def one_to_one_score(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None
@@ -433,7 +433,7 @@ def exact_match_precision_recall_fscore(
     Parameters
     ----------
     labels_true : array-like of shape (n_samples,)
-        True cluster ids. A row with None or NaN is left out.
+        True cluster ids. A row with None, NaN or -1 is left out.
     labels_pred : array-like of shape (n_samples,)
         Predicted cluster ids. Each -1 is a cluster of its own.
     groups : array-like of shape (n_samples,), default=None

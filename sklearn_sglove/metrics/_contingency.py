@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sklearn_sglove._runtime import kernel
-from sklearn_sglove._tables import factorize
+from sklearn_sglove._tables import factorize, factorize_labels
 
 # Cells that one kernel call may visit before it returns, so that Ctrl-C works.
 _CELLS_PER_CALL = 5_000_000
@@ -34,7 +34,7 @@ class Contingency(NamedTuple):
     def from_labels(
         cls, labels_true: ArrayLike, labels_pred: ArrayLike, groups: ArrayLike | None
     ) -> Self:
-        true, _ = factorize(labels_true, "labels_true")
+        true, _ = factorize_labels(labels_true, "labels_true")
         pred, pred_ids = factorize(labels_pred, "labels_pred")
         group = np.zeros_like(true) if groups is None else factorize(groups, "groups")[0]
         labelled = true >= 0

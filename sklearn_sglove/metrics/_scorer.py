@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._storage import Maybe, Stored, stored
-from sklearn_sglove._tables import factorize
+from sklearn_sglove._tables import factorize_labels
 from sklearn_sglove.metrics import _clustering
 from sklearn_sglove.metrics._clustering import PrecisionRecallFScore
 from sklearn_sglove.metrics._vectors import hit_rate_score
@@ -107,14 +107,14 @@ class _Scorer(Stored):
             )
         check_is_fitted(model)
         table, codes = model._read(X, groups)
-        true, ids = factorize(y, "y")
+        true, ids = factorize_labels(y, "y")
         if len(true) != len(table):
             raise ValueError(
                 f"X and y have inconsistent numbers of samples: {len(table)} and {len(true)}."
             )
         known = true >= 0
         if not known.any():
-            raise ValueError("A scorer needs a labelled row, but every id in y is None or NaN.")
+            raise ValueError("A scorer needs a labelled row, but every id in y is None or -1.")
 
         if codes is None:
             labels = model.cluster(X)

@@ -84,7 +84,7 @@ def test_a_single_column_keeps_its_commas(run, last):
     ("text", "message"),
     [
         ("\n" * 100 + "id,name\n1,a\n", "no header in its first 100"),
-        ("id,name\n1,a\n".encode("utf-16-le").decode(), "utf-16-le"),
+        ("name,id\0\n1,a\n", "zero bytes"),
         ("id,name\n", "no rows"),
         ("id,name,Name\n1,2,3\n", "two columns are named"),
         ('id,name\n1,"a\nb"\n2,c,d\n', "line 4: there are 3 cells"),

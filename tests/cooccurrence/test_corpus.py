@@ -19,7 +19,7 @@ FORMS = {
     "utf-16": TEXT.encode("utf-16"),
     "utf-16-be": ("\ufeff" + TEXT).encode("utf-16-be"),
     "utf-32": TEXT.encode("utf-32"),
-    "gz": gzip.compress(TEXT.encode("utf-16")),
+    "gz": gzip.compress(TEXT.encode("utf-16"), mtime=0),
     "bz2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
 }

@@ -103,7 +103,7 @@ def test_subwords_are_kept_by_our_format_and_by_no_other(read, tmp_path):
         (model(version=13), "version 13"),
         (model(width=2**30), "components"),
         (model(width=100_000, n_buckets=2**31 - 1), "cut off.*input matrix"),
-        (gzip.compress(model(n_buckets=2**31 - 1)), "cut off.*input matrix"),
+        (gzip.compress(model(n_buckets=2**31 - 1), mtime=0), "cut off.*input matrix"),
         (model(n_words=2**31 - 1), "entry 4"),
         (model(n_words=0), "0 words"),
         (model(n_rows=2**60), "shape"),

@@ -169,7 +169,7 @@ def test_options_settle_what_is_ambiguous(read):
         (binary([(b"a", [1, 2])]) + b"b 12345678", "goes on"),
         (binary([(b"\xc3", [1, 2])]), "row 1.*encoding"),
         (b"1 2\n" + bytes(200_000), "row 1.*over 100,000 bytes"),
-        (gzip.compress(b"a 1 2\n" * 9)[:-9], "cut off"),
+        (gzip.compress(b"a 1 2\n" * 9, mtime=0)[:-9], "cut off"),
         (pickle.dumps(1), "pickle"),
     ],
     ids=lambda value: repr(value)[:30],

@@ -92,3 +92,10 @@ def test_mistakes_are_named():
     for y, message in [(None, "y is None"), (Y[1:], "80 and 79"), ([None] * 80, "labelled row")]:
         with pytest.raises(ValueError, match=message):
             scorer(model, X, y, groups=GROUPS)
+
+
+def test_minus_one_is_no_label():
+    y = np.where(np.arange(80) % 3, X["key"], -1)
+    model = clusterer().fit(X, y)
+    assert metrics.make_scorer(metrics.conll_f1_score)(model, X, y) == model.score(X, y) == 1
+    assert metrics.conll_f1_score([0, 0, -1, -1], [0, 0, 1, 2]) == 1

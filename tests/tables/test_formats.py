@@ -38,15 +38,20 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("expected", SPELLINGS)
 def test_a_value_has_one_spelling(expected):
-    found = list(map(ColumnFormat(order="dmy").spell, SPELLINGS[expected]))
+    found = list(map(ColumnFormat("date", order="dmy").spell, SPELLINGS[expected]))
     assert found == [expected] * len(found)
 
 
 def test_other_text_stays_as_it_is():
     texts = ["Nancy", "none such", "1.2.3", "12 Market 20", "Junior 12 34", "999", "王伟", "12E4"]
-    texts += ["99/12/31", "45-Jan-05", "3-4", "May 2024", "5 Sat 2024", "Flat 1/2/2024", "²", "$"]
-    texts += ["1/2/2024 10:00 EST", "(212)", "+4930", "#wow!", "05-20-33", "2024-01-01 25:00"]
+    texts += ["3-4", "May 2024", "5 Sat 2024", "Flat 1/2/2024", "²", "$"]
+    texts += ["1/2/2024 10:00 EST", "(212)", "+4930", "#wow!"]
     assert list(map(ColumnFormat(order="dmy").spell, texts)) == texts
+
+
+def test_no_date_is_made_up():
+    texts = ["99/12/31", "45.11.20", "45-Jan-05", "2024-13-01", "05-20-33", "2024-01-01 25:00"]
+    assert list(map(ColumnFormat("date", order="dmy").parse, texts)) == texts
 
 
 def parsed(cells, **options):

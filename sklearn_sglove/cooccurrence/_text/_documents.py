@@ -20,7 +20,7 @@ from sklearn_sglove._files import (
     undecodable,
     undecodable_line,
 )
-from sklearn_sglove._tables import column_values, frame_values, grouped_items, is_missing
+from sklearn_sglove._tables import column_values, frame_values, grouped_items, is_null
 from sklearn_sglove.cooccurrence._baskets import boolean_baskets, check_item_table
 from sklearn_sglove.cooccurrence._corpus import TextCorpus
 
@@ -110,7 +110,7 @@ def as_documents(
             return columns[0], None
         check_item_table(X, columns, fitting=fitting)
     rows = zip(*columns, strict=True)
-    return ([cell for cell in row if not is_missing(cell)] for row in rows), "table"
+    return ([cell for cell in row if not is_null(cell)] for row in rows), "table"
 
 
 class _OpenLines(Iterator[str]):
@@ -234,7 +234,7 @@ def _batches(
     size = 0
     for row, document in enumerate(documents, first_row):
         if type(document) is not str or not skip_strings:
-            if is_missing(document):
+            if is_null(document):
                 raise ValueError(
                     f"The document in row {row} is missing ({document!r}). Drop that row, or put "
                     "an empty string in its place."

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove._tables import column_values, is_missing
+from sklearn_sglove._tables import column_values, is_null
 from sklearn_sglove.cooccurrence._text._scanner import ScannedWords, cached_lookup
 from sklearn_sglove.cooccurrence._text._tokens import Tokens, concatenate, renumber_all
 
@@ -88,7 +88,7 @@ def plain_words(words: list[Any]) -> list[Any]:
     """Return the words as the vocabulary would hold them, and None for a missing value."""
     if set(map(type, words)) <= {str}:
         return words
-    return [None if is_missing(word) else _plain(word) for word in words]
+    return [None if is_null(word) else _plain(word) for word in words]
 
 
 def number_words(words: list[Any], dropped: Collection[Any] = ()) -> tuple[list[Any], np.ndarray]:

@@ -10,9 +10,9 @@ from tqdm.auto import tqdm
 from sklearn_sglove._runtime import (
     LANES,
     fast_kernel,
-    in_waves,
     kernel,
     load,
+    map_in_batches,
     multiply_add,
     splat,
     store,
@@ -144,7 +144,9 @@ def learn(
         for _ in range(n_passes):
             loss = 0.0
             shuffled = rng.permutation(len(tasks)).tolist()
-            for index, examples in zip(shuffled, in_waves(fetch, shuffled, n_jobs), strict=True):
+            for index, examples in zip(
+                shuffled, map_in_batches(fetch, shuffled, n_jobs), strict=True
+            ):
                 task = tasks[index]
                 order = rng.permutation(len(task.items))
                 loss += adagrad_steps(*examples, order, task.item_weight, *arrays, *settings)
@@ -167,7 +169,7 @@ def learn(
     if training.n_passes == 0 and n_passes > 1 and n_items <= MAX_ROWS:
 
         def again() -> Iterator[_Examples]:
-            return in_waves(fetch, list(range(len(tasks))), n_jobs)
+            return map_in_batches(fetch, list(range(len(tasks))), n_jobs)
 
         clusters = [state.clusters for state in states]
         sizes = [np.unique(each.labels[each.given], return_counts=True)[1] for each in clusters]

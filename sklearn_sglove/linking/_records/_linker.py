@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from sklearn_sglove._runtime import in_waves
+from sklearn_sglove._runtime import map_in_batches
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, stored
 from sklearn_sglove._tables import Key, Schema, Table, factorize
@@ -493,4 +493,6 @@ def _labelled_pairs(
         later, earlier = batch.pair_items(), batch.antecedents
         return state.rows.compare(later, earlier, engine.features), labels[later] == labels[earlier]
 
-    return in_waves(compare, list(lister.split(start + np.flatnonzero(given[start:]))), n_jobs)
+    return map_in_batches(
+        compare, list(lister.split(start + np.flatnonzero(given[start:]))), n_jobs
+    )

@@ -5,7 +5,7 @@ SciPy's L-BFGS-B needs several times as many passes over the pairs, so a fit tak
 
 import numpy as np
 
-from sklearn_sglove._runtime import fast_kernel, in_waves
+from sklearn_sglove._runtime import fast_kernel, map_in_batches
 
 _TASK_PAIRS = 2**13
 _BLOCK = 256
@@ -50,7 +50,7 @@ def fit_logistic(
             penalty * offset,
             np.diag(penalty),
         )
-        for more in in_waves(part, range(0, len(targets), _TASK_PAIRS), n_jobs):
+        for more in map_in_batches(part, range(0, len(targets), _TASK_PAIRS), n_jobs):
             loss, gradient, hessian = loss + more[0], gradient + more[1], hessian + more[2]
         return loss, gradient, hessian
 

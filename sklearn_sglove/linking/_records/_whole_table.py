@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import expit, logit
 
-from sklearn_sglove._runtime import in_waves
+from sklearn_sglove._runtime import map_in_batches
 from sklearn_sglove._tables import MISSING, Key, Table, cells, factorize, keys, map_cells, text_of
 from sklearn_sglove.linking._records._merging import UNSEEN_WEIGHT, OfPairs, compete, merge_clusters
 from sklearn_sglove.linking._stream._answers import (
@@ -81,7 +81,7 @@ class WholeTable:
             return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
 
         runs = list(lister.split(rows))
-        later, earlier = np.concatenate(list(in_waves(list_pairs, runs, n_jobs)), axis=1)
+        later, earlier = np.concatenate(list(map_in_batches(list_pairs, runs, n_jobs)), axis=1)
         self.pairs: Pairs = later, earlier
 
     def is_known(self) -> np.ndarray:
@@ -135,7 +135,7 @@ class WholeTable:
 
         step = max(pairs_per_batch(len(self.engine.features.outputs)) // 2, 1)
         parts = [slice(start, start + step) for start in range(0, len(pairs[0]), step)]
-        list(in_waves(fill, parts, self.n_jobs))
+        list(map_in_batches(fill, parts, self.n_jobs))
         return out
 
     def probabilities(

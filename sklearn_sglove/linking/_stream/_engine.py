@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._runtime import in_waves, warn
+from sklearn_sglove._runtime import map_in_batches, warn
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._stream._candidates import (
@@ -144,7 +144,7 @@ class Engine(Stored):
             batch = lister.batch(run)
             return batch, self.score(state, batch.pair_items(), batch.antecedents)
 
-        return in_waves(score, list(lister.split(items)), n_jobs)
+        return map_in_batches(score, list(lister.split(items)), n_jobs)
 
     def place(
         self, state: StreamState, start: int, n_jobs: int | None, links: LinkRecorder | None = None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from sklearn_sglove._runtime import in_waves
+from sklearn_sglove._runtime import map_in_batches
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     must_differ,
@@ -73,7 +73,7 @@ def choose_questions(
         batch = lister.batch(run)
         return describe(batch.pair_items(), batch.antecedents)
 
-    parts = in_waves(of_run, list(lister.split(items)), n_jobs)
+    parts = map_in_batches(of_run, list(lister.split(items)), n_jobs)
     pairs = _Pairs(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
     labels = np.unique(state.clusters.labels, return_inverse=True)[1]
     pairs = pairs.take(_are_open(engine, state, labels, pairs, answers))

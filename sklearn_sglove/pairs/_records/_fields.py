@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, in_waves, inlined, kernel, prefetch
+from sklearn_sglove._runtime import Growing, inlined, kernel, map_in_batches, prefetch
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove._tables import Table, magnitude, map_cells, spellings
 from sklearn_sglove.pairs._base import (
@@ -303,7 +303,7 @@ def _row_norms(
         ends, at = cells.ends[first : first + _TASK_ROWS], first - start
         _fill_norms(cells.offsets[first:], cells.values, ends, rarity_table, norms[at:])
 
-    list(in_waves(fill, range(start, len(cells), _TASK_ROWS), n_jobs))
+    list(map_in_batches(fill, range(start, len(cells), _TASK_ROWS), n_jobs))
     return norms
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, in_waves, kernel, prefetch
+from sklearn_sglove._runtime import Growing, kernel, map_in_batches, prefetch
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, Maybe, require, stored
 from sklearn_sglove._tables import MISSING, Key, Table, keys
@@ -210,7 +210,9 @@ class NeighbourStore(Store):
     def _entries(self, start: int, n_jobs: int | None) -> np.ndarray:
         cells = self.cells
         arrays = cells.offsets, cells.values, cells.hashes
-        parts = in_waves(lambda rows: _list_entries(*arrays, rows), self._tasks(start), n_jobs)
+        parts = map_in_batches(
+            lambda rows: _list_entries(*arrays, rows), self._tasks(start), n_jobs
+        )
         return np.concatenate([np.empty(0, np.uint64), *parts])
 
     def _tasks(self, start: int) -> list[np.ndarray]:
@@ -240,7 +242,7 @@ class NeighbourStore(Store):
                 return store._search(items, np.full_like(items, len(store.cells)))
             return store._search(items, np.minimum(items, start) if new.detached else items)
 
-        pairs, best = zip(*in_waves(search, store._tasks(start), new.n_jobs), strict=True)
+        pairs, best = zip(*map_in_batches(search, store._tasks(start), new.n_jobs), strict=True)
         neighbours = _by_later_row(np.concatenate(pairs), start, len(store.cells))
         store._neighbours = self._neighbours.extended(
             neighbours, NewRows(slice(0, len(neighbours)))

@@ -108,7 +108,7 @@ def test_a_large_file_is_refused_as_a_small_one_is(tmp_path):
         (b"a b\r\n" * 4999 + b"caf\xe9\n", "a.txt, line 5000: the bytes"),
         (b'{"text": "a b"}\n', "is JSON"),
         (b"\xef\xbb\xbf", "no documents"),
-        (gzip.compress(b"a b\n" * 9999)[:-9], "cut off"),
+        (gzip.compress(b"a b\n" * 9999, mtime=0)[:-9], "cut off"),
     ]:
         path = tmp_path / ("a.gz" if message == "cut off" else "a.txt")
         path.write_bytes(content)
