@@ -93,15 +93,10 @@ class Stored:
     def _complete(self) -> None:
         """Check the loaded fields against each other, and make the derived attributes."""
 
-    @classmethod
-    def _upgrade(cls, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """Turn the state of `version` into that of the next."""
-        require((cls._kind, version) in STEPS, f"a {cls._kind} has no version {version}")
-        return STEPS[cls._kind, version](state)
-
     def _adopt(self, state: dict[str, Any], version: int) -> None:
         for earlier in range(version, self._version):
-            state = self._upgrade(state, earlier)
+            require((self._kind, earlier) in STEPS, f"a {self._kind} has no version {earlier}")
+            state = STEPS[self._kind, earlier](state)
         self._from_state(state)
 
     def _split_state(self) -> tuple[dict[str, Any], dict[str, Any]]:

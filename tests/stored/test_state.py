@@ -9,6 +9,7 @@ import pickle
 import threading
 import uuid
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from sklearn_sglove import LeftLinkClusterer, _storage, pairs
 from sklearn_sglove._storage import _file_format, _stored
+from sklearn_sglove._storage._migrations import STEPS
 from sklearn_sglove.linking import ClusterStream
 from tests.stored.cases import FOLDER, ROWS, build_nested, every_feature, gap_in_code
 from tests.stored.kinds import describe_kinds
@@ -221,7 +223,8 @@ def test_an_earlier_version_is_upgraded_step_by_step(monkeypatch):
         return {"params": {"a": f"{state['params']['a']}{version}"}}
 
     monkeypatch.setattr(pairs.Same, "_version", 3)
-    monkeypatch.setattr(pairs.Same, "_upgrade", staticmethod(upgrade))
+    for version in 1, 2:
+        monkeypatch.setitem(STEPS, ("Same", version), partial(upgrade, version=version))
     assert pickle.loads(data).get_params() == {"a": "a12", "b": None}
 
 

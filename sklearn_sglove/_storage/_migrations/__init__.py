@@ -1,6 +1,6 @@
 """Turn the state that an earlier release stored into today's."""
 
-from sklearn_sglove._storage._migrations import _commands, _features, _streams, _vectors, _words  # noqa: F401
+from sklearn_sglove._storage._migrations import _clusterers, _vectors  # noqa: F401
 from sklearn_sglove._storage._migrations._steps import STEPS
 
 __all__ = ["STEPS"]
