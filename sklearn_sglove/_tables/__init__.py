@@ -16,6 +16,7 @@ from sklearn_sglove._tables._cells import (
     text_of,
     type_of,
 )
+from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat, is_placeholder
 from sklearn_sglove._tables._columns import (
     center_and_scale,
     joint_keys,
@@ -29,7 +30,6 @@ from sklearn_sglove._tables._columns import (
     without_placeholders,
 )
 from sklearn_sglove._tables._csv import DELIMITERS, without_apostrophes, without_formulas
-from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat, is_placeholder
 from sklearn_sglove._tables._frames import (
     LIBRARIES,
     check_sparse,

@@ -24,7 +24,7 @@ from sklearn_sglove._tables._cells import (
     seconds,
     text_of,
 )
-from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat
+from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
 from sklearn_sglove._tables._table import Key, Table
 
 _CONVERT = "Convert the column, as pandas.to_datetime and pandas.to_numeric do"

@@ -9,7 +9,7 @@ from statistics import median_high
 from typing import Any, NamedTuple
 
 from sklearn_sglove._runtime import warn
-from sklearn_sglove._tables._formats import is_placeholder
+from sklearn_sglove._tables._column_format import is_placeholder
 from sklearn_sglove._tables._parsing import MAX_LENGTH, parse_number
 
 HEAD_ROWS = 100

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove._tables._cells import NUMBERS, TIMES, cells, is_blank, objects, text_of, type_of
-from sklearn_sglove._tables._formats import MOST, Ambiguous, ColumnFormat, sample_cells
+from sklearn_sglove._tables._column_format import MOST, Ambiguous, ColumnFormat, sample_cells
 from sklearn_sglove._tables._parsing import parse_date
 from sklearn_sglove._tables._table import Key, Table
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from sklearn_sglove._tables._formats import ColumnFormat, sample_rows
+from sklearn_sglove._tables._column_format import ColumnFormat, sample_rows
 from sklearn_sglove._tables._frames import check_sparse, dict_labels, frame_columns, from_cells
 
 Key = str | int

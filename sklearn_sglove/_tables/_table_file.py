@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from sklearn_sglove._runtime import warn
-from sklearn_sglove._tables._formats import Ambiguous, ColumnFormat
+from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
 from sklearn_sglove._tables._header import (
     NumberedRow,
     name_key,

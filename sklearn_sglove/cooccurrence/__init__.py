@@ -17,7 +17,7 @@ from sklearn_sglove.cooccurrence._text._analyzer import known_tokens as known_to
 from sklearn_sglove.cooccurrence._text._analyzer import split_tokens as split_tokens
 from sklearn_sglove.cooccurrence._text._documents import Shard as Shard
 from sklearn_sglove.cooccurrence._text._documents import as_documents as as_documents
-from sklearn_sglove.cooccurrence._text._options import Tokeniser as Tokeniser
+from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser as Tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import Tokens as Tokens
 from sklearn_sglove.cooccurrence._text._tokens import occurrences as occurrences
 from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable as check_saveable

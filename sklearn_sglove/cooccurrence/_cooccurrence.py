@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
 from sklearn_sglove._tables import check_sparse
-from sklearn_sglove.cooccurrence._text._options import Tokeniser, shared_tokeniser
+from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser, shared_tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import offsets_of
 from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of, word_array
 

@@ -25,7 +25,7 @@ from sklearn_sglove._storage import (
     stored,
 )
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
-from sklearn_sglove.cooccurrence._text._options import Tokeniser
+from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import offsets_of
 from sklearn_sglove.cooccurrence._text._vocabulary import word_array
 

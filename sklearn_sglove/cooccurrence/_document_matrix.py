@@ -11,7 +11,7 @@ from sklearn_sglove._storage import Array, Stored, check_offsets, require, store
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence, arrays_of, stored_matrix
 from sklearn_sglove.cooccurrence._cooccurrence_blocks import CooccurrenceBlocks
 from sklearn_sglove.cooccurrence._counting import Windowing, count_pairs
-from sklearn_sglove.cooccurrence._text._options import Tokeniser
+from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import Tokens, occurrences
 from sklearn_sglove.cooccurrence._text._vocabulary import Unknown, word_array
 

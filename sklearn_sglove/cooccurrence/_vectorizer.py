@@ -24,8 +24,8 @@ from sklearn_sglove.cooccurrence._document_matrix import (
 )
 from sklearn_sglove.cooccurrence._text._analyzer import Analyzer, SplitCorpus, unknown_tokens
 from sklearn_sglove.cooccurrence._text._documents import Form, Shard, as_documents, map_shards
-from sklearn_sglove.cooccurrence._text._options import TEXT_PARAMETERS, Tokeniser
 from sklearn_sglove.cooccurrence._text._phrases import MAX_ROUNDS, BigramCounter, Phrases
+from sklearn_sglove.cooccurrence._text._tokeniser import TEXT_PARAMETERS, Tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import Tokens, concatenate, renumber_all
 from sklearn_sglove.cooccurrence._text._vocabulary import (
     Limits,

@@ -18,12 +18,12 @@ from sklearn_sglove.pairs._base import PairFeature as PairFeature
 from sklearn_sglove.pairs._base import Rows as Rows
 from sklearn_sglove.pairs._chat._features import chat_features
 from sklearn_sglove.pairs._compose import Cross, Function
+from sklearn_sglove.pairs._item_antecedent import Antecedent, Item
 from sklearn_sglove.pairs._matching import Latest, Overlap, Same
 from sklearn_sglove.pairs._mentions._features import mention_features
 from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
 from sklearn_sglove.pairs._records._fields import Fields
 from sklearn_sglove.pairs._records._nearest import Nearest
-from sklearn_sglove.pairs._sides import Antecedent, Item
 from sklearn_sglove.pairs._similarity import Similarity
 from sklearn_sglove.pairs._stores import Visibility as Visibility
 

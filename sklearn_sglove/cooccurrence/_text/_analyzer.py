@@ -15,10 +15,10 @@ from tqdm import tqdm
 from sklearn_sglove._runtime import Threads, warn
 from sklearn_sglove._storage import Stored, stored
 from sklearn_sglove.cooccurrence._text._documents import Shard, as_text, read_batches
-from sklearn_sglove.cooccurrence._text._options import SPLITTING_PARAMETERS, Tokeniser
 from sklearn_sglove.cooccurrence._text._phrases import Phrases, with_ngrams
 from sklearn_sglove.cooccurrence._text._scanner import Scanner, cached_lookup
 from sklearn_sglove.cooccurrence._text._token_rule import tokenize
+from sklearn_sglove.cooccurrence._text._tokeniser import SPLITTING_PARAMETERS, Tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of
 from sklearn_sglove.cooccurrence._text._vocabulary import (
     Unknown,

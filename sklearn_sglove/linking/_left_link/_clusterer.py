@@ -25,7 +25,12 @@ from sklearn_sglove.linking._stream._answers import (
 from sklearn_sglove.linking._stream._candidates import Candidates, check_size
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._estimator import LinkingEstimator
-from sklearn_sglove.linking._stream._fitted import Fitted, Rules, fit_features, warn_of_crossed_keys
+from sklearn_sglove.linking._stream._fitted_features import (
+    Fitted,
+    Rules,
+    fit_features,
+    warn_of_crossed_keys,
+)
 from sklearn_sglove.linking._stream._groups import (
     Grouping,
     cluster_groups,

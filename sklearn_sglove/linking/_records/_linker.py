@@ -28,7 +28,12 @@ from sklearn_sglove.linking._stream._answers import Answers, check_known_pairs, 
 from sklearn_sglove.linking._stream._candidates import Candidates
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._estimator import LinkingEstimator
-from sklearn_sglove.linking._stream._fitted import Fitted, Rules, fit_features, warn_of_crossed_keys
+from sklearn_sglove.linking._stream._fitted_features import (
+    Fitted,
+    Rules,
+    fit_features,
+    warn_of_crossed_keys,
+)
 from sklearn_sglove.linking._stream._groups import read_groups
 from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids

@@ -24,7 +24,7 @@ from sklearn_sglove.linking._stream._answers import (
     required_clusters,
 )
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
-from sklearn_sglove.linking._stream._constraints import is_vetoed
+from sklearn_sglove.linking._stream._cannot_link import is_vetoed
 from sklearn_sglove.linking._stream._decoding import NEW, Choices
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import StreamState

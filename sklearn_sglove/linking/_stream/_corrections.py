@@ -10,7 +10,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import kernel
 from sklearn_sglove.linking._stream._candidates import Batch
-from sklearn_sglove.linking._stream._constraints import is_vetoed, members_of
+from sklearn_sglove.linking._stream._cannot_link import is_vetoed, members_of
 from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.linking._stream._state import REMOVED, Clusters, StreamState
 from sklearn_sglove.pairs import FeatureSet, Rows

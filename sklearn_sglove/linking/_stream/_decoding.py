@@ -6,7 +6,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import kernel
 from sklearn_sglove.linking._stream._candidates import Batch
-from sklearn_sglove.linking._stream._constraints import Constraints
+from sklearn_sglove.linking._stream._cannot_link import Constraints
 from sklearn_sglove.linking._stream._link_model import NEGLIGIBLE, LinkModel, to_masses
 from sklearn_sglove.linking._stream._state import StreamState
 

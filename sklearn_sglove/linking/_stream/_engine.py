@@ -20,7 +20,7 @@ from sklearn_sglove.linking._stream._candidates import (
     check_size,
     pairs_per_batch,
 )
-from sklearn_sglove.linking._stream._constraints import Constraints
+from sklearn_sglove.linking._stream._cannot_link import Constraints
 from sklearn_sglove.linking._stream._corrections import note_bridges
 from sklearn_sglove.linking._stream._decoding import Choices, LeftToRight, LinkRecorder
 from sklearn_sglove.linking._stream._link_model import LinkModel

@@ -17,7 +17,7 @@ from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._stream._answers import Answers
 from sklearn_sglove.linking._stream._cluster_stream import ClusterStream, explanation
 from sklearn_sglove.linking._stream._engine import Engine
-from sklearn_sglove.linking._stream._fitted import Fitted
+from sklearn_sglove.linking._stream._fitted_features import Fitted
 from sklearn_sglove.linking._stream._groups import Grouping, group_states
 from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.linking._stream._questions import choose_questions

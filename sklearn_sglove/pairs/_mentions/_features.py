@@ -9,6 +9,7 @@ from sklearn_sglove._runtime import kernel
 from sklearn_sglove._storage import Array, stored
 from sklearn_sglove._tables import MISSING, Key, KeyCache, Table, keys, numbers, texts_of
 from sklearn_sglove.pairs._base import COLUMN, FEATURE_FIELDS, Output, PairFeature, resolve_column
+from sklearn_sglove.pairs._item_antecedent import Item
 from sklearn_sglove.pairs._mentions._english import (
     AFTER,
     BEFORE,
@@ -20,7 +21,6 @@ from sklearn_sglove.pairs._mentions._english import (
     role_after,
     role_before,
 )
-from sklearn_sglove.pairs._sides import Item
 from sklearn_sglove.pairs._similarity import Similarity
 from sklearn_sglove.pairs._stores import ArrayStore, Encoding, NewRows, Store, blanked
 

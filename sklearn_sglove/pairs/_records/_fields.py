@@ -20,7 +20,7 @@ from sklearn_sglove.pairs._base import (
     resolve_columns,
 )
 from sklearn_sglove.pairs._key_index import KeyIndex, as_int, entries_of
-from sklearn_sglove.pairs._records._cells import (
+from sklearn_sglove.pairs._records._normalised_text import (
     IS_CODE,
     JOINER,
     RARITY_STEPS,

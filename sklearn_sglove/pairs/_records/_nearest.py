@@ -37,7 +37,7 @@ from sklearn_sglove.pairs._key_index import (
     prefetch_entries,
     row_of,
 )
-from sklearn_sglove.pairs._records._cells import (
+from sklearn_sglove.pairs._records._normalised_text import (
     JOINER,
     CellFeature,
     CellStore,

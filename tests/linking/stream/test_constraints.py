@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
 from sklearn_sglove.linking._stream import _candidates
-from sklearn_sglove.linking._stream._constraints import Constraints
+from sklearn_sglove.linking._stream._cannot_link import Constraints
 from sklearn_sglove.pairs import Rows
 from tests.linking.reference import soft_maximum
 from tests.linking.stream.common import KEYS, VETO, far_apart, fitted, records

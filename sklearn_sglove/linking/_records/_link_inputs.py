@@ -1,6 +1,5 @@
-"""The files of the commands link and label: the role of each column, the rows, and the answers."""
+"""The tables of the commands link and label: the role of each column, and the rows."""
 
-import os
 import re
 import zlib
 from collections import defaultdict
@@ -12,7 +11,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._files import write_atomically
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove._tables import (
@@ -21,8 +19,6 @@ from sklearn_sglove._tables import (
     TableFile,
     map_cells,
     name_key,
-    read_table,
-    table_bytes,
     table_stem,
     unused_name,
     without_apostrophes,
@@ -36,11 +32,6 @@ _ANEW = "or start anew: link the whole table under another --state, with --label
 _ADDED = re.compile(r"(new )*(cluster|confidence|source file)")
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0")
 _LONG_FRACTION = re.compile(r"-?[0-9]{1,7}\.[0-9]{4,}")
-_VERDICTS: dict[str, bool | None] = {
-    **dict.fromkeys(["y", "yes", "true", "1"], True),
-    **dict.fromkeys(["n", "no", "false", "0"], False),
-    **dict.fromkeys(["u", "unsure", "?", ""], None),
-}
 
 
 class LinkOptions(NamedTuple):
@@ -349,13 +340,14 @@ class Records:
         known = dict(zip(self.all_rows, keys[:n_earlier], strict=False))
         return [known.get(row, key) for row, key in zip(self.all_rows, keys, strict=True)]
 
-    def readings(self, table: TableFile, used: list[int]) -> list[list[Row]]:
+    def readings(
+        self, table: TableFile, used: list[int], names: list[list[str]]
+    ) -> list[list[Row]]:
         """Return the keys of an answers file's left rows and then its right ones, in several ways.
 
         A spreadsheet may have saved its dates in either order, and with either decimal mark. `used`
-        are the positions of the `Layout.names` that it has.
+        are the positions of the `Layout.names` that it has, and `names` their left and right columns.
         """
-        names = [_sides(self.layout.names[k]) for k in used]
         values = [table.values(left) + table.values(right) for left, right in names]
         texts = [table.texts(left) + table.texts(right) for left, right in names]
         as_written = {
@@ -424,116 +416,3 @@ def _keys(values: list[Any], format: ColumnFormat) -> list[str]:
         return text
 
     return map_cells(key, values)
-
-
-class FileAnswer(NamedTuple):
-    """Two positions, the earlier first; whether they are one thing, or None; and who says so."""
-
-    earlier: int
-    later: int
-    same: bool | None
-    place: str
-
-
-@dataclass(frozen=True)
-class AnswerFile:
-    """A table that has in each row a verdict, and the cells of the two rows that it is about."""
-
-    path: str
-    encoding: str
-    """Its encoding if a spreadsheet has not saved it as UTF-8, which it was written in."""
-
-    def read(
-        self, records: Records, keys: Sequence[Row], *, strict: bool = True
-    ) -> list[FileAnswer]:
-        """Return the answers about the rows with these keys. Of two for one pair, the last holds.
-
-        An answer about a row that is not there is an error, or without `strict` a warning.
-        """
-        layout = records.layout
-        if (not strict and self._is_empty()) or not (table := self._table(layout)).header:
-            return []
-        words = table.texts("same")
-        used = [k for k, name in enumerate(layout.names) if all(map(table.has, _sides(name)))]
-        if not used or used[0] >= len(layout.columns):
-            example = _sides(layout.columns[0])
-            raise ValueError(
-                f"{self.path} names rows by none of the compared columns, as in {example}."
-            )
-        positions = defaultdict(list)
-        for position, key in enumerate(keys):
-            positions[tuple(key[k] for k in used)].append(position)
-        named = max(records.readings(table, used), key=lambda way: sum(k in positions for k in way))
-        answers, lost = {}, []
-        for row, word in enumerate(words):
-            place = table.place(row)
-            if word.casefold() not in _VERDICTS:
-                raise ValueError(f"{place}: {word!r} is no answer. Write yes, no or unsure.")
-            same = _VERDICTS[word.casefold()]
-            left, right = positions[named[row]], positions[named[len(words) + row]]
-            if same is not None and any(len({keys[k] for k in side}) > 1 for side in (left, right)):
-                raise ValueError(
-                    f"{place} fits several different rows. Add their other columns, or delete the "
-                    "line."
-                )
-            if not left or not right or (left is right and len(left) == 1):
-                if same is not None:
-                    side = "right" if left else "left"
-                    lost.append(f"{place}: its {side} row is not in the table, or has changed")
-                continue
-            # An answer holds for every copy of a row, unless copies in one source must stay apart.
-            pairs = [(left[0], k) for k in right if k != left[0]]
-            pairs += [(k, right[0]) for k in left[1:]]
-            for a, b in map(sorted, pairs[:1] if same and layout.one_per_source else pairs):
-                answers[a, b] = FileAnswer(a, b, same, place)
-        if lost:
-            more = f", and so it is on {len(lost) - 1} more lines" if lost[1:] else ""
-            if strict:
-                raise ValueError(f"{lost[0]}{more}. Correct the cells there, or delete the line.")
-            warn(f"{lost[0]}{more}. Such answers teach nothing now.")
-        return list(answers.values())
-
-    def add(self, layout: Layout, answers: Sequence[tuple[str, Row, Row]]) -> None:
-        """Add some verdicts with their rows, and create the file if need be.
-
-        The file is read anew, as it may have been edited. It keeps its columns and their order.
-        """
-        names = _answer_columns(layout)
-        table = None if self._is_empty() else self._table(layout)
-        if table is None or not table.header:
-            table = TableFile(self.path, "csv", names, [[] for _ in names], [])
-        elif missing := [name for name in names if not table.has(name)]:
-            raise ValueError(
-                f"{self.path} lacks the columns {missing}. Give the files and the options that it "
-                "was begun with, or name another file after --pairs."
-            )
-        elif table.format == "excel" and table.original[1:]:
-            raise ValueError(
-                f"{self.path} has several sheets, and only one can be written back. Move the "
-                "others to another file."
-            )
-        elif not answers:
-            return
-        rows = [[word, *chain(*zip(left, right, strict=True))] for word, left, right in answers]
-        columns = [[row[k] for row in rows] for k in range(len(names))]
-        new = TableFile(self.path, "csv", names, columns, range(len(rows)))
-        data = table_bytes([replace(table, needs_bom=True), new], {}, self.path)
-        with write_atomically(self.path, compress=True) as file:
-            file.write(data)
-
-    def _is_empty(self) -> bool:
-        return not os.path.exists(self.path) or not os.path.getsize(self.path)
-
-    def _table(self, layout: Layout) -> TableFile:
-        try:
-            return read_table(self.path, _answer_columns(layout))
-        except ValueError:
-            return read_table(self.path, _answer_columns(layout), self.encoding)
-
-
-def _sides(name: str) -> list[str]:
-    return [f"left {name}", f"right {name}"]
-
-
-def _answer_columns(layout: Layout) -> list[str]:
-    return ["same", *chain(*map(_sides, layout.names))]

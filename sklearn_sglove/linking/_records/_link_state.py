@@ -12,9 +12,8 @@ import numpy as np
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Array, Saveable, require, stored
 from sklearn_sglove._tables import Added, TableFile, factorize
-from sklearn_sglove.linking._records._link_files import (
-    AnswerFile,
-    FileAnswer,
+from sklearn_sglove.linking._records._answer_file import AnswerFile, FileAnswer
+from sklearn_sglove.linking._records._link_inputs import (
     Layout,
     LinkOptions,
     Records,
