@@ -12,6 +12,7 @@ from sklearn_sglove._tables import (
     Ambiguous,
     ColumnFormat,
     TableFile,
+    column_parts,
     map_cells,
     read_table,
     table_bytes,
@@ -58,21 +59,16 @@ def _read(path: str, expected: list[str], arguments: Namespace) -> TableFile:
 
 def _column(tables: list[TableFile], name: str, arguments: Namespace) -> list[list[Any]]:
     """Return one column of each file: as numbers or times if all cells are such, or as text."""
-    columns = [table.values(name) for table in tables]
-    shared = ColumnFormat.infer(list(chain(*columns)))
-    formats = [
-        table.format_of(values, shared, arguments.decimal, arguments.dates)
-        for table, values in zip(tables, columns, strict=True)
-    ]
-    parsed = [map_cells(each.parse, values) for each, values in zip(formats, columns, strict=True)]
+    shared, parts = column_parts(tables, name, arguments.decimal, arguments.dates)
+    parsed = [map_cells(part.format.parse, part.values) for part in parts]
     if shared.kind in _MEASURED and not any(isinstance(cell, str) for cell in chain(*parsed)):
         return parsed
     for table, cells in zip(tables, parsed, strict=True):
         table.warn_of_ambiguity(name, cells)
-    own = [_MEASURED.get(ColumnFormat.infer(values).kind) for values in columns]
+    own = [_MEASURED.get(ColumnFormat.infer(part.values).kind) for part in parts]
     if usual := _MEASURED.get(shared.kind) or (shared.kind == "mixed" and (own[0] or own[1])):
         _warn_of_strays(tables, name, parsed, usual)
-    spelled = (map_cells(each.spell, values) for each, values in zip(formats, columns, strict=True))
+    spelled = (map_cells(part.format.spell, part.values) for part in parts)
     return [[str(text) or None for text in texts] for texts in spelled]
 
 
@@ -105,7 +101,7 @@ def _cluster(arguments: Namespace) -> None:
     new = _read(arguments.new, names, arguments)
     tables, textual = [labelled, new], {group, *map(labelled.name_of, arguments.text)}
     columns = [
-        [table.ids(name, are_codes=True) for table in tables]
+        [table.texts(name) if name == group else table.ids(name) for table in tables]
         if name in textual
         else _column(tables, name, arguments)
         for name in names
@@ -122,14 +118,14 @@ def _cluster(arguments: Namespace) -> None:
         n_jobs=arguments.jobs,
         random_state=arguments.seed,
         verbose=verbosity(arguments),
-    ).fit(X, labelled.ids(label))
+    ).fit(X, labelled.labels(label))
     labels = model.predict(X_new) if group else model.cluster(X_new)
 
     data = table_bytes([new], {"cluster": labels}, arguments.output, escape=not arguments.no_escape)
     write_output(data, arguments.output)
     if not arguments.quiet:
         summary = f"{len(labels):,} rows in {len(set(labels)):,} clusters"
-        known: Any = new.ids(label) if new.has(label) else []
+        known: Any = new.labels(label) if new.has(label) else []
         if any(known):
             score = metrics.conll_f1_score(known, labels, groups=group and new.texts(group))
             summary += f"; CoNLL F1 {score:.3f} against the column {label!r}"

@@ -11,11 +11,13 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
-from sklearn_sglove._files import write_atomically
+from sklearn_sglove._files import is_compressed, write_atomically
 from sklearn_sglove._tables import without_formulas
 
 STANDARD = "-"
 # What could steer a terminal, end a cell or a line, or hide or reorder text.
+# A pipe has no name to tell its compression, so its copy is named by its first bytes.
+_COMPRESSED = re.compile(rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)")
 _CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ufeff]")
 
 
@@ -155,8 +157,13 @@ class Copies(ExitStack):
             raise OSError("Standard input is closed. Name a file in place of '-'.")
         folder = self.enter_context(tempfile.TemporaryDirectory(prefix="sglove-"))
         copy = str(Path(folder, "stdin" if name == STANDARD else Path(name).name))
-        self._given[copy] = name
         with ExitStack() as files:
             pipe = sys.stdin.buffer if name == STANDARD else files.enter_context(open(name, "rb"))
-            shutil.copyfileobj(pipe, files.enter_context(open(copy, "wb")))
+            start = pipe.read(10)
+            if (found := _COMPRESSED.match(start)) and not is_compressed(copy):
+                copy += f".{found.lastgroup}"
+            self._given[copy] = name
+            file = files.enter_context(open(copy, "wb"))
+            file.write(start)
+            shutil.copyfileobj(pipe, file)
         return copy

@@ -12,10 +12,10 @@ from sklearn_sglove._cli._console import InputName, say, write_output
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._tables import (
     TIMES,
-    ColumnFormat,
     TableFile,
     added_name,
     cell_value,
+    column_parts,
     listed,
     name_key,
     name_letters,
@@ -112,8 +112,7 @@ def _messages(table: TableFile, name: str) -> list[str]:
 
 def _seconds(table: TableFile, name: str, arguments: Namespace) -> tuple[np.ndarray, str]:
     """Return a column as numbers, with NaN for the missing ones, and the column's kind."""
-    values = table.values(name)
-    format = table.format_of(values, ColumnFormat.infer(values), arguments.decimal, arguments.dates)
+    _, [(values, format)] = column_parts([table], name, arguments.decimal, arguments.dates)
     parsed = [format.value_of(value) for value in values]
     if message := table.ambiguity(name, parsed):
         raise ValueError(message)

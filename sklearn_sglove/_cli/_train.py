@@ -222,7 +222,7 @@ def _read_baskets(files: list[Path], arguments: Namespace) -> list[list[Any]]:
         table = read_table(str(file), [by, column], arguments.encoding)
         if table.name_of(by) == table.name_of(column):
             raise ValueError("--by and --column must name two different columns.")
-        items = table.ids(column, are_codes=True)
+        items = table.ids(column)
         pairs = zip(table.texts(column), items, strict=True)
         if skipped := sorted({text for text, item in pairs if text and item is None}):
             warn(f"{file}: {skipped[:5]} in the column {column!r} count as missing items.")

@@ -3,7 +3,6 @@
 from sklearn_sglove._tables._cells import (
     COLLECTIONS,
     MISSING,
-    NUMBERS,
     TIMES,
     KeyCache,
     cells,
@@ -13,10 +12,11 @@ from sklearn_sglove._tables._cells import (
     map_cells,
     objects,
     seconds,
+    short_float,
     text_of,
     type_of,
 )
-from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat, is_placeholder
+from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
 from sklearn_sglove._tables._columns import (
     center_and_scale,
     joint_keys,
@@ -47,7 +47,7 @@ from sklearn_sglove._tables._frames import (
 from sklearn_sglove._tables._header import listed, name_key, name_letters, tidy, unused_name
 from sklearn_sglove._tables._ids import factorize, factorize_labels
 from sklearn_sglove._tables._json import json_column, json_records, unique_fields
-from sklearn_sglove._tables._parsing import is_rounded, magnitude
+from sklearn_sglove._tables._parsing import magnitude
 from sklearn_sglove._tables._read_write import (
     PIECE,
     Added,
@@ -64,14 +64,13 @@ from sklearn_sglove._tables._read_write import (
 )
 from sklearn_sglove._tables._schema import Schema
 from sklearn_sglove._tables._table import Key, Table
-from sklearn_sglove._tables._table_file import TableFile, cell_value, place_in
+from sklearn_sglove._tables._table_file import TableFile, cell_value, column_parts, place_in
 
 __all__ = [
     "COLLECTIONS",
     "DELIMITERS",
     "LIBRARIES",
     "MISSING",
-    "NUMBERS",
     "PIECE",
     "TIMES",
     "Added",
@@ -90,6 +89,7 @@ __all__ = [
     "check_format",
     "check_sparse",
     "column_labels",
+    "column_parts",
     "column_values",
     "describe_table",
     "factorize",
@@ -100,8 +100,6 @@ __all__ = [
     "import_pandas",
     "is_blank",
     "is_null",
-    "is_placeholder",
-    "is_rounded",
     "joint_keys",
     "json_column",
     "json_records",
@@ -125,6 +123,7 @@ __all__ = [
     "read_table",
     "row_labels",
     "seconds",
+    "short_float",
     "spellings",
     "standardize",
     "table_bytes",

@@ -103,6 +103,11 @@ def seconds(value: Any) -> float:
     return float((value.days * 86_400 + value.seconds) * 10**6 + value.microseconds) / 1e6
 
 
+def short_float(value: float, narrow: Any = np.float32) -> float:
+    """Give a widened float its own digits back: 19.99, and not 19.989999771118164."""
+    return float(str(narrow(value))) if float(narrow(value)) == value else value
+
+
 def text_of(value: Any) -> str:
     """Return a cell as text: nothing where it is null, and "3" for both 3 and 3.0."""
     if isinstance(value, str):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from statistics import median_low
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,7 @@ from sklearn_sglove._tables._parsing import (
     PLACEHOLDER,
     UNIT,
     DateParts,
+    is_rounded,
     parse_clock,
     parse_date,
     parse_number,
@@ -63,7 +65,8 @@ class ColumnFormat(Stored):
         The order in 03/04/2020. With "?", the column had such dates and did not tell, so they are
         `Ambiguous` for good. With "", it had none, and a later table may tell.
     first_year : int
-        A year of two digits is the first from this one on that ends so.
+        A year of two digits is the first from this one on that ends so. The default is that of
+        spreadsheets. It is not inferred, as one odd date would then move all others by a century.
     names : tuple of str
         The words such as "Nan" and "NA" that are values here, and not placeholders.
     """
@@ -98,13 +101,10 @@ class ColumnFormat(Stored):
         `decimal` and `order` are the user's word, and hold whatever the cells say. `usual_decimal`
         holds where no cell tells; pass "?" for a file that may well have decimal commas.
         """
-        some = [cell for cell in sample_cells(column) if not is_blank(cell)]
-        texts = [cell.strip() for cell in some if isinstance(cell, str)]
-        values = [text for text in texts if not is_placeholder(text)]
+        some = sample_values(column, _N_SAMPLED)
+        values = [cell.strip() for cell in some if isinstance(cell, str)]
         short = [text for text in values if len(text) <= MAX_LENGTH and _HAS_DIGIT(text)]
         dates = [date for text in short if not text.isdigit() and (date := parse_date(text))]
-        years = [date.year for date in dates if date.has_century]
-        years += [cell.year for cell in some if isinstance(cell, dt.date)]
         # One cell that tells is enough, so look at them all if the sample has none.
         everything = column if len(column) > _N_SAMPLED else None
         # Most bank sort codes, such as 40-47-84, are dates in neither order.
@@ -112,14 +112,11 @@ class ColumnFormat(Stored):
         if not order and 2 * sum(any(_date_readings(date)) for date in unordered) > len(unordered):
             order = _vote(short, everything, _orders_of, ("dmy", "mdy"), "?")
         decimal = decimal or _vote(short, everything, _marks_of, (".", ","), usual_decimal)
-        # Without other years to go by, the window is that of spreadsheets.
-        first_year = min(max(median_low(years) - 50, 1), 9900) if years else cls.first_year
-        found = cls("number", decimal or usual_decimal, order or "", first_year)
+        found = cls("number", decimal or usual_decimal, order or "")
         typed = [cell for cell in some if not isinstance(cell, str)]
-        kind = found._kind_of(short + typed, len(values) + len(typed))
-        if kind == "text":
-            return cls(kind, names=_names(texts, values))
-        return replace(found, kind=kind, names=() if values or typed else _names(texts, values))
+        kind = found._kind_of(short + typed, len(some))
+        names = _names(column) if kind == "text" or not some else ()
+        return cls(kind, names=names) if kind == "text" else replace(found, kind=kind, names=names)
 
     def _kind_of(self, some: list[Any], n_values: int) -> str:
         """Return the kind of `n_values` cells, of which `some` may be more than text."""
@@ -178,6 +175,11 @@ class ColumnFormat(Stored):
             return False
         # Among prices, 99999 is a price.
         return not (found["digits"] and self.kind == "number" and self._number(text))
+
+    def is_no_id(self, text: str) -> bool:
+        """Tell whether a text is a program's mark for a missing id, or an id that it rounded."""
+        found = self.is_missing(text) and PLACEHOLDER.fullmatch(text)
+        return not (found["typed"] or found["digits"]) if found else is_rounded(text)
 
     def parse(self, cell: Any) -> Any:
         """Return a cell's value, or None if it is missing.
@@ -298,12 +300,25 @@ def is_placeholder(text: str) -> bool:
     return len(text) <= MAX_LENGTH and PLACEHOLDER.fullmatch(text.strip()) is not None
 
 
+def _is_value(cell: Any) -> bool:
+    return not (is_placeholder(cell) if isinstance(cell, str) else is_blank(cell))
+
+
+def sample_values(column: Sequence[Any] | np.ndarray, size: int) -> list[Any]:
+    """Return at most `size` cells that are neither blank nor a placeholder, however few are."""
+    some = list(filter(_is_value, _sample(column, size)))
+    if len(column) > size > 2 * len(some):
+        listed = _sample(column, len(column))
+        return _sample(list(compress(listed, map_cells(_is_value, listed))), size)
+    return some
+
+
 def sample_rows(n_rows: int, size: int) -> np.ndarray:
     """Return `size` positions in order, drawn at random, but the same on every call."""
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
-def sample_cells(column: Sequence[Any] | np.ndarray, size: int = _N_SAMPLED) -> list[Any]:
+def _sample(column: Sequence[Any] | np.ndarray, size: int) -> list[Any]:
     """Return at most `size` cells from all over a column, the same on every call."""
     if len(column) > size:
         rows = sample_rows(len(column), size)
@@ -354,13 +369,14 @@ def _vote(
     return otherwise if readings else ""
 
 
-def _names(texts: list[str], values: list[str]) -> tuple[str, ...]:
-    """Return the spellings of `NAME_LIKE` words that pass for values among these.
+def _names(column: Sequence[Any] | np.ndarray) -> tuple[str, ...]:
+    """Return the spellings of `NAME_LIKE` words that pass for values in a column.
 
     A placeholder stands out: it is in another case or of another length than the values are, or
     far more common. No program writes Nan or Na for a missing value, so those need only be rare.
     """
-    counts = Counter(texts)
+    texts = [cell.strip() for cell in _sample(column, _N_SAMPLED) if isinstance(cell, str)]
+    counts, values = Counter(texts), list(filter(_is_value, texts))
     usual = median_low([counts[text] for text in values]) if values else 1
     lengths = [len(text) for text in values] or [0]
     cases = [

@@ -22,6 +22,7 @@ from sklearn_sglove._tables._cells import (
     map_cells,
     objects,
     seconds,
+    short_float,
     text_of,
 )
 from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
@@ -47,10 +48,8 @@ def spellings(table: Table, key: Key) -> list[str]:
 
 def _spellings(table: Table, key: Key) -> list[str]:
     column = table.as_given(key)
-    if column.dtype == np.float32:
-        # Keep 19.99 from becoming 19.989999771118164.
-        column = column.astype(str).astype(np.float64)
-    texts, doubt = _read(table.format(key), cells(column), lambda found: found.spell)
+    values = map_cells(short_float, cells(column)) if column.dtype == np.float32 else cells(column)
+    texts, doubt = _read(table.format(key), values, lambda found: found.spell)
     if doubt:
         warn(f"{doubt.explain(key)} Such cells are compared as they are written. {_CONVERT}.")
     return texts

@@ -25,7 +25,7 @@ from sklearn_sglove._tables._header import (
     name_key,
     position_of,
 )
-from sklearn_sglove._tables._table_file import NULL, TableFile, cell_value, place_in, typed_cell
+from sklearn_sglove._tables._table_file import NULL, TableFile, padded_width, place_in, typed_cell
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS, _MAX_DIGITS = 1_048_576, 16_384, 32_767, 15
 # A workbook writes what XML cannot hold as _x001B_, and then an underscore that starts such a code.
@@ -159,9 +159,7 @@ def _cell(value: Any, number_format: str | None) -> str:
         return NULL
     if isinstance(value, str):
         return _CODE.sub(lambda code: chr(int(code[1], 16)), value)
-    # A postcode is often stored as the number 2139, and shown as 02139.
-    is_padded = type(value) is int and re.fullmatch("00+", number_format or "")
-    text = str(value).zfill(len(is_padded[0])) if is_padded else None
+    text = str(value).zfill(padded_width(number_format)) if type(value) is int else None
     return typed_cell(value, text, number_format)
 
 
@@ -218,7 +216,7 @@ def _length(text: str) -> int:
 
 def _filled(cell: Any, text: str) -> Any:
     """Put a value in a cell of openpyxl, or its text if a spreadsheet would change the value."""
-    value, number_format = cell_value(text), getattr(text, "number_format", None)
+    value, number_format = getattr(text, "value", text), getattr(text, "number_format", None)
     if type(value) in (int, float, Decimal) and _fits_number(value):
         # openpyxl would round a float to 16 digits.
         cell.value, cell.data_type = str(value), "n"

@@ -102,6 +102,11 @@ def json_column(
 def read_json(pieces: Iterable[str], path: str, format: str) -> TableFile:
     """Read a whole table. A field of an inner object is a column too, named as "author.id"."""
     found = list(json_records(pieces, path, _ExactDecoder()))
+    if len(found) == 1 and format != "json" and _holds_rows(found[0][1][0]):
+        raise ValueError(
+            f"{path} is one object with the rows inside it. Save them as an array of records, as "
+            'to_json(orient="records") does in pandas. If it is one record, put it in [ and ].'
+        )
     inner = defaultdict[str, list[dict[str, Any]]](list)
     for _, (record, _) in found:
         for name, value in record.items():
@@ -119,6 +124,15 @@ def read_json(pieces: Iterable[str], path: str, format: str) -> TableFile:
             raise ValueError(f"{path}, line {line}: the record nests too deeply.") from None
     lines, texts = [line for line, _ in found], [text for _, (_, text) in found]
     return TableFile(path, format, list(columns), list(columns.values()), lines, original=texts)
+
+
+def _holds_rows(record: dict[str, Any]) -> bool:
+    """Tell whether an object is a table by its columns, or mostly a list of rows."""
+    values = list(record.values())
+    if values and all(type(value) in (dict, list) for value in values):
+        return True
+    lists = (v for v in values if type(v) is list and v and type(v[0]) in (dict, list))
+    return any(len(rows) > len(values) for rows in lists)
 
 
 def json_record(names: Sequence[str], cells: Iterable[str], start: str = "{}") -> str:

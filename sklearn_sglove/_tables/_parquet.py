@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_sglove._tables._cells import short_float
 from sklearn_sglove._tables._table_file import TableFile, cell_value, typed_cell
 
 # Rows read at a time. polars decodes a row group anew for each slice, so its slices are larger.
@@ -86,13 +87,11 @@ def _values(array: Any) -> list[Any]:
 
 
 def _shortest(value: Any, narrow: Any) -> Any:
-    """Give a narrow float its own digits back: 19.99, and not 19.989999771118164."""
     if isinstance(value, list):
         return [_shortest(each, narrow) for each in value]
     if isinstance(value, dict):
         return {name: _shortest(each, narrow) for name, each in value.items()}
-    is_narrow = isinstance(value, float) and float(narrow(value)) == value
-    return float(str(narrow(value))) if is_narrow else value
+    return short_float(value, narrow) if isinstance(value, float) else value
 
 
 def stack_frames(frames: Sequence[Any], names: Sequence[list[str]]) -> Any:

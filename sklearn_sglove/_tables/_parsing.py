@@ -13,8 +13,9 @@ MAX_LENGTH = 60
 
 NAME_LIKE = ("na", "nan", "nat", "nil", "null")
 """The placeholders that are also names or codes."""
-_WORDS = (
-    r"n/a|n\.a\.?|<na>|none|\\n|unknown|missing|undefined|tb[acd]|x{3,}"
+_PROGRAMS_WORDS = r"n/a|<na>|\\n"
+_PEOPLES_WORDS = (
+    r"n\.a\.?|none|unknown|missing|undefined|tb[acd]|x{3,}"
     r"|not (?:available|applicable|known|given|provided|specified)"
 )
 # The errors of Excel, LibreOffice and Google Sheets: in English, and then in German, French,
@@ -28,7 +29,8 @@ _ERRORS = """
     н/д знач! дел/0! ссылка! имя? число! пусто!
 """
 PLACEHOLDER = re.compile(
-    rf"{'|'.join(NAME_LIKE)}|{_WORDS}|#(?:{'|'.join(map(re.escape, _ERRORS.split()))})"
+    rf"{'|'.join(NAME_LIKE)}|{_PROGRAMS_WORDS}|(?P<typed>{_PEOPLES_WORDS})"
+    rf"|#(?:{'|'.join(map(re.escape, _ERRORS.split()))})"
     r"|err:\d{3}|[-–—_.?*/#\s]*"
     # One digit over and over, as in 000-000-0000 and 9999-99-99. A decimal is a value.
     r"|(?P<digits>(?!\d+\.\d+$)\(?(?:0(?:[-./() ]*0){3,}|9(?:[-./() ]*9){4,}))",
@@ -173,7 +175,8 @@ def _seconds(found: re.Match[str]) -> float:
     hours = int(hour)
     if half and hours <= 12:
         hours = hours % 12 + 12 * (half in "pP")
-    return 3600 * hours + 60 * int(minute) + float(second.replace(",", ".") if second else 0)
+    # Rounding to microseconds could reach the next day, and after 9999-12-31 there is none.
+    return 3600 * hours + 60 * int(minute) + float(second[:9].replace(",", ".") if second else 0)
 
 
 def spell_date(value: dt.date) -> str:

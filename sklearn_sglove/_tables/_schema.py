@@ -11,7 +11,7 @@ import numpy as np
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove._tables._cells import NUMBERS, TIMES, cells, is_blank, objects, text_of, type_of
-from sklearn_sglove._tables._column_format import MOST, Ambiguous, ColumnFormat, sample_cells
+from sklearn_sglove._tables._column_format import MOST, Ambiguous, ColumnFormat, sample_values
 from sklearn_sglove._tables._parsing import parse_date
 from sklearn_sglove._tables._table import Key, Table
 
@@ -65,10 +65,10 @@ class SchemaColumn(Stored):
     def fit(cls, column: np.ndarray) -> Self:
         """Return the record of a column of training rows."""
         found, held = ColumnFormat.infer(column), type_of(column)
-        some = [cell for cell in sample_cells(column, _N_SAMPLED) if not found.is_missing(cell)]
+        some = [cell for cell in sample_values(column, _N_SAMPLED) if not found.is_missing(cell)]
         if held == "number":
             return cls(found, held, _DIGITS if _are_days(some) else "")
-        if held == "text" and not all(map(found.is_missing, column)):
+        if held == "text" and some:
             return cls(found, held, _pattern_of([text.strip() for text in some], found))
         return cls(found, "date" if held == "time" and found.kind == "date" else "", "")
 

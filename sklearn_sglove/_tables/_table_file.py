@@ -4,12 +4,14 @@ import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
 from sklearn_sglove._runtime import warn
+from sklearn_sglove._tables._cells import map_cells
 from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
 from sklearn_sglove._tables._header import (
     NumberedRow,
@@ -57,8 +59,15 @@ NULL = typed_cell(None)
 
 
 def cell_value(cell: str) -> Any:
-    """Return the value of a `TypedCell`, and any other cell as it is."""
-    return cell.value if type(cell) is TypedCell else cell
+    """Return the value of a `TypedCell`, and any other cell as it is. A padded code is text."""
+    if type(cell) is not TypedCell:
+        return cell
+    return str(cell) if type(cell.value) is int and padded_width(cell.number_format) else cell.value
+
+
+def padded_width(number_format: str | None) -> int:
+    """Return the width of a format such as 00000, by which a sheet shows 2139 as 02139, or 0."""
+    return len(number_format) if number_format and re.fullmatch("00+", number_format) else 0
 
 
 def place_in(path: str, format: str, number: Any) -> str:
@@ -162,28 +171,38 @@ class TableFile:
         pairs = zip(map(cell_value, self.cells(name)), texts, strict=True)
         return [value if text and type(value) in _SCALARS else text for value, text in pairs]
 
-    def ids(self, name: str, *, are_codes: bool = False) -> list[str | None]:
-        """Return a column of ids, with None for each cell that would join unrelated rows.
+    def ids(self, name: str) -> list[str | None]:
+        """Return a column of ids, with None for what a program wrote where there was none.
 
-        Such a cell is a placeholder or a rounded number. So are -1 and NA, unless the ids
-        `are_codes`, of which the column tells whether NA is one.
+        An id may be any word or number, such as TBC and 0000. The column tells whether NA is one.
         """
         texts = self.texts(name)
         format = ColumnFormat.infer(texts)
-        ids = set(texts) if are_codes else set(factorize_labels(texts, name)[1]) - {"NA", "nan"}
-        ids = {t for t in ids if t.isdigit() or not (format.is_missing(t) or is_rounded(t))}
-        return [text if text in ids else None for text in texts]
+        return map_cells(lambda text: None if format.is_no_id(text) else text, texts)
 
-    def format_of(
-        self, values: list[Any], shared: ColumnFormat, decimal: str | None, order: str | None
-    ) -> ColumnFormat:
-        """Return a column's format in all files, with this file's decimal mark and order of dates.
+    def labels(self, name: str) -> list[str | None]:
+        """Return a column of known clusters, with None for each cell that means "not known".
 
-        `decimal` and `order` are the user's options.
+        That is -1, NA and any placeholder, which would otherwise join unrelated rows.
         """
-        # Files with decimal commas have another delimiter.
-        usual = "." if self.delimiter == "," else "?"
-        return shared.for_part(values, decimal=decimal, order=order, usual_decimal=usual)
+        ids = self.ids(name)
+        labels = set(factorize_labels(ids, name)[1]) - {"NA", "nan"}
+        is_missing = ColumnFormat.infer(ids).is_missing
+        if words := sorted(t for t in labels if not t.isdigit() and is_missing(t)):
+            warn(f"{self.path}: {words[:5]} in the column {name!r} count as no label.")
+        labels.difference_update(words)
+        return [text if text in labels else None for text in ids]
+
+    def with_fields(self, names: Sequence[str]) -> Self:
+        """Return the table with an empty column for each field that no JSON record has.
+
+        Records that have none of the names are of another table, and get no column.
+        """
+        absent = [name for name in names if not self.has(name)]
+        if not self.format.startswith("json") or (self.n_rows and len(absent) == len(names)):
+            return self
+        columns = [*self.columns, *({} for _ in absent)]
+        return replace(self, header=self.header + absent, columns=columns)
 
     def ambiguity(self, name: str, parsed: Iterable[Any]) -> str | None:
         """Return a message about the first of a column's parsed cells that has two readings."""
@@ -200,3 +219,33 @@ class TableFile:
         if message := self.ambiguity(name, parsed):
             message += " or such cells are compared as they are written."
             warn(message)
+
+
+class ColumnPart(NamedTuple):
+    """One file's part of a column: its `TableFile.values`, and how they are read."""
+
+    values: list[Any]
+    format: ColumnFormat
+
+
+def column_parts(
+    tables: Sequence[TableFile],
+    name: str,
+    decimal: str | None,
+    order: str | None,
+    earlier: Sequence[str] = (),
+) -> tuple[ColumnFormat, list[ColumnPart]]:
+    """Return the format of a column in all files and some `earlier` cells, and each file's part.
+
+    The parts are of one kind, but each has its own decimal mark and order of dates, unless the
+    user has given `decimal` or `order`.
+    """
+    columns = [table.values(name) for table in tables]
+    shared = ColumnFormat.infer([*earlier, *chain(*columns)])
+    parts = []
+    for table, values in zip(tables, columns, strict=True):
+        # Files with decimal commas have another delimiter.
+        usual = "." if table.delimiter == "," else "?"
+        own = shared.for_part(values, decimal=decimal, order=order, usual_decimal=usual)
+        parts.append(ColumnPart(values, own))
+    return shared, parts

@@ -1,7 +1,11 @@
 """Every command reads every format, and writes the one that the output's name asks for."""
 
+import bz2
 import datetime as dt
+import gzip
+import io
 import json
+import lzma
 import sys
 import tracemalloc
 import zipfile
@@ -276,3 +280,63 @@ def test_a_workbook_that_cannot_be_read(run, workbook, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     for options in "in.xlsx", "all.csv -o out.xlsx":
         assert "pip install openpyxl" in run(f"link {options}")[2]
+
+
+def test_a_padded_number_in_a_workbook_keeps_its_zeros_in_json(run, workbook):
+    book = workbook(Shop=[["name", "zip"], ["Alder", 2139], ["Birch", 94110]])
+    book["Shop"]["B2"].number_format = book["Shop"]["B3"].number_format = "00000"
+    book.save("in.xlsx")
+    run("link in.xlsx -o out.json")
+    assert [row["zip"] for row in json.loads(Path("out.json").read_text())] == ["02139", "94110"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"data": ROWS, "count": len(ROWS)},
+        {"columns": NAMES, "data": [list(row.values()) for row in ROWS]},
+        {name: {str(k): row[name] for k, row in enumerate(ROWS)} for name in NAMES},
+    ],
+    ids=["wrapped", "split", "columns"],
+)
+def test_an_object_around_the_rows_is_not_one_record(run, content):
+    Path("in.json").write_text(json.dumps(content))
+    code, _, error = run("link in.json")
+    assert (code, 'orient="records"' in error) == (1, True)
+
+
+def test_days_in_other_formats_find_their_rows(run, link):
+    rows = [row | {"fax": "", "paid": "TRUE" if k % 2 else "FALSE"} for k, row in enumerate(ROWS)]
+    rows[0]["fax"] = "0113 496 0100"
+    ids = link("--state s.sglove", rows)
+    later = [row | {"paid": k % 2 == 1} for k, row in enumerate(ROWS)][1:]
+    for records in later, []:
+        Path("day.json").write_text(json.dumps(records))
+        code, _, error = run("link day.json --state s.sglove -o out.csv")
+        assert (code, "; 0 are new" in error) == (0, True), error
+        assert [row["cluster"] for row in read("out.csv")] == ids[1 : len(records) + 1]
+
+
+def test_ids_and_groups_may_look_like_placeholders(run):
+    orders = "".join(f"{k},{item}\n" for k in ("TBC", "99999") for item in ("None", "XXX", "NULL"))
+    Path("orders.csv").write_text(f"order,item\n{orders}")
+    assert run("train orders.csv --by order --column item -o v.sglove")[0] == 0
+    assert sorted(WordVectors.load("v.sglove")) == ["None", "XXX"]
+    lines = LABELLED.splitlines()
+    regions = ["region", *["NA"] * 20, *["unknown"] * 4]
+    Path("in.csv").write_text("".join(f"{a},{b}\n" for a, b in zip(lines, regions, strict=True)))
+    assert run("cluster in.csv in.csv --label shop --ignore row --group region")[0] == 0
+
+
+def test_a_label_that_is_a_placeholder_is_named(run):
+    write("in.csv", [row | {"own": "TBC"} for row in ROWS])
+    code, out, error = run("link in.csv --label own")
+    assert (code, "['TBC'] in the column 'own' count as no label" in error) == (0, True)
+    assert out.count(",new-") == len(ROWS)
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma], ids=lambda module: module.__name__)
+def test_piped_input_may_be_compressed(run, monkeypatch, module):
+    data = module.compress(Path("all.csv").read_bytes())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert run("link - -q") == run("link all.csv -q")

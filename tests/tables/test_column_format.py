@@ -74,7 +74,8 @@ def parsed(cells, **options):
         (["9:30", "1:15 pm"], [dt.timedelta(hours=9.5), dt.timedelta(hours=13.25)]),
         (["13.02.2024", "1.3.99"], [dt.datetime(2024, 2, 13), dt.datetime(1999, 3, 1)]),
         (["02/13/2024", "1/3/2024"], [dt.datetime(2024, 2, 13), dt.datetime(2024, 1, 3)]),
-        (["13.02.1950", "1.3.25"], [dt.datetime(1950, 2, 13), dt.datetime(1925, 3, 1)]),
+        (["13.02.1900", "1.3.90"], [dt.datetime(1900, 2, 13), dt.datetime(1990, 3, 1)]),
+        (["9999-12-31 23:59:59.9999999"], [dt.datetime.max]),
         (["13/02/32", "1/3/29"], [dt.datetime(1932, 2, 13), dt.datetime(2029, 3, 1)]),
         (
             ["1/1/0001 12:00:00 AM", "5 Febr 2024 13:00 PM"],

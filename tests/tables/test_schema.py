@@ -113,3 +113,11 @@ def test_a_stored_pattern_is_checked():
     column = SchemaColumn(ColumnFormat(), "text", "0999999999.0f")
     with pytest.raises(ValueError, match="pattern is unknown"):
         pickle.loads(pickle.dumps(column))
+
+
+@pytest.mark.parametrize("empty", [None, "N/A"])
+def test_a_mostly_empty_column_is_judged_by_its_values(empty):
+    cells = np.array([empty] * 20_000 + ["02139", "00501"], dtype=object)
+    assert SchemaColumn.fit(cells).convert(np.array([2139]), "a").tolist() == ["02139"]
+    cells[-2:] = "03/04/2020", "25/12/2020"
+    assert SchemaColumn.fit(cells).format.order == "dmy"

@@ -60,8 +60,9 @@ class AnswerFile:
         positions = defaultdict(list)
         for position, key in enumerate(keys):
             positions[tuple(key[k] for k in used)].append(position)
+        readings = records.readings(table, used, [_sides(layout.names[k]) for k in used])
         named = max(
-            records.readings(table, used, [_sides(layout.names[k]) for k in used]),
+            readings,
             key=lambda way: sum(k in positions for k in way),
         )
         answers, lost = {}, []

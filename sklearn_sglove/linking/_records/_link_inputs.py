@@ -9,16 +9,16 @@ from functools import cached_property
 from itertools import chain, product, zip_longest
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove._tables import (
     Ambiguous,
     ColumnFormat,
     TableFile,
+    column_parts,
     map_cells,
     name_key,
+    short_float,
     table_stem,
     unused_name,
     without_apostrophes,
@@ -257,6 +257,7 @@ class Records:
         earlier: Sequence[list[str]] = (),
     ) -> None:
         self.layout, self._earlier = layout, earlier or [[] for _ in layout.names]
+        tables = [table.with_fields(layout.columns) for table in tables]
         sources = sources_of(tables, layout, options)
         self._by_source = defaultdict[str, list[int]](list)
         for row, cell in enumerate(self._earlier[-1]):
@@ -290,7 +291,7 @@ class Records:
         self.checksums: list[int] = []
         for table in tables:
             label = layout.label if layout.label and table.has(layout.label) else None
-            self.ids += table.ids(label) if label else [None] * table.n_rows
+            self.ids += table.labels(label) if label else [None] * table.n_rows
             rows = zip(*map(table.column, range(len(table.header))), strict=True)
             whole = ("\0".join(sorted(row)).encode(errors="surrogatepass") for row in rows)
             self.checksums += map(zlib.crc32, whole)
@@ -304,17 +305,14 @@ class Records:
         options: LinkOptions,
     ) -> list[_Part]:
         """Return a column's earlier parts, and then one for each file."""
-        columns = [table.values(name) for table in tables]
-        shared = ColumnFormat.infer([*earlier, *chain(*columns)])
+        shared, today = column_parts(tables, name, options.decimal, options.dates, earlier)
         if tables[1:] and shared.kind != "text":
-            _warn_of_day_numbers(tables, name, columns)
+            _warn_of_day_numbers(tables, name, [part.values for part in today])
         parts = []
         for source, rows in self._by_source.items():
             cells = [earlier[row] for row in rows]
             parts.append(_Part(cells, shared.for_part(cells, usual_decimal="?"), {source}))
-        for table, values, names in zip(tables, columns, sources, strict=True):
-            format = table.format_of(values, shared, options.decimal, options.dates)
-            parts.append(_Part(values, format, set(names)))
+        parts += [_Part(*part, set(names)) for part, names in zip(today, sources, strict=True)]
         # One source writes dates and numbers alike from day to day, unless its cells say otherwise.
         old, new = parts[: len(self._by_source)], parts[len(self._by_source) :]
         return [_settled(part, new) for part in old] + [_settled(part, old) for part in new]
@@ -346,7 +344,7 @@ class Records:
         """Return the keys of an answers file's left rows and then its right ones, in several ways.
 
         A spreadsheet may have saved its dates in either order, and with either decimal mark. `used`
-        are the positions of the `Layout.names` that it has, and `names` their left and right columns.
+        are the positions of the `Layout.names` that it has, and `names` its two columns for each.
         """
         values = [table.values(left) + table.values(right) for left, right in names]
         texts = [table.texts(left) + table.texts(right) for left, right in names]
@@ -411,8 +409,9 @@ def _keys(values: list[Any], format: ColumnFormat) -> list[str]:
         if isinstance(text, Ambiguous):
             return " or ".join(text.readings) if text.is_date else text.readings[0]
         # Programs that widen a float32 write 19.99 as 19.989999771118164.
-        if _LONG_FRACTION.fullmatch(text) and float(np.float32(text)) == float(text):
-            return np.format_float_positional(np.float32(text))
-        return text
+        if _LONG_FRACTION.fullmatch(text) and (short := short_float(float(text))) != float(text):
+            return format.spell(short)
+        # Each format has its own case for these.
+        return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
     return map_cells(key, values)
