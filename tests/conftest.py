@@ -1,8 +1,12 @@
+import gc
 import os
 from pathlib import Path
 
 import numba
 import pytest
+
+# Compiling makes millions of objects, and the default would go through them again and again.
+gc.set_threshold(100_000)
 
 
 def pytest_runtest_setup(item):

@@ -7,6 +7,7 @@ import inspect
 import re
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,7 @@ MAY_IMPORT = {
 PUBLIC = ["sklearn_sglove", *(f"sklearn_sglove.{part}" for part in MAY_IMPORT if part[0] != "_")]
 
 
+@cache
 def import_graph():
     trees = {
         ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"):

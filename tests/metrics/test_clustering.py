@@ -32,10 +32,11 @@ def test_equals_reference(metric):
         n = rng.integers(1, 80)
         true = rng.integers(-1, rng.integers(1, 20), n)
         pred = np.where(rng.random(n) < rng.random(), true, rng.integers(-1, 12, n))
-        true = [true[0], *(None if rng.random() < 0.1 else label for label in true[1:])]
+        true = [abs(true[0]), *(None if rng.random() < 0.1 else label for label in true[1:])]
+        known = [None if label == -1 else label for label in true]
         groups = rng.integers(0, rng.integers(1, 4), n)
         extra = [groups] if metric is metrics.blanc_precision_recall_fscore else []
-        expected = REFERENCES[metric](*reference.clusters(true, pred, groups), *extra)
+        expected = REFERENCES[metric](*reference.clusters(known, pred, groups), *extra)
         assert metric(true, pred, groups=groups) == pytest.approx(expected, abs=1e-12)
 
 
