@@ -20,15 +20,20 @@ from sklearn_sglove._tables._cells import is_null, objects
 LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
-@cache
-def _may_be_frame(kind: type) -> bool:
+def _may_be_frame(X: Any) -> bool:
     """Rule out most types, since asking narwhals costs more than reading a row or a basket does."""
+    kind: Any = type(X)
+    return _has_columns(kind)
+
+
+@cache
+def _has_columns(kind: type) -> bool:
     return any(hasattr(kind, name) for name in ("to_numpy", "schema", "columns"))
 
 
 def native(X: Any, name: str = "X") -> Any:
     """Return `X` as an object that narwhals knows, if it has such a twin. Refuse a lazy frame."""
-    if not _may_be_frame(type(X)):
+    if not _may_be_frame(X):
         return X
     X = nw.to_native(X, pass_through=True)
     if _is_instance(X, "pyarrow", "RecordBatch"):
@@ -57,7 +62,7 @@ def _is_instance(value: Any, module: str, name: str) -> bool:
 
 def _wrap(X: Any, name: str = "X") -> Any:
     """Return a narwhals frame or series, or None for anything else."""
-    if not _may_be_frame(type(X)):
+    if not _may_be_frame(X):
         return None
     X = native(X, name)
     if len(set(labels := column_labels(X))) < len(labels):
@@ -68,7 +73,7 @@ def _wrap(X: Any, name: str = "X") -> Any:
     return X if isinstance(X, nw.DataFrame) else _unboxed(X) if isinstance(X, nw.Series) else None
 
 
-def _unboxed(series: nw.Series[Any]) -> nw.Series[Any]:
+def _unboxed(series: Any) -> nw.Series[Any]:
     """Return the Arrow column inside a pandas one. pandas cannot read all types that it holds."""
     held = series.to_native()
     if not hasattr(getattr(held, "dtype", None), "pyarrow_dtype"):
@@ -83,7 +88,7 @@ def _columns(frame: nw.DataFrame[Any]) -> Iterator[nw.Series[Any]]:
 def column_labels(X: Any) -> list[Any]:
     """Return the labels of the columns of `X`, which may repeat, and none unless it is a frame."""
     X = native(X)
-    if not _may_be_frame(type(X)) or not nw.dependencies.is_into_dataframe(X):
+    if not _may_be_frame(X) or not nw.dependencies.is_into_dataframe(X):
         return []
     return list(X.column_names if nw.dependencies.is_pyarrow_table(X) else X.columns)
 
@@ -109,7 +114,7 @@ def frame_values(X: Any) -> list[list[Any]] | None:
 
 def column_values(values: Any) -> list[Any] | None:
     """Return the Python objects in a column of any library, or None if it is no such column."""
-    if not _may_be_frame(type(values)):
+    if not _may_be_frame(values):
         return None
     if not column_labels(values) and isinstance(series := _wrap(values), nw.Series):
         return _to_list(series)

@@ -65,7 +65,7 @@ def _document_matrix(state: State) -> State:
 
 
 @migration("WordVectors", 1)
-def _word_vectors(state: State) -> State:
+def _word_vectors_1(state: State) -> State:
     """Version 1 has no tokeniser. Without one, text is split by today's default rule."""
     if not _need_first_rule(state["words"]):
         return state
@@ -119,7 +119,7 @@ def _read_as_plain_text(state: State) -> State:
 
 
 @migration("WordVectors", 2)
-def _word_vectors(state: State) -> State:
+def _word_vectors_2(state: State) -> State:
     """Two fields have new names. They and the tokeniser could be absent, and are now None."""
     renamed = {"oov_model": state.pop("speller", None), "statistics": state.pop("pairings", None)}
     return {"tokeniser": None} | state | renamed
