@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from statistics import median_low
 from typing import Any, ClassVar, Self
@@ -33,8 +34,9 @@ SOME, MOST = 0.1, 0.7
 _N_SAMPLED = 1000
 # Texts that are spelled as they are, and a quick test for those that may be a number or a date.
 _PLAIN = re.compile(r"[1-9][0-9]*|[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_USUAL_NUMBER = re.compile(r"[$€£¥]?-?(?:[0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.[0-9]*)?")
 _CODE_WITH_E = re.compile(r"[0-9]+[eE][0-9]+")
-_HAS_DIGIT = re.compile(r"[0-9$€£¥₹]").search
+_HAS_DIGIT = re.compile(r"[0-9０-９$€£¥₹]").search
 
 
 class Ambiguous(str):
@@ -58,7 +60,8 @@ class ColumnFormat(Stored):
     kind : str
         What most cells are: "integer", "number" (with fractions), "code" (digits such as 02139),
         "date" or "clock". In a column of "text", no cell is read as a number or a date. In a
-        "mixed" or empty one, each is read as what it looks like.
+        "mixed" or empty one, days and numbers such as $1,234.50 get one spelling. Times of day
+        and numbers such as 12,5 and 5% do not, as nothing there says that they are not text.
     decimal : {".", ",", "?"}
         The decimal mark in 1,234 and 1.234. With "?", such a cell is `Ambiguous`.
     order : {"dmy", "mdy", "?", ""}
@@ -216,7 +219,8 @@ class ColumnFormat(Stored):
             return ""
         if self.kind == "text" or _PLAIN.fullmatch(text) or not _HAS_DIGIT(text):
             return text
-        if number := self._number(text):
+        may_be_number = self.kind != "mixed" or _USUAL_NUMBER.fullmatch(text)
+        if may_be_number and (number := self._number(text)):
             return number
         if date := parse_date(text):
             return self._spell_date(text, date)
@@ -238,7 +242,6 @@ class ColumnFormat(Stored):
             return spell_date(value)
         else:
             day = spell_date(value.date())
-        # Like a time on its own, one after a date is respelled only in a column of such.
         return f"{day} {date.time_text}" if date.clock or date.offset else day
 
     def _spell_typed(self, cell: Any) -> str:
@@ -274,11 +277,12 @@ class ColumnFormat(Stored):
     def _number(self, text: str) -> str | None:
         if self.kind in ("mixed", "code") and _CODE_WITH_E.fullmatch(text):
             return None
+        read = partial(parse_number, text, among_numbers=self.kind in ("integer", "number"))
         if self.decimal != "?":
             # A number that can only be read with the other mark is no less clear.
             other = "." if self.decimal == "," else ","
-            return parse_number(text, self.decimal) or parse_number(text, other)
-        a, b = parse_number(text, "."), parse_number(text, ",")
+            return read(self.decimal) or read(other)
+        a, b = read("."), read(",")
         return _ambiguous(text, a, b, is_date=False) if a and b and a != b else a or b
 
     def _date(self, text: str, date: DateParts) -> dt.datetime | Ambiguous | None:

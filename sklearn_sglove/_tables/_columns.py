@@ -48,8 +48,10 @@ def spellings(table: Table, key: Key) -> list[str]:
 
 def _spellings(table: Table, key: Key) -> list[str]:
     column = table.as_given(key)
-    values = map_cells(short_float, cells(column)) if column.dtype == np.float32 else cells(column)
-    texts, doubt = _read(table.format(key), values, lambda found: found.spell)
+    column_format, values = table.format(key), cells(column)
+    if column.dtype == np.float32 and column_format.kind != "mixed":
+        values = map_cells(short_float, values)
+    texts, doubt = _read(column_format, values, lambda found: found.spell)
     if doubt:
         warn(f"{doubt.explain(key)} Such cells are compared as they are written. {_CONVERT}.")
     return texts

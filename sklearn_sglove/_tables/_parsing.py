@@ -39,6 +39,8 @@ PLACEHOLDER = re.compile(
 
 UNIT = re.compile(r"\s?([$€£¥₹%])\s?")
 _ACCOUNTING_ZERO = re.compile(r"[$€£¥₹]\s?[-–]|[-–]\s?[$€£¥₹]")
+_WIDE = str.maketrans("０１２３４５６７８９．，－％−", "0123456789.,-%-")
+_LOSS = re.compile(r"^\((.*)\)$|^(.*)-$")
 _NUMBERS = {
     mark: re.compile(
         rf"(?P<sign>-?)(?=\{mark}?[0-9])"
@@ -85,7 +87,7 @@ def is_rounded(text: str) -> bool:
     return _ROUNDED.fullmatch(text) is not None
 
 
-def parse_number(text: str, mark: str) -> str | None:
+def parse_number(text: str, mark: str, among_numbers: bool = False) -> str | None:
     """Return the plain digits of a number with this decimal mark, as "-1234.5", or None.
 
     It may have separators of thousands, an exponent, and one currency or percent sign.
@@ -94,11 +96,12 @@ def parse_number(text: str, mark: str) -> str | None:
     if not (found := _NUMBERS[mark].fullmatch(text)):
         if _ACCOUNTING_ZERO.fullmatch(text):
             return "0"
+        text = text if text.isascii() else text.translate(_WIDE)
         shift = -2 if text.endswith("%") else 0
-        text, has_unit = UNIT.subn("", text.replace("−", "-"), count=1)
-        # Accountants put a loss in brackets, but a bare (212) and +4930 are parts of phone numbers.
-        if has_unit or "." in text or "," in text:
-            text = re.sub(r"^\((.*)\)$", r"-\1", text)
+        text, has_unit = UNIT.subn("", text, count=1)
+        # Accountants write a loss as (3) or 3-. On their own, (212) and +4930 are phone numbers.
+        if among_numbers or has_unit or "." in text or "," in text:
+            text = _LOSS.sub(r"-\1\2", text)
             text = re.sub(rf"^\+(?=[0-9]{{1,3}}\{mark}[0-9]{{1,2}}$)", "", text)
         if not (found := _NUMBERS[mark].fullmatch(text)):
             return None

@@ -49,6 +49,13 @@ def test_other_text_stays_as_it_is():
     assert list(map(ColumnFormat(order="dmy").spell, texts)) == texts
 
 
+def test_a_mixed_column_keeps_the_spellings_that_stored_streams_hold():
+    """Every column of release 0.2.0 opens as a mixed one."""
+    texts = ["12,5", "12.5%", "(1.50)", "5 €", "1 200", "9:30", "$1,200.50", "3.4.2020 9:30 pm"]
+    expected = [*texts[:-2], "1200.5", "2020-04-03 9:30 pm"]
+    assert list(map(ColumnFormat("mixed", order="dmy").spell, texts)) == expected
+
+
 def test_no_date_is_made_up():
     texts = ["99/12/31", "45.11.20", "45-Jan-05", "2024-13-01", "05-20-33", "2024-01-01 25:00"]
     assert list(map(ColumnFormat("date", order="dmy").parse, texts)) == texts
@@ -67,6 +74,7 @@ def parsed(cells, **options):
         (["1.234,50 €", "2 €", "#DIV/0!"], [1234.5, 2, None]),
         (["12.5%", "50 %", ""], [0.125, 0.5, None]),
         ([".5", "+1.25", "1’000"], [0.5, 1.25, 1000]),
+        (["(3)", "4-", "１２.５"], [-3, -4, 12.5]),
         (["$1", "€1"], ["$1", "€1"]),
         (["02139", "2139", "2139.0", "99999"], ["2139", "2139", "2139", None]),
         (["007", "07", "7"], ["007", "07", "7"]),

@@ -402,7 +402,7 @@ def _spellings(part: _Part, texts: list[str]) -> list[str]:
 
 def _keys(values: list[Any], format: ColumnFormat) -> list[str]:
     # A spreadsheet also respells the odd number or date in a column of texts.
-    format = replace(format, kind="mixed") if format.kind == "text" else format
+    format = replace(format, kind="number") if format.kind in ("text", "mixed") else format
 
     def key(value: Any) -> str:
         text = format.spell(without_apostrophes(value) if isinstance(value, str) else value)
