@@ -13,11 +13,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.decomposition import PCA
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_sglove._pipelines import transform, unwrap
 from sklearn_sglove.embedding import WordVectors
 
 __all__ = [
@@ -64,8 +64,7 @@ class _Display(ABC):
 
 def _fitted(estimator: Any, attribute: str) -> Any:
     """Return a fitted attribute of an estimator, or of the last step of a pipeline."""
-    while isinstance(estimator, Pipeline):
-        estimator = estimator[-1]
+    estimator = unwrap(estimator)[1]
     check_is_fitted(estimator)
     if not hasattr(estimator, attribute):
         raise TypeError(f"This picture needs {attribute}, which {estimator!r} does not have.")
@@ -330,9 +329,9 @@ class LinkDisplay(_Display):
         LinkDisplay
             The display.
         """
-        while isinstance(estimator, Pipeline):
-            X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
-        labels, *links = _fitted(estimator, "stream")().add(X, return_links=True)
+        transformers, model = unwrap(estimator)
+        X = transform(transformers, X)
+        labels, *links = _fitted(model, "stream")().add(X, return_links=True)
         written = list(map(str, range(len(labels)) if texts is None else texts))
         if len(written) != len(labels):
             raise ValueError(f"There are {len(labels)} rows but {len(written)} texts.")

@@ -3,6 +3,7 @@
 from sklearn_sglove._runtime._blocks import Blocks, RemoteBlocks, Spill, map_group
 from sklearn_sglove._runtime._jit import fast_kernel, inlined, kernel
 from sklearn_sglove._runtime._memory import Growing, mapped_zeros, release_freed_memory
+from sklearn_sglove._runtime._ragged import expand_ranges, offsets_of, reduce_ranges
 from sklearn_sglove._runtime._simd import (
     LANES,
     load,
@@ -35,6 +36,7 @@ __all__ = [
     "RemoteBlocks",
     "Spill",
     "Threads",
+    "expand_ranges",
     "fast_kernel",
     "inlined",
     "kernel",
@@ -46,9 +48,11 @@ __all__ = [
     "mapped_zeros",
     "multiply",
     "multiply_add",
+    "offsets_of",
     "over_root",
     "pair_sums",
     "prefetch",
+    "reduce_ranges",
     "release_freed_memory",
     "splat",
     "split_evenly",

@@ -13,7 +13,6 @@ from sklearn_sglove.cooccurrence._corpus import TextCorpus as TextCorpus
 from sklearn_sglove.cooccurrence._counting import Windowing as Windowing
 from sklearn_sglove.cooccurrence._counting import count_pairs as count_pairs
 from sklearn_sglove.cooccurrence._document_matrix import DocumentMatrix
-from sklearn_sglove.cooccurrence._text._analyzer import known_tokens as known_tokens
 from sklearn_sglove.cooccurrence._text._analyzer import split_tokens as split_tokens
 from sklearn_sglove.cooccurrence._text._documents import Shard as Shard
 from sklearn_sglove.cooccurrence._text._documents import as_documents as as_documents

@@ -9,10 +9,10 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from sklearn_sglove._files import PathLike
+from sklearn_sglove._runtime import offsets_of
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
 from sklearn_sglove._tables import check_sparse
 from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser, shared_tokeniser
-from sklearn_sglove.cooccurrence._text._tokens import offsets_of
 from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of, word_array
 
 # Scaling down drops the counts below the highest of these floors that loses at most this share.

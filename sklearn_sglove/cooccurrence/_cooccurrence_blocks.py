@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._runtime import Blocks, RemoteBlocks, Threads, split_evenly
+from sklearn_sglove._runtime import Blocks, RemoteBlocks, Threads, offsets_of, split_evenly
 from sklearn_sglove._storage import (
     Array,
     Maybe,
@@ -26,7 +26,6 @@ from sklearn_sglove._storage import (
 )
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser
-from sklearn_sglove.cooccurrence._text._tokens import offsets_of
 from sklearn_sglove.cooccurrence._text._vocabulary import word_array
 
 # Pairs in a block that is a view of a matrix.

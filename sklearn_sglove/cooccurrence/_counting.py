@@ -21,6 +21,7 @@ from sklearn_sglove._runtime import (
     lowest_bit,
     map_group,
     mapped_zeros,
+    offsets_of,
     prefetch,
     split_evenly,
     stop_if_cancelled,
@@ -35,7 +36,7 @@ from sklearn_sglove.cooccurrence._cooccurrence_blocks import (
 )
 from sklearn_sglove.cooccurrence._text._analyzer import Analyzer
 from sklearn_sglove.cooccurrence._text._documents import Shard, make_shards, map_shards
-from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._text._tokens import Tokens
 from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of
 
 # Every distance up to 16 divides this, so harmonic weights are exact up to there, and right to

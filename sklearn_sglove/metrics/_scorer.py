@@ -5,14 +5,11 @@ from inspect import signature
 from numbers import Integral
 from typing import Any, ClassVar
 
-from sklearn import get_config
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import MetadataRequest
 
+from sklearn_sglove._pipelines import transform, unwrap
 from sklearn_sglove._storage import Maybe, Stored, stored
-from sklearn_sglove._tables import factorize_labels
 from sklearn_sglove.metrics import _clustering
 from sklearn_sglove.metrics._clustering import PrecisionRecallFScore
 from sklearn_sglove.metrics._vectors import hit_rate_score
@@ -95,35 +92,20 @@ class _Scorer(Stored):
         return f"make_scorer({getattr(self.metric, '__name__', None) or repr(self.metric)})"
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, *, groups: Any = None) -> float:
-        if y is None:
-            raise ValueError("A scorer needs the true cluster ids, but y is None.")
-        *transformers, model = _steps(estimator) or [None]
-        X = _transform(transformers, X, groups)
-        if not (hasattr(model, "cluster") and hasattr(model, "_read")):
+        transformers, model = unwrap(estimator)
+        if not hasattr(model, "_labels_to_score"):
             raise TypeError(
                 f"{self!r} scores a LeftLinkClusterer or a pipeline that ends in one, and likewise "
                 f"a RecordLinker, but not a {type(model).__name__}. For others, call the metric on "
                 "their labels."
             )
-        check_is_fitted(model)
-        table, codes = model._read(X, groups)
-        true, ids = factorize_labels(y, "y")
-        if len(true) != len(table):
-            raise ValueError(
-                f"X and y have inconsistent numbers of samples: {len(table)} and {len(true)}."
-            )
-        known = true >= 0
-        if not known.any():
-            raise ValueError("A scorer needs a labelled row, but every id in y is None or -1.")
-
-        if codes is None:
-            labels = model.cluster(X)
-        else:
-            labels = model.predict(X, groups=codes)
-            true, codes = true + len(ids) * codes, codes[known]
+        true, labels, codes = model._labels_to_score(transform(transformers, X, groups), y, groups)
+        if codes is not None:
+            # An id is local to its group, which a metric without `groups` cannot know.
+            true = true + (true.max() + 1) * codes
         metric = _METRICS[self.metric] if isinstance(self.metric, str) else self.metric
         extra = {"groups": codes} if "groups" in signature(metric).parameters else {}
-        result = metric(true[known], labels[known], **extra)
+        result = metric(true, labels, **extra)
         return float(result.fscore if isinstance(result, PrecisionRecallFScore) else result)
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -162,32 +144,13 @@ class _HitRateScorer(Stored):
         return f"make_hit_rate_scorer({self.topn})"
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
-        steps = _steps(estimator)
-        vectorizer: Any = steps[-2] if len(steps) > 1 else None
-        model = steps[-1]
+        transformers, model = unwrap(estimator)
+        vectorizer: Any = transformers.pop() if transformers else None
         if not (hasattr(vectorizer, "_documents") and hasattr(model, "word_vectors_")):
             raise TypeError(
                 f"{self!r} scores a fitted pipeline that ends in a CooccurrenceVectorizer and a "
                 "SimplerGloVe. For vectors alone, call hit_rate_score."
             )
-        X = _transform(steps[:-2], X, None)
+        X = transform(transformers, X)
         baskets = map(vectorizer.build_analyzer(), vectorizer._documents(X))
         return hit_rate_score(model.word_vectors_, baskets, topn=self.topn)
-
-
-def _steps(estimator: Any) -> list[Any]:
-    """Return the estimators inside any pipelines and searches, in order."""
-    if hasattr(estimator, "best_estimator_"):
-        return _steps(estimator.best_estimator_)
-    if isinstance(estimator, Pipeline):
-        return [inner for _, step in estimator.steps for inner in _steps(step)]
-    return [] if estimator is None or estimator == "passthrough" else [estimator]
-
-
-def _transform(steps: list[Any], X: Any, groups: Any) -> Any:
-    """Pass X through fitted transformers, with `groups` for those that request them."""
-    routed = groups is not None and get_config()["enable_metadata_routing"]
-    for step in steps:
-        wanted = routed and get_routing_for_object(step).consumes("transform", ["groups"])
-        X = step.transform(X, groups=groups) if wanted else step.transform(X)
-    return X

@@ -16,6 +16,8 @@ from sklearn_sglove.pairs._base import Agreement as Agreement
 from sklearn_sglove.pairs._base import FeatureSet as FeatureSet
 from sklearn_sglove.pairs._base import PairFeature as PairFeature
 from sklearn_sglove.pairs._base import Rows as Rows
+from sklearn_sglove.pairs._base import is_one_column as is_one_column
+from sklearn_sglove.pairs._base import resolve_column as resolve_column
 from sklearn_sglove.pairs._chat._features import chat_features
 from sklearn_sglove.pairs._compose import Cross, Function
 from sklearn_sglove.pairs._item_antecedent import Antecedent, Item

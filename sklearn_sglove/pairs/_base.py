@@ -123,7 +123,7 @@ class PairFeature(Stored, BaseEstimator, ABC):
         return np.zeros(values.shape[1], bool)
 
 
-class Part(NamedTuple):
+class FeatureSlices(NamedTuple):
     """One feature of a set, with the slices of the set's stores and outputs that are its own."""
 
     feature: PairFeature
@@ -157,7 +157,7 @@ class FeatureSet(Stored):
         return cls(feature._fitted(table) for feature in clones)
 
     def _complete(self) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[FeatureSlices] = []
         self.outputs: list[Output] = []
         n_stores = 0
         for feature in self.features:
@@ -168,7 +168,7 @@ class FeatureSet(Stored):
             stores = slice(n_stores, n_stores + len(feature._new_stores()))
             outputs = slice(len(self.outputs), len(self.outputs) + len(own))
             self.outputs += own
-            self.parts.append(Part(feature, stores, outputs))
+            self.parts.append(FeatureSlices(feature, stores, outputs))
             n_stores = stores.stop
         self.store_slices = {part.feature: part.stores for part in self.parts}
 

@@ -117,8 +117,15 @@ def _training(state: State) -> State:
 @migration("Fitted", 1)
 def _fitted(state: State) -> State:
     state = _with_date_orders(state)
+    state["candidates"], state["cannot_link"] = state.pop("keys"), state.pop("vetoes")
     training, layer = state["training"], state.pop("layer")
     return state | {"training": make("Training", 2, **vars(training) | {"layer": layer})}
+
+
+@migration("Engine", 1)
+def _engine(state: State) -> State:
+    state["cannot_link"] = state.pop("vetoes")
+    return state
 
 
 @migration("ClusterStream", 1)

@@ -12,14 +12,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from tqdm import tqdm
 
-from sklearn_sglove._runtime import Threads, warn
+from sklearn_sglove._runtime import Threads, offsets_of, warn
 from sklearn_sglove._storage import Stored, stored
 from sklearn_sglove.cooccurrence._text._documents import Shard, as_text, read_batches
 from sklearn_sglove.cooccurrence._text._phrases import Phrases, with_ngrams
 from sklearn_sglove.cooccurrence._text._scanner import Scanner, cached_lookup
 from sklearn_sglove.cooccurrence._text._token_rule import tokenize
 from sklearn_sglove.cooccurrence._text._tokeniser import SPLITTING_PARAMETERS, Tokeniser
-from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._text._tokens import Tokens
 from sklearn_sglove.cooccurrence._text._vocabulary import (
     Unknown,
     find_words,
@@ -31,7 +31,7 @@ from sklearn_sglove.cooccurrence._text._vocabulary import (
 _UNKNOWN, _IGNORED = -1, -2
 
 
-class Batch(NamedTuple):
+class TokenBatch(NamedTuple):
     """Some documents, as ids into a list of words that may repeat."""
 
     words: list[Any]
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     saw_text: bool  # whether any document of the pass so far was a text, and not ready tokens
 
 
-class SplitCorpus(list[Batch]):
+class SplitCorpus(list[TokenBatch]):
     """A corpus that is already split into single tokens, and stands in for it in later passes."""
 
 
@@ -103,7 +103,7 @@ class Analyzer(Stored):
 
     def look_up(
         self, vocabulary: Mapping[Any, int], n_words: int, shard: Shard, threads: Threads
-    ) -> Iterator[tuple[Batch, np.ndarray]]:
+    ) -> Iterator[tuple[TokenBatch, np.ndarray]]:
         """Yield each batch, with the column of each of its words, or a negative number."""
         for batch in self.batches(shard, threads, vocabulary):
             columns = cached_lookup(batch.words, vocabulary, partial(self._columns, vocabulary))
@@ -117,7 +117,7 @@ class Analyzer(Stored):
 
     def batches(
         self, shard: Shard, threads: Threads, vocabulary: Container[Any] | None = None
-    ) -> Iterator[Batch]:
+    ) -> Iterator[TokenBatch]:
         """Yield the documents with their phrases and n-grams, a batch at a time.
 
         Stop words may still be there: dropping a word is cheaper than dropping its tokens. A
@@ -125,11 +125,11 @@ class Analyzer(Stored):
         """
         for batch in self.single_tokens(shard, threads):
             if self._joins:
-                yield Batch(*self._join(batch.words, batch.tokens, vocabulary), batch.saw_text)
+                yield TokenBatch(*self._join(batch.words, batch.tokens, vocabulary), batch.saw_text)
             else:
                 yield batch
 
-    def single_tokens(self, shard: Shard, threads: Threads) -> Iterator[Batch]:
+    def single_tokens(self, shard: Shard, threads: Threads) -> Iterator[TokenBatch]:
         """Yield the documents before any tokens are joined, a batch at a time."""
         if isinstance(shard.documents, SplitCorpus):
             return iter(shard.documents)
@@ -155,7 +155,7 @@ class Analyzer(Stored):
             return True
         return tokens == [word]
 
-    def _read(self, shard: Shard, threads: Threads) -> Iterator[Batch]:
+    def _read(self, shard: Shard, threads: Threads) -> Iterator[TokenBatch]:
         options, saw_text = self._options, False
         # The scanner changes the case and skips a byte-order mark by itself, and does no more.
         is_plain = options["preprocessor"] is None and not options["strip_accents"]
@@ -171,9 +171,9 @@ class Analyzer(Stored):
             saw_text |= isinstance(document, str)
             return self._prepare(document)
 
-        def finish(wait: Callable[[], tuple[list[Any], Tokens]]) -> Batch:
+        def finish(wait: Callable[[], tuple[list[Any], Tokens]]) -> TokenBatch:
             words, tokens = wait()
-            return Batch(words, tokens, np.full(len(words), are_single), saw_text)
+            return TokenBatch(words, tokens, np.full(len(words), are_single), saw_text)
 
         waiting = []
         for batch in read_batches(shard, prepare, skip_strings=skip_strings, allow_bytes=is_plain):
@@ -231,21 +231,9 @@ class Analyzer(Stored):
         return columns
 
 
-def unknown_tokens(batch: Batch, columns: np.ndarray) -> Unknown:
+def unknown_tokens(batch: TokenBatch, columns: np.ndarray) -> Unknown:
     """Return a batch's tokens that have no column, except stop words, phrases and n-grams."""
     return select_unknown(batch.words, batch.tokens, (columns == _UNKNOWN) & batch.is_single)
-
-
-def known_tokens(
-    options: Mapping[str, Any],
-    vocabulary: Mapping[Any, int],
-    n_words: int,
-    shard: Shard,
-    threads: Threads,
-) -> Iterator[Tokens]:
-    """Yield the documents as columns of `vocabulary`, each below `n_words`, a batch at a time."""
-    for batch, columns in Analyzer(options).look_up(vocabulary, n_words, shard, threads):
-        yield batch.tokens.renumber(columns)
 
 
 def split_tokens(
@@ -254,13 +242,16 @@ def split_tokens(
     n_words: int,
     shard: Shard,
     threads: Threads,
-) -> Iterator[tuple[Tokens, Unknown]]:
-    """Yield what `known_tokens` does, each time with the same documents' unknown tokens."""
+) -> Iterator[tuple[Tokens, Callable[[], Unknown]]]:
+    """Yield the documents as columns of `vocabulary`, each below `n_words`, a batch at a time.
+
+    With each batch comes a function that finds its unknown tokens, which takes another pass.
+    """
     for batch, columns in Analyzer(options).look_up(vocabulary, n_words, shard, threads):
-        yield batch.tokens.renumber(columns), unknown_tokens(batch, columns)
+        yield batch.tokens.renumber(columns), partial(unknown_tokens, batch, columns)
 
 
-def _with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:
+def _with_progress(batches: Iterable[TokenBatch]) -> Iterator[TokenBatch]:
     with tqdm(desc="Reading", unit=" tokens", unit_scale=True) as progress:
         for batch in batches:
             yield batch

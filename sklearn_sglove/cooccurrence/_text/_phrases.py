@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._runtime import kernel
+from sklearn_sglove._runtime import kernel, offsets_of
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove.cooccurrence._text._token_rule import is_unspaced
-from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._text._tokens import Tokens
 from sklearn_sglove.cooccurrence._text._vocabulary import WordCounter, find_words, index_of
 
 # Each round can double the length of a phrase, and reads the corpus once more.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import Threads, inlined, kernel, mapped_zeros
+from sklearn_sglove._runtime import Threads, inlined, kernel, mapped_zeros, offsets_of
 from sklearn_sglove.cooccurrence._text._token_rule import (
     ALONE,
     CONSONANT,
@@ -27,7 +27,7 @@ from sklearn_sglove.cooccurrence._text._token_rule import (
     mark_breaks,
     normalise,
 )
-from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of
+from sklearn_sglove.cooccurrence._text._tokens import Tokens
 
 # Characters per kernel call: long enough that few of its tokens are new to it.
 _PIECE = 1 << 21

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._runtime import Threads, kernel, split_evenly
+from sklearn_sglove._runtime import Threads, expand_ranges, kernel, offsets_of, split_evenly
 
 # Tokens per kernel call.
 _TASK_TOKENS = 1 << 17
@@ -37,10 +37,7 @@ class Tokens(NamedTuple):
         """Return the given documents, in the given order."""
         starts = self.offsets[documents]
         lengths = self.offsets[documents + 1] - starts
-        offsets = offsets_of(lengths)
-        positions = np.repeat(starts - offsets[:-1], lengths)
-        positions += np.arange(offsets[-1], dtype=np.int64)
-        return Tokens(self.ids[positions], offsets)
+        return Tokens(self.ids[expand_ranges(starts, lengths)], offsets_of(lengths))
 
     def has_next(self) -> np.ndarray:
         """Tell for each token whether its document goes on after it."""
@@ -93,17 +90,13 @@ class Tokens(NamedTuple):
 
 
 def occurrences(ids: np.ndarray, n_words: int) -> np.ndarray:
-    """Return how often each word occurs. Unlike bincount, this makes no 64-bit copy of `ids`."""
+    """Return how often each word occurs among the indices of a user's matrix.
+
+    Unlike `Tokens.word_counts` this checks the bounds, and unlike bincount it makes no 64-bit copy.
+    """
     counts = np.zeros(n_words, np.int64)
     np.add.at(counts, ids, 1)
     return counts
-
-
-def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Return where each of some adjacent runs starts, and where the last one ends."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
-    return offsets
 
 
 def concatenate(parts: Sequence[Tokens]) -> Tokens:

@@ -97,7 +97,7 @@ class BlockALS(Solver):
         own = _WordState(vectors, anchors, objective.l2, unseen, np.zeros(len(vectors)))
         table = packed_zeros(*vectors.shape)
         sums = [self._pack_batch(batch, table) for batch in range(N_BATCHES)]
-        cluster = _Cluster(objective, table) if isinstance(objective.parts, RemoteBlocks) else None
+        remote = _DaskSteps(objective, table) if isinstance(objective.parts, RemoteBlocks) else None
         weights = unseen.astype(np.float64)
         unseen_at_zero = target**2 * (weights.sum() ** 2 - np.square(weights).sum()) / 2
         penalties = np.zeros(len(vectors))
@@ -117,10 +117,10 @@ class BlockALS(Solver):
                 shared = _BatchInputs(
                     table.reshape(-1), moment, preconditioner, unseen_linear, target, overshoot
                 )
-                if cluster is None:
+                if remote is None:
                     objective.parts[batch].map(partial(_step_locally, own, shared), self.threads)
                 else:
-                    cluster.step(batch, own, shared)
+                    remote.step(batch, own, shared)
                 sums[batch] = self._pack_batch(batch, table)
                 total = sum(sums[1:], sums[0])
             with np.errstate(all="ignore"):
@@ -153,7 +153,7 @@ def _overshoot(loss_curve: list[float], at_zero: float) -> float:
     return float((1.0 if is_settling else OVERSHOOT) * _STEP_DECAY**n_rises)
 
 
-class _Cluster:
+class _DaskSteps:
     """Takes a batch's steps on the workers that own its rows.
 
     A task gets all that it needs as arguments and changes none of them, so Dask may run it again.

@@ -17,7 +17,6 @@ from sklearn_sglove.cooccurrence import (
     Shard,
     as_documents,
     find_words,
-    known_tokens,
     split_tokens,
 )
 from sklearn_sglove.embedding._linalg import unit_rows
@@ -147,11 +146,11 @@ def _batches(
 ) -> Iterator[tuple[sparse.csr_matrix, np.ndarray]]:
     """Yield the counts of some documents, and the vector of each column."""
     n_words = len(lookup.vectors)
-    if lookup.oov_model is None:
-        for tokens in known_tokens(options, lookup.rows, n_words, shard, threads):
-            yield tokens.to_matrix(n_words, threads), lookup.vectors
-        return
-    for tokens, unknown in split_tokens(options, lookup.rows, n_words, shard, threads):
+    for tokens, find_unknown in split_tokens(options, lookup.rows, n_words, shard, threads):
         counts = tokens.to_matrix(n_words, threads)
-        others = unknown.words, unknown.tokens.to_matrix(len(unknown.words), threads)
-        yield add_unknown_words(counts, None, *others, lookup)[:2]
+        if lookup.oov_model is None:
+            yield counts, lookup.vectors
+        else:
+            unknown = find_unknown()
+            others = unknown.words, unknown.tokens.to_matrix(len(unknown.words), threads)
+            yield add_unknown_words(counts, None, *others, lookup)[:2]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._runtime import Threads, kernel
+from sklearn_sglove._runtime import Threads, expand_ranges, kernel
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.cooccurrence import CooccurrenceBlocks, RowBlock, by_word
 from sklearn_sglove.embedding._vectors._search import replace_lowest
@@ -90,8 +90,7 @@ def _read_block(step: int, width: int, rarities: np.ndarray, block: RowBlock) ->
     # Every step-th entry of each row, from a start that varies with the word.
     starts = words * 2_654_435_761 % step
     sizes = np.maximum(lengths - starts + step - 1, 0) // step
-    ranks = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    entries = np.repeat(block.indptr[:-1] + starts, sizes) + ranks * step
+    entries = np.repeat(block.indptr[:-1] + starts, sizes) + expand_ranges(0, sizes) * step
     pairs = np.repeat(words, sizes), block.neighbours[entries], block.sums[entries] / block.unit
 
     companions, weights = np.full((len(words), width), -1, np.int32), np.zeros((len(words), width))

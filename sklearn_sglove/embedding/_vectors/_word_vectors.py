@@ -548,9 +548,10 @@ class WordVectors(Saveable):
         else:  # ready tokens need no function of the user's
             options = CooccurrenceVectorizer()._options()
         with Threads(1) as threads:
-            ((known, unknown),) = split_tokens(
+            ((known, find_unknown),) = split_tokens(
                 options, self._index, len(self), Shard([text]), threads
             )
+        unknown = find_unknown()
         rows, counts = np.unique(known.ids, return_counts=True)
         counts = np.append(counts, unknown.tokens.word_counts(len(unknown.words)))
         tokens = [*self.words[rows], *unknown.words]

@@ -40,7 +40,7 @@ from sklearn_sglove.linking._stream._groups import (
     label_groups,
     read_groups,
 )
-from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights
+from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights, shift_intercept
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
 from sklearn_sglove.metrics import conll_f1_score
 from sklearn_sglove.pairs import Auto
@@ -69,8 +69,7 @@ class _FitState(NamedTuple):
 
     def at_threshold(self, threshold: float) -> "_FitState":
         """Return a model that was fitted without labels, with another threshold."""
-        change = threshold - (self.threshold or 0.0)
-        weights = np.append(self.weights[:-1], self.weights[-1] + change)
+        weights = shift_intercept(self.weights, threshold - (self.threshold or 0.0))
         return self._replace(weights=weights, threshold=threshold)
 
     def with_weights(self, weights: np.ndarray) -> "_FitState":
@@ -419,13 +418,8 @@ class LeftLinkClusterer(LinkingEstimator):
         score : float
             The mean of the MUC, B-cubed and CEAF-e F1 scores, from 0 to 1.
         """
-        engine = self._engine()
-        table, codes = self._read(X, groups)
-        truth, known = self._truth(y, len(table))
-        grouping = Grouping.from_codes(np.zeros(len(table), np.int64) if codes is None else codes)
-        labels = cluster_groups(engine, table, grouping, self.n_jobs)
-        scored_groups = None if codes is None else codes[known]
-        return float(conll_f1_score(truth[known], labels[known], groups=scored_groups))
+        truth, labels, codes = self._labels_to_score(X, y, groups)
+        return float(conll_f1_score(truth, labels, groups=codes))
 
     def cluster(self, X: Any) -> np.ndarray:
         """Cluster X as one new group, whatever its group column says. The model is not changed.
@@ -496,8 +490,8 @@ class LeftLinkClusterer(LinkingEstimator):
             # large clusters attract rows, so that a threshold would not mean what it says.
             model = LinkModel.linear(fit.weights, bias)
         window = None if self.window is None else min(int(self.window), 2**62)
-        candidates = Candidates(window, fitted.keys.fitted, int(self.max_candidates))
-        return Engine(fitted.features, model, candidates, fitted.vetoes.fitted)
+        candidates = Candidates(window, fitted.candidates.fitted, int(self.max_candidates))
+        return Engine(fitted.features, model, candidates, fitted.cannot_link.fitted)
 
     def _fit(self, X: Any, y: Any, groups: Any, known_pairs: Any, resume: bool) -> None:
         """Read the rows, learn from them and label them. Nothing changes before the last step."""
@@ -591,11 +585,11 @@ class LeftLinkClusterer(LinkingEstimator):
         """Fit the features. Without labels, a link's score starts as minus a distance."""
         random_state = check_random_state(self.random_state)
         features, names = fit_features(self.pair_features, table, random_state)
-        vetoes = Rules.fit("cannot_link", self.cannot_link, table, random_state)
-        keys = Rules.fit("candidates", self.candidates, table, random_state)
-        warn_of_crossed_keys(keys.fitted, table)
+        cannot_link = Rules.fit("cannot_link", self.cannot_link, table, random_state)
+        candidates = Rules.fit("candidates", self.candidates, table, random_state)
+        warn_of_crossed_keys(candidates.fitted, table)
         weights, training = start_learning(len(names), self.hidden_units, self.init, random_state)
-        fitted = Fitted(schema, features, names, keys, vetoes, training, None)
+        fitted = Fitted(schema, features, names, candidates, cannot_link, training, None)
         if labelled:
             return _FitState(fitted, weights, None, [])
         return _FitState(fitted, distance_weights(features, table), 0.0, [])
@@ -636,6 +630,12 @@ class LeftLinkClusterer(LinkingEstimator):
         column = self._fitted.schema.key(self.group_column)
         table = self._fitted.schema.read(X, column)
         return table, read_groups(table, groups, column)
+
+    def _cluster_anew(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        engine = self._engine()
+        table, codes = self._read(X, groups)
+        grouping = Grouping.from_codes(np.zeros(len(table), np.int64) if codes is None else codes)
+        return cluster_groups(engine, table, grouping, self.n_jobs), codes
 
     def _read(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         """Return the rows and the group codes for `predict` or `score`."""

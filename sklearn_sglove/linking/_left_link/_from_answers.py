@@ -9,9 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from sklearn_sglove._runtime import reduce_ranges
 from sklearn_sglove.linking._left_link._from_labels import adagrad_steps
 from sklearn_sglove.linking._stream._answers import Answers, place_with_answers
 from sklearn_sglove.linking._stream._engine import Engine
+from sklearn_sglove.linking._stream._link_model import shift_intercept
 from sklearn_sglove.linking._stream._state import StreamState
 
 _N_PASSES, _LEARNING_RATE = 3, 0.3
@@ -61,7 +63,7 @@ def learn_from_answers(engine: Engine, asked: Asked, start: int, n_jobs: int | N
     before = _obeying(engine, asked, start, n_jobs)
     n_false = sum(int((~answers.same).sum()) for _, answers in asked)
     for shift in dict.fromkeys(shifts):
-        shifted = np.append(weights[:-1], weights[-1] + shift)
+        shifted = shift_intercept(weights, shift)
         new = _guesses(trying(shifted), asked, start, n_jobs)
         left = _wrong(asked, new)
         if (gain := len(wrong) - len(left)) <= best_gain:
@@ -131,8 +133,7 @@ def _best_scores(engine: Engine, asked: Asked, start: int, n_jobs: int | None) -
     for state, _ in asked:
         items = start + np.flatnonzero(state.clusters.labels[start - state.first :] < 0)
         for batch, scores in engine.scored(state, items, n_jobs):
-            if len(starts := batch.offsets[:-1][np.diff(batch.offsets) > 0]):
-                tops.append(np.maximum.reduceat(scores, starts))
+            tops.append(reduce_ranges(np.maximum, scores, batch.offsets))
     return np.concatenate(tops) - engine.model.dummy
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sklearn_sglove._runtime import reduce_ranges
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._link_model import TOLERANCE
 from sklearn_sglove.linking._stream._state import StreamState
@@ -73,16 +74,12 @@ def _best_links(
     parent = np.arange(len(state), dtype=np.int64)
     length = np.full(len(state), np.inf)
     for batch, scores in engine.scored(state, parent[1:].copy(), n_jobs):
-        if not len(scores):
-            continue
         counts = np.diff(batch.offsets)
-        # `reduceat` would give an empty range the first value of the next one.
-        compared = counts > 0
-        starts = batch.offsets[:-1][compared]
-        top = np.maximum.reduceat(scores, starts)
-        best = scores == np.repeat(top, counts[compared])
-        parent[batch.items[compared]] = np.maximum.reduceat(batch.antecedents * best, starts)
-        length[batch.items[compared]] = np.maximum(-top, 0)
+        compared = batch.items[counts > 0]
+        top = reduce_ranges(np.maximum, scores, batch.offsets)
+        is_best = scores == np.repeat(top, counts[counts > 0])
+        parent[compared] = reduce_ranges(np.maximum, batch.antecedents * is_best, batch.offsets)
+        length[compared] = np.maximum(-top, 0)
     return parent, length
 
 

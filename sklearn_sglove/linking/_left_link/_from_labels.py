@@ -20,7 +20,7 @@ from sklearn_sglove._runtime import (
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._left_link._small_fits import MAX_ROWS, corrected
 from sklearn_sglove.linking._stream._answers import Answers
-from sklearn_sglove.linking._stream._candidates import Batch, PairLister
+from sklearn_sglove.linking._stream._candidates import PairBatch, PairLister
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._link_model import (
     NEGLIGIBLE,
@@ -221,7 +221,7 @@ def _make_examples(task: _Task, engine: Engine) -> _Examples:
     )
 
 
-def _among(batch: Batch, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+def _among(batch: PairBatch, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     """Tell which pairs of a batch are among some others."""
     own = np.isin(later, batch.items)
     span = int(batch.items[-1])

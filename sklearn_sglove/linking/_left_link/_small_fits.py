@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove.linking._stream._link_model import LinkModel
+from sklearn_sglove._runtime import reduce_ranges
+from sklearn_sglove.linking._stream._link_model import LinkModel, shift_intercept
 
 MAX_ROWS = 2000
 """A fit on more labelled rows is left as it is."""
@@ -42,15 +43,13 @@ class _Best(NamedTuple):
     def of(cls, model: LinkModel, examples: Examples) -> "_Best":
         parts = [np.empty((3, 0))]
         for values, gold, offsets in examples():
-            counts = np.diff(offsets)
-            if len(starts := offsets[:-1][counts > 0]):
-                scores = model.scores(values)
-                right, wrong = (
-                    np.maximum.reduceat(np.where(side, scores, -np.inf), starts)
-                    for side in (gold, ~gold)
-                )
-                chance = np.add.reduceat(gold, starts, dtype=np.int64) / counts[counts > 0]
-                parts.append(np.array([right, wrong, chance]))
+            counts, scores = np.diff(offsets), model.scores(values)
+            right, wrong = (
+                reduce_ranges(np.maximum, np.where(side, scores, -np.inf), offsets)
+                for side in (gold, ~gold)
+            )
+            chance = reduce_ranges(np.add, gold.astype(np.int64), offsets) / counts[counts > 0]
+            parts.append(np.array([right, wrong, chance]))
         return cls(*np.concatenate(parts, axis=1))
 
     def is_telling(self) -> bool:
@@ -143,4 +142,4 @@ def _blended(
 
 def _with_cutoff(model: LinkModel, cutoff: float) -> LinkModel:
     """Return the model in which the score `cutoff` has become 0."""
-    return replace(model, weights=np.append(model.weights[:-1], model.weights[-1] - cutoff))
+    return replace(model, weights=shift_intercept(model.weights, -cutoff))

@@ -19,7 +19,7 @@ from scipy.special import expit, logit
 from sklearn_sglove.linking._records._merging import Members
 from sklearn_sglove.linking._records._whole_table import WholeTable
 from sklearn_sglove.linking._stream._answers import Answers, required_clusters
-from sklearn_sglove.linking._stream._link_model import LinkModel
+from sklearn_sglove.linking._stream._link_model import LinkModel, shift_intercept
 from sklearn_sglove.linking._stream._questions import AGREES, UNLIKELY
 from sklearn_sglove.pairs import FeatureSet
 
@@ -98,6 +98,4 @@ def lenient(table: WholeTable, learn: Callable[[WholeTable], LinkModel]) -> Link
     # A split that would remain anyway says nothing against the shift.
     if same[same | (means[best] > UNLIKELY)].mean() < _LEAST_REJECTED_SHARE:
         return None
-    weights = model.weights.copy()
-    weights[-1] += _SHIFTS[best]
-    return LinkModel.linear(weights)
+    return LinkModel.linear(shift_intercept(model.weights, _SHIFTS[best]))

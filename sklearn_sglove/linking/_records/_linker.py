@@ -38,7 +38,7 @@ from sklearn_sglove.linking._stream._groups import read_groups
 from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
 from sklearn_sglove.metrics import pairwise_precision_recall_fscore
-from sklearn_sglove.pairs import Fields, Nearest, Same, Visibility
+from sklearn_sglove.pairs import Fields, Nearest, Same, Visibility, is_one_column, resolve_column
 
 _MAX_COLUMNS = 200
 # How many matches of a key are compared, for `Same` among the candidates.
@@ -277,7 +277,7 @@ class RecordLinker(LinkingEstimator):
         labels : ndarray of int64, of shape (n_rows,)
             The cluster that the row would join if it alone came next, or -1 for a new one.
         """
-        return self._peek(self._read(X, None)[0])
+        return self._peek(self._read_rows(X, None)[0])
 
     def cluster(self, X: Any) -> np.ndarray:
         """Find the duplicates within another table. The model is not changed.
@@ -313,8 +313,8 @@ class RecordLinker(LinkingEstimator):
         score : float
             From 0 to 1: the harmonic mean of precision and recall, over pairs of rows.
         """
-        truth, known = self._truth(y, len(self._read(X, None)[0]))
-        return float(pairwise_precision_recall_fscore(truth[known], self.cluster(X)[known]).fscore)
+        truth, labels, _ = self._labels_to_score(X, y, None)
+        return float(pairwise_precision_recall_fscore(truth, labels).fscore)
 
     def _complete(self) -> None:
         super()._complete()
@@ -399,8 +399,8 @@ class RecordLinker(LinkingEstimator):
     def _choose_columns(self, table: Table, source: Key | None) -> list[Key]:
         """Return the columns to compare, in an order that does not depend on the table's."""
         given: Any = table.keys() if self.columns is None else self.columns
-        given = [given] if isinstance(given, str | int | np.integer) else given
-        columns = {table.keys()[table.position(key)] for key in given} - {source}
+        given = [given] if is_one_column(given) else given
+        columns = {resolve_column(table, key) for key in given} - {source}
         if not 0 < len(columns) <= _MAX_COLUMNS:
             raise ValueError(
                 f"RecordLinker compares from 1 to {_MAX_COLUMNS} columns beside the source_column, "
@@ -430,11 +430,13 @@ class RecordLinker(LinkingEstimator):
         search, given = self._search(columns, source, len(table)), self.pair_features
         given = [Fields(columns), search] if isinstance(given, str) else given
         features, names = fit_features(given, table, random_state)
-        candidates, cannot_link = self._rules(search, source)
-        keys = Rules.fit("candidates", candidates, table, random_state, features)
-        warn_of_crossed_keys(keys.fitted, table)
-        vetoes = Rules.fit("cannot_link", cannot_link, table, random_state)
-        return Fitted(schema, features, names, keys, vetoes, np.zeros(len(names) + 1), None)
+        to_compare, to_part = self._rules(search, source)
+        candidates = Rules.fit("candidates", to_compare, table, random_state, features)
+        warn_of_crossed_keys(candidates.fitted, table)
+        cannot_link = Rules.fit("cannot_link", to_part, table, random_state)
+        return Fitted(
+            schema, features, names, candidates, cannot_link, np.zeros(len(names) + 1), None
+        )
 
     def _whole_table(
         self, engine: Engine, table: Table, source: Key | None, ids: Ids | None, answers: Answers
@@ -462,8 +464,8 @@ class RecordLinker(LinkingEstimator):
         """Return the model for streams. Its scores are log-odds, as for a whole table."""
         dummy = float(logit(self.threshold)) + _STREAM_MARGIN
         model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy, sharpness=_SHARPNESS)
-        candidates = Candidates(None, fitted.keys.fitted, _MAX_KEY_MATCHES)
-        return Engine(fitted.features, model, candidates, fitted.vetoes.fitted)
+        candidates = Candidates(None, fitted.candidates.fitted, _MAX_KEY_MATCHES)
+        return Engine(fitted.features, model, candidates, fitted.cannot_link.fitted)
 
     def _log_odds(self, model: LinkModel) -> tuple[float, float]:
         return 0.0, 1.0
@@ -473,6 +475,9 @@ class RecordLinker(LinkingEstimator):
             positions < len(self._order), self._order.take(positions, mode="clip"), positions
         )
 
+    def _n_unordered(self) -> int:
+        return len(self._order)
+
     def _context(self, rows: np.ndarray, item: int) -> tuple[np.ndarray, Visibility]:
         return rows, Visibility.WHOLE_TABLE
 
@@ -481,9 +486,9 @@ class RecordLinker(LinkingEstimator):
         table = self._fitted.schema.read(X)
         return table, read_groups(table, groups, None)
 
-    def _read(self, X: Any, groups: Any) -> tuple[Table, None]:
-        """Return the rows for `predict` or a scorer. Groups only split a search's folds."""
-        return self._read_rows(X, None)[0], None
+    def _cluster_anew(self, X: Any, groups: Any) -> tuple[np.ndarray, None]:
+        # Groups only split a search's folds.
+        return self.cluster(X), None
 
 
 def _labelled_pairs(

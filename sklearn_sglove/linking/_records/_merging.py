@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from sklearn_sglove._runtime import kernel, split_evenly
+from sklearn_sglove._runtime import expand_ranges, kernel, split_evenly
 from sklearn_sglove.linking._stream._answers import Pairs, components, pair_keys
 
 # A pair that was no candidate counts as this much of a non-match, until some have been scored.
@@ -68,7 +68,7 @@ class Members:
         """
         counts = np.minimum(self.sizes[a] * self.sizes[b], limit)
         owners = np.repeat(np.arange(len(a)), counts)
-        steps = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
+        steps = expand_ranges(0, counts)
         n_a, n_b, counts = self.sizes[a][owners], self.sizes[b][owners], counts[owners]
         # Steps of the golden ratio keep a sample from drawing the same row of `b` again and again.
         spread = (steps * 0.618034 % 1 * n_b).astype(np.int64)

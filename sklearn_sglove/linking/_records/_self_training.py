@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 
 from sklearn_sglove.linking._records._answer_rules import find_decisive, lenient
 from sklearn_sglove.linking._records._logistic import fit_logistic
-from sklearn_sglove.linking._records._whole_table import Scorer, WholeTable
+from sklearn_sglove.linking._records._whole_table import PairModel, WholeTable
 from sklearn_sglove.linking._stream._answers import Pairs
 from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.pairs import FeatureSet
@@ -179,7 +179,7 @@ def learn_table(
     def unaided(plain: WholeTable) -> LinkModel:
         return _self_train(plain, sample, probabilities, guess, far, signs, lambda: None)[0]
 
-    start: Scorer = guess
+    start: PairModel = guess
     coarser = lenient(table, unaided)
     if coarser is not None:
         start, scores = coarser, coarser.scores(sample.values)
@@ -208,7 +208,7 @@ def _self_train(
     table: WholeTable,
     sample: _Sample,
     probabilities: np.ndarray,
-    guess: Scorer | None,
+    guess: PairModel | None,
     unrelated: _Sample,
     signs: np.ndarray,
     step: Callable[[], object],

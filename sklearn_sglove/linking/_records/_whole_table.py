@@ -24,7 +24,7 @@ from sklearn_sglove.linking._stream._answers import (
     required_clusters,
 )
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
-from sklearn_sglove.linking._stream._cannot_link import is_vetoed
+from sklearn_sglove.linking._stream._cannot_link import forbidden_joins, forbidden_pairs
 from sklearn_sglove.linking._stream._decoding import NEW, Choices
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import StreamState
@@ -37,7 +37,7 @@ _COPY = 0.9
 _NEGLIGIBLE = 1e-4
 
 
-class Scorer(Protocol):
+class PairModel(Protocol):
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Return the log-odds of some pairs, given their features."""
 
@@ -108,21 +108,18 @@ class WholeTable:
         out = np.empty((len(features.outputs), len(pairs[0])), np.float32)
         return self._fill(out, pairs, lambda a, b: self.state.rows.compare(a, b, features))
 
-    def scores(self, pairs: Pairs, model: Scorer) -> np.ndarray:
+    def scores(self, pairs: Pairs, model: PairModel) -> np.ndarray:
         """Return the log-odds that each pair is one thing."""
         rows, features = self.state.rows, self.engine.features
         out = np.empty(len(pairs[0]))
         return self._fill(out, pairs, lambda a, b: model.scores(rows.compare(a, b, features)))
 
     def _forbids(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-        """Tell where `cannot_link` fires, in either direction, since the rows have no order."""
-        rows, vetoes = self.state.rows, self.engine.vetoes
-
-        def fires(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-            forward, backward = rows.compare(a, b, vetoes), rows.compare(b, a, vetoes)
-            return vetoes.fires(forward) | vetoes.fires(backward)
-
-        return self._fill(np.empty(len(later), bool), (later, earlier), fires)
+        """Tell which pairs `cannot_link` keeps apart."""
+        check = partial(
+            forbidden_pairs, self.state, self.engine.cannot_link, n_unordered=self.n_rows
+        )
+        return self._fill(np.empty(len(later), bool), (later, earlier), check)
 
     def _fill(
         self,
@@ -149,7 +146,7 @@ class WholeTable:
         # If unmatched rows were paired off in learning, each round would pair off more of them.
         return compete(pairs, scores, self.sources, counted, 0.8)
 
-    def decode(self, model: Scorer, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    def decode(self, model: PairModel, threshold: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the clusters, each named by a row, and the probability of each candidate pair."""
         probabilities = self.probabilities(self.pairs, self.scores(self.pairs, model))
         return self.cluster(self.pairs, probabilities, threshold, model), probabilities
@@ -159,7 +156,7 @@ class WholeTable:
         pairs: Pairs,
         probabilities: np.ndarray,
         threshold: float,
-        model: Scorer,
+        model: PairModel,
         *,
         learning: bool = False,
     ) -> np.ndarray:
@@ -168,7 +165,7 @@ class WholeTable:
         Clusters for `learning` ignore `cannot_link`. The rows that it parts often look just like
         matches, and would teach the model to doubt those.
         """
-        forbids = self._forbids if self.engine.vetoes else None
+        forbids = self._forbids if self.engine.cannot_link else None
         if learning:
             forbids = None if self.sources is None else self._share_a_source
 
@@ -227,7 +224,8 @@ class WholeTable:
         refused = np.isin(
             rows << 32 | labels[others], np.append(a << 32 | labels[b], b << 32 | labels[a])
         )
-        free = ~refused & _is_allowed(self.engine, self.state, labels, rows, labels[others], scores)
+        allowed = _is_allowed(self.engine, self.state, labels, rows, labels[others], scores, n_rows)
+        free = allowed & ~refused
         choices = Choices.of_links(rows[free], labels[others[free]], scores[free], n_rows, model)
         chosen = choices.probability_of(np.where(sizes > 1, labels, NEW), model.sharpness)
         inside = labels[pairs[0]] == labels[pairs[1]]
@@ -281,13 +279,16 @@ def _is_allowed(
     rows: np.ndarray,
     clusters: np.ndarray,
     scores: np.ndarray,
+    n_unordered: int = 0,
 ) -> np.ndarray:
     """Tell for each link that matters whether `cannot_link` lets the row join that cluster."""
     allowed = np.ones(len(rows), bool)
     rivals = np.flatnonzero((clusters != labels[rows]) & (scores > logit(_NEGLIGIBLE)))
-    if engine.vetoes and len(rivals):
+    if engine.cannot_link and len(rivals):
         distinct, inverse = np.unique([rows[rivals], clusters[rivals]], axis=1, return_inverse=True)
-        allowed[rivals] = ~is_vetoed(state, engine.vetoes, labels, *distinct)[inverse.ravel()]
+        own, theirs = distinct
+        forbidden = forbidden_joins(state, engine.cannot_link, labels, own, theirs, n_unordered)
+        allowed[rivals] = ~forbidden[inverse.ravel()]
     return allowed
 
 

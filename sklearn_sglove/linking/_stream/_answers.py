@@ -19,6 +19,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn_sglove._runtime import warn
 from sklearn_sglove._tables import Table, cells, factorize
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
+from sklearn_sglove.linking._stream._cannot_link import forbidden_pairs
 from sklearn_sglove.linking._stream._corrections import check_held, merge, relabel
 from sklearn_sglove.linking._stream._decoding import LinkRecorder
 from sklearn_sglove.linking._stream._engine import Engine
@@ -206,7 +207,7 @@ def place_with_answers(
     # The rows that the model put together obey `cannot_link`, but a row with an id need not.
     checked = np.where(is_fixed, -1 - np.arange(len(labels)), labels)
     links = items, antecedents[items]
-    clusters = _rebuild(placed, rows, is_fixed, answers, links, engine.vetoes, checked)
+    clusters = _rebuild(placed, rows, is_fixed, answers, links, engine.cannot_link, checked)
 
     # A negative number stands for a cluster that needs a label.
     leaders = rows[_first_in_each(clusters, ~is_fixed[rows])]
@@ -243,7 +244,11 @@ def _misplaced(
 
 
 def relabel_with_answers(
-    state: StreamState, vetoes: FeatureSet, answers: Answers, pinned: np.ndarray, first_new: int
+    state: StreamState,
+    cannot_link: FeatureSet,
+    answers: Answers,
+    pinned: np.ndarray,
+    first_new: int,
 ) -> StreamState:
     """Return the state in which the answers hold, with few labels changed and no `pinned` row's.
 
@@ -275,7 +280,7 @@ def relabel_with_answers(
     order = np.argsort(is_moved, kind="stable")
     order = order[~(is_moved & is_new & ~is_new[oldest])[order]]
     links = rows[order], rows[anchors[order]]
-    after = _rebuild(state, rows, pinned, answers, links, vetoes, labels)
+    after = _rebuild(state, rows, pinned, answers, links, cannot_link, labels)
 
     is_anchor = anchors == np.arange(len(rows))
     leaders = _first_in_each(after, ~is_anchor, rank)
@@ -305,15 +310,15 @@ def _rebuild(
     is_fixed: np.ndarray,
     answers: Answers,
     links: Pairs,
-    vetoes: FeatureSet,
+    cannot_link: FeatureSet,
     checked: np.ndarray,
 ) -> np.ndarray:
     """Cluster some rows anew, and return for each a row that stands for its cluster.
 
     Fixed rows with one label are joined first, then the true pairs, and then each of the `links`
-    in turn, unless that would join two fixed labels, a false pair, or two rows that `vetoes` keep
-    apart. Rows with equal values in `checked` are exempt from the vetoes. All rows are counted from
-    ``state.first``.
+    in turn, unless that would join two fixed labels, a false pair, or two rows that `cannot_link`
+    keeps apart. Rows with equal values in `checked` are exempt from `cannot_link`. All rows are
+    counted from ``state.first``.
     """
     labels, sets = state.clusters.labels, DisjointSet(rows.tolist())
     fixed = rows[is_fixed[rows]]
@@ -339,9 +344,11 @@ def _rebuild(
         a, b = (a, b) if len(differs_from[a]) <= len(differs_from[b]) else (b, a)
         if {a, b} <= fixed_roots or any(sets[row] == b for row in differs_from[a]):
             return False
-        if not (vetoes and is_mixed(a, b)):
+        if not (cannot_link and is_mixed(a, b)):
             return True
-        return not _is_vetoed(state, vetoes, checked, list(sets.subset(a)), list(sets.subset(b)))
+        return not _any_forbidden(
+            state, cannot_link, checked, list(sets.subset(a)), list(sets.subset(b))
+        )
 
     required = np.hstack([(fixed, fixed[_first_in_each(labels[fixed])]), answers.where(True)])
     for a, b in required.T.tolist():
@@ -353,14 +360,18 @@ def _rebuild(
     return np.array([sets[row] for row in rows.tolist()])
 
 
-def _is_vetoed(
-    state: StreamState, vetoes: FeatureSet, checked: np.ndarray, left: list[int], right: list[int]
+def _any_forbidden(
+    state: StreamState,
+    cannot_link: FeatureSet,
+    checked: np.ndarray,
+    left: list[int],
+    right: list[int],
 ) -> bool:
-    """Tell whether a veto holds between two sets of rows, for a pair that differs in `checked`."""
-    step = max(pairs_per_batch(len(vetoes.outputs)) // len(right), 1)
+    """Tell whether a rule holds between two sets of rows, for a pair that differs in `checked`."""
+    step = max(pairs_per_batch(len(cannot_link.outputs)) // len(right), 1)
     for start in range(0, len(left), step):
         ends = np.reshape(np.meshgrid(left[start : start + step], right), (2, -1))
         ends = state.first + ends[:, checked[ends[0]] != checked[ends[1]]]
-        if vetoes.fires(state.rows.compare(ends.max(axis=0), ends.min(axis=0), vetoes)).any():
+        if forbidden_pairs(state, cannot_link, ends[0], ends[1]).any():
             return True
     return False

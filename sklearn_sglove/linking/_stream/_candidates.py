@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import warn
+from sklearn_sglove._runtime import expand_ranges, offsets_of, warn
 from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove.linking._stream._state import REMOVED, StreamState
 from sklearn_sglove.pairs import FeatureSet
@@ -19,7 +19,7 @@ MAX_ROWS_COMPARED = 100_000
 _LEAST_CAP_TO_WARN = 50
 
 
-class Batch(NamedTuple):
+class PairBatch(NamedTuple):
     """Items, and for item ``k`` its rising ``antecedents[offsets[k]:offsets[k + 1]]``."""
 
     items: np.ndarray
@@ -30,10 +30,10 @@ class Batch(NamedTuple):
         """Return the item of each pair."""
         return np.repeat(self.items, self.offsets[1:] - self.offsets[:-1])
 
-    def keep(self, mask: np.ndarray) -> "Batch":
+    def keep(self, mask: np.ndarray) -> "PairBatch":
         """Return the same items with only the pairs that `mask` selects."""
         kept_before = np.concatenate([[0], np.cumsum(mask, dtype=np.int64)])
-        return Batch(self.items, kept_before[self.offsets], self.antecedents[mask])
+        return PairBatch(self.items, kept_before[self.offsets], self.antecedents[mask])
 
 
 @stored("Candidates")
@@ -143,21 +143,18 @@ class PairLister(NamedTuple):
             yield items[start:stop]
             start = stop
 
-    def batch(self, items: np.ndarray) -> Batch:
+    def batch(self, items: np.ndarray) -> PairBatch:
         """List the antecedents of `items`."""
         batch = self._batch(items)
         if self.labels is None:
             return batch
         return batch.keep(self.labels[batch.antecedents - self.first] != REMOVED)
 
-    def _batch(self, items: np.ndarray) -> Batch:
+    def _batch(self, items: np.ndarray) -> PairBatch:
         stops, counts = self._ranges(items)
-        offsets = np.zeros(len(items) + 1, dtype=np.int64)
-        np.cumsum(counts, out=offsets[1:])
-        antecedents = np.repeat(stops - offsets[1:], counts)
-        antecedents += np.arange(offsets[-1])
+        antecedents = expand_ranges(stops - counts, counts)
         if not self.indexes:
-            return Batch(items, offsets, antecedents)
+            return PairBatch(items, offsets_of(counts), antecedents)
         span = self.end + 1
         bases = np.arange(len(items) + 1, dtype=np.int64) * span
         found = [index.matches(items - self.first, self.cap) for index in self.indexes]
@@ -167,7 +164,7 @@ class PairLister(NamedTuple):
         )
         keys.sort()
         keys = keys[np.diff(keys, prepend=-1) != 0]
-        return Batch(items, keys.searchsorted(bases), keys % span)
+        return PairBatch(items, keys.searchsorted(bases), keys % span)
 
 
 def pairs_per_batch(n_outputs: int) -> int:

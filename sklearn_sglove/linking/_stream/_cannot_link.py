@@ -1,15 +1,42 @@
-"""`cannot_link`: which clusters a row must not join."""
+"""`cannot_link`: which pairs of rows must stay apart, and which clusters a row must not join."""
 
 from collections.abc import Hashable, Iterable
 
 import numpy as np
 
+from sklearn_sglove._runtime import expand_ranges
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
 from sklearn_sglove.linking._stream._state import REMOVED, StreamState, rows_with
 from sklearn_sglove.pairs import FeatureSet
 
 
-class _Cluster:
+def forbidden_pairs(
+    state: StreamState, cannot_link: FeatureSet, a: np.ndarray, b: np.ndarray, n_unordered: int = 0
+) -> np.ndarray:
+    """Tell for each pair of positions, given in either order, whether a rule keeps them apart.
+
+    A rule need not be symmetric, and takes the later row as its item. But the first `n_unordered`
+    rows came as a whole table, where neither of two is the later, so there it is tried both ways.
+    """
+    found = np.zeros(len(a), bool)
+    if not cannot_link:
+        return found
+
+    def holds(items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
+        return cannot_link.fires(state.rows.compare(items, antecedents, cannot_link))
+
+    step = pairs_per_batch(len(cannot_link.outputs))
+    for start in range(0, len(a), step):
+        part = slice(start, start + step)
+        later, earlier = np.maximum(a[part], b[part]), np.minimum(a[part], b[part])
+        found[part] = holds(later, earlier)
+        if n_unordered:
+            again = np.flatnonzero((later < n_unordered) & ~found[part])
+            found[start + again] = holds(earlier[again], later[again])
+    return found
+
+
+class _ClusterSummary:
     __slots__ = ("keys", "last", "rows")
 
     def __init__(self) -> None:
@@ -20,7 +47,7 @@ class _Cluster:
         self.rows: dict[Hashable, int] = {}
 
 
-class Constraints:
+class CannotLinkIndex:
     """An index of the members of a stream's clusters, which takes in rows as they get labels.
 
     A feature with keys, such as `Same`, is checked by a look-up. Any other is computed against one
@@ -30,19 +57,22 @@ class Constraints:
     may not have been freed, and the labels must not depend on that.
     """
 
-    def __init__(self, vetoes: FeatureSet, first: int, horizon: int | None) -> None:
-        self._vetoes, self._end, self._horizon = vetoes, first, horizon
-        self._clusters: dict[int, _Cluster] = {}
+    def __init__(self, cannot_link: FeatureSet, first: int, horizon: int | None) -> None:
+        self._cannot_link, self._end, self._horizon = cannot_link, first, horizon
+        self._clusters: dict[int, _ClusterSummary] = {}
 
     @classmethod
-    def take(cls, state: StreamState, vetoes: FeatureSet, horizon: int | None) -> "Constraints":
+    def take(
+        cls, state: StreamState, cannot_link: FeatureSet, horizon: int | None
+    ) -> "CannotLinkIndex":
         """Take the index out of a state's cache, or make one. The caller puts it back.
 
         After an interrupt it is simply lost, and the next call makes it anew.
         """
-        index: Constraints | None = state.index_cache.pop() if state.index_cache else None
-        if index is None or (index._vetoes.features, index._horizon) != (vetoes.features, horizon):
-            index = cls(vetoes, state.first, horizon)
+        index: CannotLinkIndex | None = state.index_cache.pop() if state.index_cache else None
+        wanted = cannot_link.features, horizon
+        if index is None or (index._cannot_link.features, index._horizon) != wanted:
+            index = cls(cannot_link, state.first, horizon)
         return index
 
     def advance(self, state: StreamState, stop: int) -> None:
@@ -66,8 +96,8 @@ class Constraints:
             return
         cluster = self._clusters.get(label)
         if cluster is None or position - cluster.last > (self._horizon or position):
-            cluster = self._clusters[label] = _Cluster()
-        _, offered, others = _describe(state, self._vetoes, position)
+            cluster = self._clusters[label] = _ClusterSummary()
+        _, offered, others = _describe(state, self._cannot_link, position)
         cluster.last = position
         cluster.keys.update(offered)
         if others:
@@ -75,7 +105,7 @@ class Constraints:
 
     def forbidden(self, state: StreamState, item: int, labels: Iterable[int]) -> list[int]:
         """Return those of some clusters that `item` must not join."""
-        wanted, _, others = _describe(state, self._vetoes, item)
+        wanted, _, others = _describe(state, self._cannot_link, item)
         found, owners = [], []
         members: list[int] = []
         for label in labels:
@@ -85,12 +115,10 @@ class Constraints:
             elif others:
                 members += cluster.rows.values()
                 owners += [label] * len(cluster.rows)
-        features = self._vetoes
-        step = pairs_per_batch(len(features.outputs))
-        for start in range(0, len(members), step):
-            some = np.array(members[start : start + step], np.int64)
-            values = state.rows.compare(np.full(len(some), item), some, features)
-            found += [owners[start + k] for k in np.flatnonzero(features.fires(values))]
+        if members:
+            items = np.full(len(members), item)
+            is_forbidden = forbidden_pairs(state, self._cannot_link, items, np.array(members))
+            found += [owners[k] for k in np.flatnonzero(is_forbidden)]
         return found
 
 
@@ -100,38 +128,35 @@ def members_of(labels: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np
     rows = rows[np.argsort(labels[rows], kind="stable")]
     starts = labels[rows].searchsorted(clusters)
     counts = labels[rows].searchsorted(clusters, "right") - starts
-    steps = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-    return np.repeat(np.arange(len(clusters)), counts), rows[steps]
+    return np.repeat(np.arange(len(clusters)), counts), rows[expand_ranges(starts, counts)]
 
 
-def is_vetoed(
+def forbidden_joins(
     state: StreamState,
-    vetoes: FeatureSet,
+    cannot_link: FeatureSet,
     labels: np.ndarray,
     rows: np.ndarray,
     clusters: np.ndarray,
+    n_unordered: int = 0,
 ) -> np.ndarray:
-    """Tell whether a veto fires between each of some rows and a member of the cluster beside it.
+    """Tell whether a rule keeps each of some rows from a member of the cluster beside it.
 
-    `rows` are indices into `labels`, which are those of the rows that the state holds.
+    `rows` are indices into `labels`, which are those of the rows that the state holds. For
+    `n_unordered`, see `forbidden_pairs`.
     """
-    found = np.zeros(len(rows), bool)
-    if not vetoes or not len(rows):
-        return found
     owners, members = members_of(labels, clusters)
-    step = pairs_per_batch(len(vetoes.outputs))
-    for start in range(0, len(owners), step):
-        some = owners[start : start + step]
-        ends = state.first + np.array([rows[some], members[start : start + step]], np.int64)
-        values = state.rows.compare(ends.max(axis=0), ends.min(axis=0), vetoes)
-        found[some[vetoes.fires(values)]] = True
+    ends = state.first + rows[owners], state.first + members
+    found = np.zeros(len(rows), bool)
+    found[owners[forbidden_pairs(state, cannot_link, *ends, n_unordered)]] = True
     return found
 
 
-def _describe(state: StreamState, vetoes: FeatureSet, position: int) -> tuple[list, list, list]:
+def _describe(
+    state: StreamState, cannot_link: FeatureSet, position: int
+) -> tuple[list, list, list]:
     """Return the keys that a row wants and offers, and the stores of the features without keys."""
     wanted, offered, others = [], [], []
-    for number, feature in enumerate(vetoes.features):
+    for number, feature in enumerate(cannot_link.features):
         stores = state.rows.stores_of(feature)
         keys = feature._match_keys(stores, position - state.first)
         if keys is None:

@@ -305,7 +305,7 @@ class ClusterStream(Saveable):
             Two labels, the lower first, and the probability that a row belongs with both; the
             likeliest pair comes first, and none is below 0.2.
         """
-        return suggest_merges(self._state, self._engine.vetoes)
+        return suggest_merges(self._state, self._engine.cannot_link)
 
     def _read(self, work: Callable[[StreamState], _Result]) -> _Result:
         """Run something that extends the state to a draft, and keeps nothing."""
@@ -333,9 +333,9 @@ def obey_answers(
     of a `RecordLinker` keeps one row of each source. If `find_contradiction` finds an answer, with
     the labels of the pinned rows as ids, that is a ValueError and nothing changes.
     """
-    vetoes = stream._engine.vetoes
+    cannot_link = stream._engine.cannot_link
     stream._write(
-        lambda state: (relabel_with_answers(state, vetoes, answers, pinned, first_new), None)
+        lambda state: (relabel_with_answers(state, cannot_link, answers, pinned, first_new), None)
     )
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_sglove._runtime import kernel
-from sklearn_sglove.linking._stream._candidates import Batch
-from sklearn_sglove.linking._stream._cannot_link import is_vetoed, members_of
+from sklearn_sglove.linking._stream._candidates import PairBatch
+from sklearn_sglove.linking._stream._cannot_link import forbidden_joins, members_of
 from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.linking._stream._state import REMOVED, Clusters, StreamState
 from sklearn_sglove.pairs import FeatureSet, Rows
@@ -93,13 +93,15 @@ def _existing(state: StreamState, given: Hashable) -> int:
 def _changed(state: StreamState, rows: Rows, clusters: Clusters, labels: list[int]) -> StreamState:
     changed = StreamState(rows, clusters, state.n_kept)
     if state.index_cache:
-        constraints = state.index_cache.pop()
-        constraints.renew(changed, set(labels) - {REMOVED})
-        changed.index_cache.append(constraints)
+        index = state.index_cache.pop()
+        index.renew(changed, set(labels) - {REMOVED})
+        changed.index_cache.append(index)
     return changed
 
 
-def note_bridges(state: StreamState, batch: Batch, scores: np.ndarray, model: LinkModel) -> None:
+def note_bridges(
+    state: StreamState, batch: PairBatch, scores: np.ndarray, model: LinkModel
+) -> None:
     """Write the `bridges` of the items of a batch, which have just got their labels."""
     clusters, scale = state.clusters, model.gamma or 1.0
     _note_bridges(
@@ -137,7 +139,7 @@ def _note_bridges(
                 row[2] = round(_UNIT / doubt)
 
 
-def suggest_merges(state: StreamState, vetoes: FeatureSet) -> list[tuple[int, int, float]]:
+def suggest_merges(state: StreamState, cannot_link: FeatureSet) -> list[tuple[int, int, float]]:
     """Return the pairs of clusters that a bridge still ties together, likeliest first."""
     labels, bridges = state.clusters.labels, state.clusters.bridges
     rows = np.flatnonzero(bridges[:, 2] != 0)
@@ -151,10 +153,10 @@ def suggest_merges(state: StreamState, vetoes: FeatureSet) -> list[tuple[int, in
     order = np.lexsort((-chance, high, low))
     best = order[(np.diff(low[order], prepend=-1) != 0) | (np.diff(high[order], prepend=-1) != 0)]
     best = best[np.argsort(-chance[best], kind="stable")]
-    if vetoes:
+    if cannot_link:
         owners, members = members_of(labels, low[best])
         best = np.delete(
-            best, owners[is_vetoed(state, vetoes, labels, members, high[best][owners])]
+            best, owners[forbidden_joins(state, cannot_link, labels, members, high[best][owners])]
         )
     return list(
         zip(low[best].tolist(), high[best].tolist(), (chance[best] / _UNIT).tolist(), strict=True)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_sglove._runtime import kernel
-from sklearn_sglove.linking._stream._candidates import Batch
-from sklearn_sglove.linking._stream._cannot_link import Constraints
+from sklearn_sglove.linking._stream._candidates import PairBatch
+from sklearn_sglove.linking._stream._cannot_link import CannotLinkIndex
 from sklearn_sglove.linking._stream._link_model import NEGLIGIBLE, LinkModel, to_masses
 from sklearn_sglove.linking._stream._state import StreamState
 
@@ -27,38 +27,40 @@ class LeftToRight:
         end: int,
         model: LinkModel,
         next_label: int,
-        constraints: Constraints | None,
+        index: CannotLinkIndex | None,
     ) -> None:
         self._state, self._end, self._model = state, end, model
-        self.next_label, self.constraints = next_label, constraints
+        self.next_label, self.index = next_label, index
 
-    def decide(self, batch: Batch, scores: np.ndarray) -> None:
+    def decide(self, batch: PairBatch, scores: np.ndarray) -> None:
         """Label the items of a batch, whose antecedents have their labels or are among them."""
-        if self.constraints is None:
+        if self.index is None:
             self.next_label = self._decode(batch, scores)
             return
         for k, item in enumerate(batch.items.tolist()):
             own = slice(batch.offsets[k], batch.offsets[k + 1])
-            self.constraints.advance(self._state, min(item, self._end))
-            self._decide_allowed(self.constraints, item, batch.antecedents[own], scores[own])
+            self.index.advance(self._state, min(item, self._end))
+            self._decide_allowed(self.index, item, batch.antecedents[own], scores[own])
 
     def _decide_allowed(
-        self, constraints: Constraints, item: int, antecedents: np.ndarray, scores: np.ndarray
+        self, index: CannotLinkIndex, item: int, antecedents: np.ndarray, scores: np.ndarray
     ) -> None:
         state = self._state
         labels = state.clusters.labels
-        batch = Batch(np.array([item], np.int64), np.array([0, len(scores)], np.int64), antecedents)
+        batch = PairBatch(
+            np.array([item], np.int64), np.array([0, len(scores)], np.int64), antecedents
+        )
         after = self._decode(batch, scores)
         label = labels.item(item - state.first)
         # The first choice is usually allowed, so the other clusters are checked only if not.
-        if label != self.next_label and constraints.forbidden(state, item, [label]):
+        if label != self.next_label and index.forbidden(state, item, [label]):
             clusters = labels[antecedents - state.first].tolist()
-            forbidden = set(constraints.forbidden(state, item, set(clusters)))
+            forbidden = set(index.forbidden(state, item, set(clusters)))
             is_forbidden = np.array([cluster in forbidden for cluster in clusters])
             after = self._decode(batch, np.where(is_forbidden, -np.inf, scores))
         self.next_label = after
 
-    def _decode(self, batch: Batch, scores: np.ndarray) -> int:
+    def _decode(self, batch: PairBatch, scores: np.ndarray) -> int:
         model, state = self._model, self._state
         labels = state.clusters.labels
         return int(
@@ -96,7 +98,7 @@ def decode(
     Parameters
     ----------
     items, offsets, antecedents : int64 arrays
-        A `Batch` with rising items.
+        A `PairBatch` with rising items.
     scores : float64 array of shape (n_pairs,)
     gamma, dummy : float
         As in `LinkModel`.
@@ -183,7 +185,7 @@ class LinkRecorder:
         self.antecedents = np.full(n_rows, -1, np.int64)
         self.probabilities = np.full(n_rows, np.nan)
 
-    def record(self, batch: Batch, scores: np.ndarray, labels: np.ndarray, first: int) -> None:
+    def record(self, batch: PairBatch, scores: np.ndarray, labels: np.ndarray, first: int) -> None:
         """Take in a batch that has its labels. `labels` starts at position `first`."""
         links, starts = self._model.probabilities(batch.offsets, scores)
         self.probabilities[batch.items - self._start] = starts

@@ -14,13 +14,13 @@ from sklearn_sglove._runtime import map_in_batches, warn
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._stream._candidates import (
-    Batch,
     Candidates,
+    PairBatch,
     PairLister,
     check_size,
     pairs_per_batch,
 )
-from sklearn_sglove.linking._stream._cannot_link import Constraints
+from sklearn_sglove.linking._stream._cannot_link import CannotLinkIndex
 from sklearn_sglove.linking._stream._corrections import note_bridges
 from sklearn_sglove.linking._stream._decoding import Choices, LeftToRight, LinkRecorder
 from sklearn_sglove.linking._stream._link_model import LinkModel
@@ -28,7 +28,7 @@ from sklearn_sglove.linking._stream._state import Clusters, Ids, StreamState
 from sklearn_sglove.pairs import FeatureSet, Rows, Visibility
 
 
-@stored("Engine")
+@stored("Engine", version=2)
 @dataclass(frozen=True, eq=False)
 class Engine(Stored):
     """A fitted model under the settings of inference. It changes no state that it is given."""
@@ -36,13 +36,13 @@ class Engine(Stored):
     features: FeatureSet
     model: LinkModel
     candidates: Candidates
-    vetoes: FeatureSet
+    cannot_link: FeatureSet
 
     _fields: ClassVar[dict[str, Any]] = {
         "features": FeatureSet,
         "model": LinkModel,
         "candidates": Candidates,
-        "vetoes": FeatureSet,
+        "cannot_link": FeatureSet,
     }
     _derived = ("_all",)
     _all: FeatureSet = field(init=False)
@@ -50,7 +50,7 @@ class Engine(Stored):
     def _complete(self) -> None:
         fits = len(self.model.weights) == len(self.features.outputs) + 1
         require(fits, "the weights do not fit the pair features")
-        vars(self)["_all"] = self.features.joined(self.candidates.rules, self.vetoes)
+        vars(self)["_all"] = self.features.joined(self.candidates.rules, self.cannot_link)
 
     def __post_init__(self) -> None:
         self._complete()
@@ -136,11 +136,11 @@ class Engine(Stored):
 
     def scored(
         self, state: StreamState, items: np.ndarray, n_jobs: int | None, end: int | None = None
-    ) -> Iterator[tuple[Batch, np.ndarray]]:
+    ) -> Iterator[tuple[PairBatch, np.ndarray]]:
         """Yield the candidate pairs of `items` with their scores, in order. Decides nothing."""
         lister = self.lister(state, end)
 
-        def score(run: np.ndarray) -> tuple[Batch, np.ndarray]:
+        def score(run: np.ndarray) -> tuple[PairBatch, np.ndarray]:
             batch = lister.batch(run)
             return batch, self.score(state, batch.pair_items(), batch.antecedents)
 
@@ -155,7 +155,7 @@ class Engine(Stored):
         decoder = self._decide(state, items, len(state), clusters.next_label, n_jobs, links)
         if decoder.next_label != clusters.next_label:
             clusters = replace(clusters, next_label=decoder.next_label)
-        cache = [decoder.constraints] if self.vetoes else []
+        cache = [decoder.index] if self.cannot_link else []
         return StreamState(state.rows, clusters, state.n_kept, cache)
 
     def forget(self, state: StreamState) -> StreamState:
@@ -164,7 +164,7 @@ class Engine(Stored):
         # Waiting until half of them may be stale keeps the cost of a row constant.
         if horizon is None or not state.rows.can_forget or n_held < 2 * max(horizon, state.n_kept):
             return state
-        if self.vetoes:
+        if self.cannot_link:
             return state.since(state.first + _oldest_member(state.clusters.labels, horizon))
         return state.since(len(state) - horizon)
 
@@ -197,8 +197,8 @@ class Engine(Stored):
         """Return the cluster that each row would join if it came next, or -1 for a new one."""
         draft, items = self.with_each_next(state, encoded, n_rows, n_jobs, quiet)
         decoder = self._decide(draft, items, len(state), -1, n_jobs, links)
-        if self.vetoes:
-            state.index_cache.append(decoder.constraints)
+        if self.cannot_link:
+            state.index_cache.append(decoder.index)
         return draft.clusters.labels[-n_rows:].copy()
 
     def match(
@@ -211,27 +211,27 @@ class Engine(Stored):
     ) -> list[list[tuple[int, float]]]:
         """Return each row's likeliest clusters, if it alone came next, with their probabilities."""
         draft, items = self.with_each_next(state, encoded, n_rows, n_jobs)
-        constraints = None
-        if self.vetoes:
-            constraints = Constraints.take(state, self.vetoes, self.candidates.horizon)
-            constraints.advance(draft, len(state))
+        index = None
+        if self.cannot_link:
+            index = CannotLinkIndex.take(state, self.cannot_link, self.candidates.horizon)
+            index.advance(draft, len(state))
         found: list[list[tuple[int, float]]] = []
         for batch, scores in self.scored(draft, items, n_jobs, len(state)):
             labels = draft.clusters.labels[batch.antecedents - draft.first]
             allowed = np.ones(len(labels), bool)
-            if constraints is not None:
+            if index is not None:
                 for k, item in enumerate(batch.items.tolist()):
                     own = slice(batch.offsets[k], batch.offsets[k + 1])
                     clusters = labels[own].tolist()
-                    forbidden = set(constraints.forbidden(draft, item, set(clusters)))
+                    forbidden = set(index.forbidden(draft, item, set(clusters)))
                     allowed[own] = [label not in forbidden for label in clusters]
             owners, n_items = (batch.pair_items() - batch.items[0])[allowed], len(batch.items)
             choices = Choices.of_links(
                 owners, labels[allowed], scores[allowed], n_items, self.model
             )
             found += choices.likeliest(self.model.sharpness, topn)
-        if constraints is not None:
-            state.index_cache.append(constraints)
+        if index is not None:
+            state.index_cache.append(index)
         return found
 
     def _decide(
@@ -243,10 +243,12 @@ class Engine(Stored):
         n_jobs: int | None,
         links: LinkRecorder | None,
     ) -> LeftToRight:
-        constraints = (
-            Constraints.take(state, self.vetoes, self.candidates.horizon) if self.vetoes else None
+        index = (
+            CannotLinkIndex.take(state, self.cannot_link, self.candidates.horizon)
+            if self.cannot_link
+            else None
         )
-        decoder = LeftToRight(state, end, self.model, next_label, constraints)
+        decoder = LeftToRight(state, end, self.model, next_label, index)
         # Scores do not depend on labels, so only this cheap last step has to run in order.
         for batch, scores in self.scored(state, items, n_jobs, end):
             decoder.decide(batch, scores)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Array, Maybe, Saveable
-from sklearn_sglove._tables import Table
+from sklearn_sglove._tables import Table, factorize_labels
 from sklearn_sglove.linking._stream._answers import Answers
 from sklearn_sglove.linking._stream._cluster_stream import ClusterStream, explanation
 from sklearn_sglove.linking._stream._engine import Engine
@@ -21,7 +21,7 @@ from sklearn_sglove.linking._stream._fitted_features import Fitted
 from sklearn_sglove.linking._stream._groups import Grouping, group_states
 from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.linking._stream._questions import choose_questions
-from sklearn_sglove.linking._stream._state import StreamState, read_cluster_ids
+from sklearn_sglove.linking._stream._state import StreamState, check_length
 from sklearn_sglove.pairs import Visibility, named_features
 
 # All pairs among 20,000 rows. As links, they take 2.4 GB.
@@ -58,6 +58,10 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
     @abstractmethod
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         """Return the rows, and their group codes if they have any."""
+
+    @abstractmethod
+    def _cluster_anew(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """Cluster X apart from the fitted rows. Return its labels, and the groups that counted."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and with `deep` also the pair features and theirs.
@@ -151,7 +155,9 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
                 raise ValueError("questions needs the fitted rows, and a fit on groups keeps none.")
             later, earlier, same = self._answers
             answers, scale = Answers(later, earlier, same > 0), self._log_odds(engine.model)
-            pairs = choose_questions(engine, engine.adopt(stream), answers, n, scale, self.n_jobs)
+            pairs = choose_questions(
+                engine, engine.adopt(stream), answers, n, scale, self._n_unordered(), self.n_jobs
+            )
             return np.sort(self._rows_at(pairs), axis=1)
 
         return self._lock.read(ask)
@@ -281,6 +287,10 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         """Return where the user had the rows that are at these positions of the running stream."""
         return positions
 
+    def _n_unordered(self) -> int:
+        """Return how many rows at the start of the running stream came as a whole table."""
+        return 0
+
     def _log_odds(self, model: LinkModel) -> tuple[float, float]:
         """Return what to subtract from a score, and divide it by, for the log-odds of a match."""
         return model.dummy, model.gamma or 1.0
@@ -340,15 +350,22 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
             del attributes["feature_names_in_"]
         self.__dict__ = attributes
 
-    @staticmethod
-    def _truth(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the codes of the ids that `score` is given, and which rows have one."""
+    def _labels_to_score(
+        self, X: Any, y: Any, groups: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Cluster X anew, and return the id codes, labels and any groups of the rows with an id.
+
+        `score` and the scorers of `~sklearn_sglove.metrics.make_scorer` differ only in the metric.
+        """
+        check_is_fitted(self)
         if y is None:
             raise ValueError("score needs the true cluster ids, but y is None.")
-        truth = read_cluster_ids(y, n_rows, "y").codes
-        if (truth < 0).all():
+        truth = factorize_labels(y, "y")[0]
+        if not (known := truth >= 0).any():
             raise ValueError("score needs a labelled row, but every id in y is None, NaN or -1.")
-        return truth, truth >= 0
+        labels, codes = self._cluster_anew(X, groups)
+        check_length(truth, len(labels), "y")
+        return truth[known], labels[known], None if codes is None else codes[known]
 
 
 def _each_group(

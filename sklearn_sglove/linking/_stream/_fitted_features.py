@@ -77,9 +77,8 @@ class Rules(Stored):
 class Fitted(Stored, Generic[_Training]):
     """What a fitted estimator holds, beside its public attributes.
 
-    `features` score the links, and `names` are the names of their outputs. `keys` are the rules of
-    `candidates`, and `vetoes` those of `cannot_link`. `training` is whatever the estimator needs in
-    order to go on learning. `stream` is None if it keeps no rows.
+    `features` score the links, and `names` are the names of their outputs. `training` is whatever
+    the estimator needs in order to go on learning. `stream` is None if it keeps no rows.
 
     The linear weights are not here: they are `coef_` and `intercept_`, which a user may assign.
     """
@@ -87,8 +86,8 @@ class Fitted(Stored, Generic[_Training]):
     schema: Schema
     features: FeatureSet
     names: list[str]
-    keys: Rules
-    vetoes: Rules
+    candidates: Rules
+    cannot_link: Rules
     training: _Training
     stream: StreamState | None
 
@@ -96,8 +95,8 @@ class Fitted(Stored, Generic[_Training]):
         "schema": Schema,
         "features": FeatureSet,
         "names": list,
-        "keys": Rules,
-        "vetoes": Rules,
+        "candidates": Rules,
+        "cannot_link": Rules,
         "training": object,
         "stream": Maybe(StreamState),
     }
@@ -107,9 +106,10 @@ class Fitted(Stored, Generic[_Training]):
 
     def following(self, candidates: Any, cannot_link: Any) -> Self:
         """Return the same, with the rules that these parameters now ask for."""
-        keys = self.keys.following(candidates, self.schema.blank)
         return replace(
-            self, keys=keys, vetoes=self.vetoes.following(cannot_link, self.schema.blank)
+            self,
+            candidates=self.candidates.following(candidates, self.schema.blank),
+            cannot_link=self.cannot_link.following(cannot_link, self.schema.blank),
         )
 
     def weights(self, coef: Any, intercept: Any) -> np.ndarray:

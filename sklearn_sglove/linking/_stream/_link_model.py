@@ -101,6 +101,11 @@ class LinkModel(Stored):
         return values * (self.weights[:-1] + inputs @ (outputs * (values @ inputs > 0)))
 
 
+def shift_intercept(weights: np.ndarray, shift: float) -> np.ndarray:
+    """Return the weights, intercept last, under which every score is higher by `shift`."""
+    return np.append(weights[:-1], weights[-1] + shift)
+
+
 def distance_weights(features: FeatureSet, table: Table) -> np.ndarray:
     """Return the weights, intercept last, under which a link's score is minus a distance.
 

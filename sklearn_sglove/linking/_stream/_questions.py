@@ -14,6 +14,7 @@ from sklearn_sglove.linking._stream._answers import (
     pair_keys,
     required_clusters,
 )
+from sklearn_sglove.linking._stream._cannot_link import forbidden_pairs
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import StreamState
 
@@ -47,6 +48,7 @@ def choose_questions(
     answers: Answers,
     n: int,
     log_odds: tuple[float, float],
+    n_unordered: int,
     n_jobs: int | None,
 ) -> np.ndarray:
     """Return up to `n` pairs of positions, the earlier first, that have no answer yet.
@@ -54,6 +56,7 @@ def choose_questions(
     Most are those where the other answer would change the most pairs, times its probability. The
     rest agree on one column and are thought to differ: only an answer shows if that column decides.
     A score becomes log-odds by subtracting the first of `log_odds` and dividing by the second.
+    For `n_unordered`, see `forbidden_pairs`.
     """
     rng = np.random.default_rng(len(answers.same))
     lister, first = engine.lister(state), state.first
@@ -76,7 +79,8 @@ def choose_questions(
     parts = map_in_batches(of_run, list(lister.split(items)), n_jobs)
     pairs = _Pairs(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
     labels = np.unique(state.clusters.labels, return_inverse=True)[1]
-    pairs = pairs.take(_are_open(engine, state, labels, pairs, answers))
+    forbidden = forbidden_pairs(state, engine.cannot_link, pairs.later, pairs.earlier, n_unordered)
+    pairs = pairs.take(_are_open(state, labels, pairs, answers) & ~forbidden)
     held = answers.earlier >= first
     refuted = describe(answers.later[held], answers.earlier[held]).take(~answers.same[held])
     probes = _probes(
@@ -95,9 +99,9 @@ def choose_questions(
 
 
 def _are_open(
-    engine: Engine, state: StreamState, labels: np.ndarray, pairs: _Pairs, answers: Answers
+    state: StreamState, labels: np.ndarray, pairs: _Pairs, answers: Answers
 ) -> np.ndarray:
-    """Tell which pairs no id, answer or `cannot_link` has settled."""
+    """Tell which pairs no id or answer has settled."""
     first, given = state.first, state.clusters.given
     answers = answers.take(answers.earlier >= first).shifted(-first)
     required = required_clusters(answers, np.where(given, labels, -1))
@@ -105,9 +109,6 @@ def _are_open(
     is_open = required[i] != required[j]
     is_open &= ~must_differ(answers, given, required, required[i], required[j])
     is_open &= (labels[i] == labels[j]) | ~answers.separate(labels, labels[i], labels[j])
-    if engine.vetoes:
-        values = state.rows.compare(pairs.later, pairs.earlier, engine.vetoes)
-        is_open &= ~engine.vetoes.fires(values)
     return is_open
 
 

@@ -307,7 +307,7 @@ class StreamState(Stored):
     n_kept : int
         How many rows were kept when older ones were last freed.
     index_cache : list
-        Empty, or holds the `Constraints` index of these clusters, which a call takes out to use it.
+        Empty, or holds the `CannotLinkIndex` of these clusters, which a call takes out to use it.
     """
 
     rows: Rows

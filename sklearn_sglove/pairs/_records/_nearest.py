@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, kernel, map_in_batches, prefetch
+from sklearn_sglove._runtime import Growing, expand_ranges, kernel, map_in_batches, prefetch
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, Maybe, require, stored
 from sklearn_sglove._tables import MISSING, Key, Table, keys
@@ -279,8 +279,8 @@ class NeighbourStore(Store):
     def matches(self, items: np.ndarray, cap: int) -> tuple[np.ndarray, np.ndarray]:
         """Return `n_matches`, and the indices of those neighbours, item after item."""
         counts = self.n_matches(items, cap)
-        starts = self._neighbours.offsets[items] - (np.cumsum(counts) - counts)
-        return counts, self._neighbours.values[np.repeat(starts, counts) + np.arange(counts.sum())]
+        entries = expand_ranges(self._neighbours.offsets[items], counts)
+        return counts, self._neighbours.values[entries]
 
     def is_cut(self, items: np.ndarray, cap: int, floors: np.ndarray) -> bool:
         """Return False, since `cap` does not limit neighbours."""

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from sklearn_sglove._runtime import Threads
+from sklearn_sglove._runtime import Threads, offsets_of
 from sklearn_sglove.cooccurrence._text import _tokens
-from sklearn_sglove.cooccurrence._text._tokens import Tokens, offsets_of, renumber_all
+from sklearn_sglove.cooccurrence._text._tokens import Tokens, renumber_all
 
 from .common import as_lists
 

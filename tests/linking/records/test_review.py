@@ -149,9 +149,40 @@ def test_a_cluster_that_is_ruled_out_takes_no_confidence():
     assert model.partial_fit([SHOPS[1]]).confidence_[0] > 0.9
 
 
-@pytest.mark.parametrize(("vetoes", "n_suggested"), [(None, 1), ([pairs.Same("till")], 0)])
-def test_no_merge_is_suggested_that_any_two_members_forbid(vetoes, n_suggested):
-    stream = shop_linker(cannot_link=vetoes).fit(SHOPS).stream()
+def ward_rule(compare):
+    return [pairs.Function(lambda row, other: compare(row["ward"], other["ward"]), columns="ward")]
+
+
+@pytest.mark.parametrize("compare", [np.greater, np.less])
+def test_a_rule_that_holds_one_way_settles_a_pair_of_a_whole_table(compare):
+    wards = np.arange(len(ROWS)) % 2
+    frame = pd.DataFrame(ROWS).assign(ward=wards)
+    one_way, both_ways = (
+        RecordLinker(columns=list(ROWS[0]), cannot_link=ward_rule(each)).fit(frame)
+        for each in (compare, np.not_equal)
+    )
+    assert_array_equal(one_way.labels_, both_ways.labels_)
+    assert_array_equal(one_way.confidence_, both_ways.confidence_)
+    i, j = one_way.questions(30).T
+    assert len(i) == 30
+    assert_array_equal(wards[i], wards[j])
+
+
+def test_a_rule_holds_one_way_for_rows_that_come_after_the_table():
+    shops = [shop | {"ward": 1} for shop in SHOPS]
+    model = shop_linker(cannot_link=ward_rule(np.greater)).fit(shops)
+    labels = model.labels_
+    lower, higher = model.partial_fit([SHOPS[1] | {"ward": 0}, SHOPS[3] | {"ward": 2}]).labels_
+    assert lower == labels[1]
+    assert higher not in labels
+    asked = model.questions(100).tolist()
+    assert [1, 4] in asked
+    assert not any(5 in pair for pair in asked)
+
+
+@pytest.mark.parametrize(("rules", "n_suggested"), [(None, 1), ([pairs.Same("till")], 0)])
+def test_no_merge_is_suggested_that_any_two_members_forbid(rules, n_suggested):
+    stream = shop_linker(cannot_link=rules).fit(SHOPS).stream()
     stream.add(SHOPS, labels=[0, 0, 1, 1])
     stream.add([SHOPS[0] | {"till": "d"}])
     assert len(stream.suggest_merges()) == n_suggested

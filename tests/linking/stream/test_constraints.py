@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
 from sklearn_sglove.linking._stream import _candidates
-from sklearn_sglove.linking._stream._cannot_link import Constraints
+from sklearn_sglove.linking._stream._cannot_link import CannotLinkIndex
 from sklearn_sglove.pairs import Rows
 from tests.linking.reference import soft_maximum
 from tests.linking.stream.common import KEYS, VETO, far_apart, fitted, records
@@ -90,7 +90,7 @@ def test_a_failed_add_changes_nothing(options, monkeypatch, small_batches):
     first = stream.add(X[:20])
     calls = iter(range(15, -1, -1))
     with monkeypatch.context() as patch:
-        patch.setattr(Constraints, "forbidden", lambda *_: [] * (1 // next(calls)))
+        patch.setattr(CannotLinkIndex, "forbidden", lambda *_: [] * (1 // next(calls)))
         with pytest.raises(ZeroDivisionError):
             stream.add(X[::-1])
     assert_array_equal(np.append(first, stream.add(X[20:])), model.cluster(X))
