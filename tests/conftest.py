@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -7,6 +8,11 @@ import pytest
 
 # Compiling makes millions of objects, and the default would go through them again and again.
 gc.set_threshold(100_000)
+
+
+def pytest_collection_modifyitems(items):
+    # The commands need every kernel. If first, they would compile beside the other workers.
+    items.sort(key=lambda item: item.nodeid.startswith("tests/cli/"))
 
 
 def pytest_runtest_setup(item):
@@ -27,11 +33,23 @@ def public_data():
     return find
 
 
+@pytest.fixture(scope="session")
+def distributed():
+    """Dask, with workers that are forked from a process that has done the slow imports."""
+    distributed = pytest.importorskip("distributed")
+    import dask
+
+    method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
+    with dask.config.set({"distributed.worker.multiprocessing-method": method}):
+        slow = ["distributed", "numba", "sklearn.feature_extraction.text", "sklearn.pipeline"]
+        distributed.utils.get_mp_context().set_forkserver_preload(slow)
+        yield distributed
+
+
 @pytest.fixture(scope="module")
-def client(request, tmp_path_factory):
+def client(request, tmp_path_factory, distributed):
     """A Dask client of 2 workers on loopback, or of as many as the test's parameter says."""
     n_workers = getattr(request, "param", 2)
-    distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options["local_directory"] = str(tmp_path_factory.mktemp("dask"))

@@ -74,8 +74,14 @@ def type_of(column: np.ndarray) -> str:
     """Return what the cells are: "number", "time", "text", "vector", "list", "empty", "mixed"."""
     if column.dtype.kind in "biuf":
         return "empty" if np.isnan(column).all() else "number"
-    present = [value for value in cells(column) if not is_blank(value)]
-    types = set(map(type, present))
+    if column.dtype.kind in "mM":
+        return "empty" if np.isnat(column).all() else "time"
+    values = column.tolist()
+    types = {
+        type_
+        for type_ in set(map(type, values)) - {type(None)}
+        if not all(is_blank(value) for value in values if type(value) is type_)
+    }
     if not types:
         return "empty"
     # Times come first, since numpy counts a timedelta among the integers.
@@ -83,6 +89,7 @@ def type_of(column: np.ndarray) -> str:
         if all(issubclass(type_, bases) for type_ in types):
             return name
     if all(issubclass(type_, COLLECTIONS) for type_ in types):
+        present = [value for value in values if not is_blank(value)]
         is_vector = len(set(map(len, present))) == 1 and all(
             isinstance(member, float | np.floating) for value in present[:20] for member in value
         )

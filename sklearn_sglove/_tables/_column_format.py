@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -107,7 +108,9 @@ class ColumnFormat(Stored):
         some = sample_values(column, _N_SAMPLED)
         values = [cell.strip() for cell in some if isinstance(cell, str)]
         short = [text for text in values if len(text) <= MAX_LENGTH and _HAS_DIGIT(text)]
-        dates = [date for text in short if not text.isdigit() and (date := parse_date(text))]
+        dates = [
+            date for text in short if not _PLAIN.fullmatch(text) and (date := parse_date(text))
+        ]
         # One cell that tells is enough, so look at them all if the sample has none.
         everything = column if len(column) > _N_SAMPLED else None
         # Most bank sort codes, such as 40-47-84, are dates in neither order.
@@ -261,10 +264,11 @@ class ColumnFormat(Stored):
         return (parse_number(text, ".") or text) if "e" in text else text
 
     def _parse_text(self, text: str) -> Any:
-        if len(text) > MAX_LENGTH:
+        if len(text) > MAX_LENGTH or not _HAS_DIGIT(text):
             return text
-        if text.isdigit() and text.isascii():
-            return int(text)
+        if _PLAIN.fullmatch(text):
+            with suppress(ValueError):
+                return int(text) if text.isdigit() else dt.datetime.fromisoformat(text)
         if number := self._number(text):
             if isinstance(number, Ambiguous):
                 return number
@@ -313,6 +317,10 @@ def sample_values(column: Sequence[Any] | np.ndarray, size: int) -> list[Any]:
     some = list(filter(_is_value, _sample(column, size)))
     if len(column) > size > 2 * len(some):
         listed = _sample(column, len(column))
+        # Most empty cells are None or NaN, which are far quicker to leave out.
+        filled = [c for c in listed if c is not None and (type(c) is not float or c == c)]
+        if len(filled) < len(listed):
+            return sample_values(filled, size)
         return _sample(list(compress(listed, map_cells(_is_value, listed))), size)
     return some
 

@@ -49,6 +49,7 @@ def spellings(table: Table, key: Key) -> list[str]:
 def _spellings(table: Table, key: Key) -> list[str]:
     column = table.as_given(key)
     column_format, values = table.format(key), cells(column)
+    # A mixed column respells only the usual forms of a number.
     if column.dtype == np.float32 and column_format.kind != "mixed":
         values = map_cells(short_float, values)
     texts, doubt = _read(column_format, values, lambda found: found.spell)
