@@ -138,7 +138,7 @@ def test_cuts_and_bit_flips_give_an_error_or_the_same_labels(form, stream, path)
     expected, rng, n_errors = stream.add(ROWS).tolist(), np.random.default_rng(0), 0
     # A damaged pickle may fail before it reaches our loader.
     errors = ValueError if form == "saved" else Exception
-    for at in rng.integers(len(whole), size=300):
+    for at in rng.integers(len(whole), size=1000):
         flipped = bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :]
         damaged = whole[:at] + (flipped if at % 4 else b"")
         try:

@@ -58,7 +58,7 @@ def test_words_with_one_digest_stay_apart():
 
 
 @pytest.mark.parametrize("options", [{}, {"lowercase": False, "stop_words": ["a"]}, {"min_df": 2}])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(4))
 def test_every_way_of_reading_equals_ready_tokens(tmp_path, seed, options):
     rng = random.Random(seed)
     path = tmp_path / "a.txt"

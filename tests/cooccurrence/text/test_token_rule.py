@@ -62,8 +62,5 @@ def test_kernel_equals_regular_expression_on_random_unicode(seed, piece, breaks,
 
 @pytest.mark.compiled
 def test_kernel_equals_regular_expression_on_every_character():
-    # The unassigned and private code points lie in long runs of one kind, so a sample will do.
-    codes = range(sys.maxunicode + 1)
-    codes = [c for c in codes if c % 61 == 0 or unicodedata.category(chr(c)) not in ("Cn", "Co")]
-    text = "".join(f"{c}x{c} " for c in map(chr, codes))
+    text = "".join(f"{c}x{c} " for c in map(chr, range(sys.maxunicode + 1)))
     assert fast_tokens([text]) == [tokenize(text)]

@@ -87,7 +87,7 @@ def in_another_thread(function):
     return results[0]
 
 
-def interrupt_at_each_line(thing, call, observe, traces=holds_state):
+def interrupt_at_each_line(thing, call, observe):
     """Check that `observe` finds the state before `call` or after it, and count the lines."""
     before, done = (pickle.loads(pickle.dumps(thing)) for _ in range(2))
     call(done)
@@ -100,7 +100,7 @@ def interrupt_at_each_line(thing, call, observe, traces=holds_state):
         (thing.predict if isinstance(thing, LeftLinkClusterer) else thing.peek)(NEW)
 
     reset()
-    at_each_line(lambda: call(thing), places.append, traces=traces)
+    at_each_line(lambda: call(thing), places.append)
     for stop in places:
 
         def interrupt(place, stop=stop):
@@ -121,17 +121,13 @@ CALLS = {
     "peek": (started, lambda stream: stream.peek(NEW)),
     "partial_fit": (fit, lambda model: model.partial_fit(NEW, LABELS)),
 }
-# partial_fit runs the same lines of the pair features as add does, so it leaves those to add.
-TRACES = dict.fromkeys(CALLS, holds_state) | {
-    "partial_fit": lambda frame: holds_state(frame) and not is_in(frame, "pairs")
-}
 
 
 @pytest.mark.parametrize("options", OPTIONS)
 @pytest.mark.parametrize("name", CALLS)
 def test_an_interrupt_at_any_line_leaves_a_whole_state(name, options):
     make, call = CALLS[name]
-    assert interrupt_at_each_line(make(options), call, probe, TRACES[name]) > 300
+    assert interrupt_at_each_line(make(options), call, probe) > 300
 
 
 @pytest.mark.parametrize("options", OPTIONS)
@@ -149,7 +145,7 @@ def test_a_signal_handler_can_pickle_and_peek_at_any_line(name, options):
         peeks.add(peek(thing))
 
     whole = copy.deepcopy(thing), done
-    at_each_line(lambda: call(thing), handler, first_times=1, traces=TRACES[name])
+    at_each_line(lambda: call(thing), handler, first_times=1)
     assert pickle.dumps(thing) == pickle.dumps(done)
     assert peeks == set(map(peek, whole))
     assert pickles == set(map(pickle.dumps, whole))
