@@ -20,27 +20,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from _harness import Report
-from _tables import TABLES, load, pairwise_f1, split
-from linkage import LARGEST, linker_for
+from _tables import answered, calibration_error, linker_for, load, pairwise_f1, split
+from linkage import LARGEST
 from records import generate
 from sklearn.metrics import roc_auc_score
 
 from sklearn_sglove import RecordLinker
 
-
-def answered(X, y, model, n, known=()):
-    return [*known, *((i, j, y[i] == y[j]) for i, j in model.questions(n).tolist())]
+TABLES = ["fake_1000", "febrl3", "historical_50k", "patstat", "abt-buy", "dblp-acm"]
 
 
 def f1_with_answers(X, y, seed):
     def f1(*args, **kwargs):
-        return pairwise_f1(X, y, model.fit_predict(X, *args, **kwargs))
+        return pairwise_f1(y, model.fit_predict(X, *args, **kwargs))
 
     model, known, rng = linker_for(X), [], np.random.default_rng(seed)
     scores = {"no labels": f1()}
-    at_once = answered(X, y, model, 40)
+    at_once = answered(y, model, 40)
     for asked, total in pairwise([0, 10, 20, 30, 40, 100, 150, 200]):
-        known = answered(X, y, model, total - asked, known)
+        known = answered(y, model, total - asked, known)
         scores[f"{total} answers"] = f1(known_pairs=known)
     flipped = rng.choice(40, 2, replace=False)
     wrong = [(i, j, same != (k in flipped)) for k, (i, j, same) in enumerate(known[:40])]
@@ -70,15 +68,9 @@ def dedupe(args):
     report = Report("pairwise F1", "dedupe, 100 answers", "RecordLinker, 40 answers", width=16)
     for name in "fake_1000", "febrl3":
         halves = [split(*load(args.folder, name), seed)[1] for seed in args.seeds]
-        theirs = [pairwise_f1(X, y, _dedupe.cluster(X, y, 100)) for X, y in halves]
+        theirs = [pairwise_f1(y, _dedupe.cluster(X, y, 100)) for X, y in halves]
         ours = [f1_with_answers(X, y, 0)["40 answers"] for X, y in halves]
         report.row(name, f"{np.mean(theirs):.4f}", f"{np.mean(ours):.4f}")
-
-
-def calibration_error(probabilities, is_right):
-    """Return the mean gap between probability and frequency, over ten bins of equal width."""
-    bins = np.minimum((probabilities * 10).astype(int), 9)
-    return np.abs(np.bincount(bins, probabilities - is_right)).sum() / len(bins)
 
 
 def majority(labels, y):

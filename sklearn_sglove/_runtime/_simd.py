@@ -182,3 +182,9 @@ def prefetch(array: np.ndarray, at: _Index) -> None:
 def lowest_bit(x: Any) -> Any:
     """Return the position of the lowest bit that is set in `x`, which is not 0."""
     return (int(x) & -int(x)).bit_length() - 1
+
+
+@_compiles_to(types.int64, (types.int64,), lambda b, x: b.ctpop(x))
+def n_bits(x: Any) -> Any:
+    """Return how many of the 64 bits of `x` are set."""
+    return (int(x) & 2**64 - 1).bit_count()

@@ -12,7 +12,6 @@ None, NaN, NaT and the empty string are missing values: they match nothing, and 
 
 from sklearn_sglove.pairs._auto import Auto
 from sklearn_sglove.pairs._auto import named_features as named_features
-from sklearn_sglove.pairs._base import Agreement as Agreement
 from sklearn_sglove.pairs._base import FeatureSet as FeatureSet
 from sklearn_sglove.pairs._base import PairFeature as PairFeature
 from sklearn_sglove.pairs._base import Rows as Rows
@@ -26,6 +25,10 @@ from sklearn_sglove.pairs._mentions._features import mention_features
 from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
 from sklearn_sglove.pairs._records._fields import Fields
 from sklearn_sglove.pairs._records._nearest import Nearest
+from sklearn_sglove.pairs._records._scorer._feature import Scorer as Scorer
+from sklearn_sglove.pairs._records._scorer._feature import ScorerStore as ScorerStore
+from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE as IMPLAUSIBLE
+from sklearn_sglove.pairs._records._scorer._network import shipped_network as shipped_network
 from sklearn_sglove.pairs._similarity import Similarity
 from sklearn_sglove.pairs._stores import Visibility as Visibility
 

@@ -37,13 +37,12 @@ class Output(NamedTuple):
 
 
 class Agreement(NamedTuple):
-    """How far some pairs agree on one column, for learning without labels."""
+    """How far some pairs agree by one feature, which `RecordLinker` reads as one more column."""
 
+    name: str
     likeness: np.ndarray
     """From 0 to 1, which means equal."""
     missing: np.ndarray
-    rarity: np.ndarray | None = None
-    """Minus the logarithm of the share of rows that have the value, where it is equal; else 0."""
     is_measure: bool = False
     """Whether the column is a measurement, in which matches are close but seldom equal."""
 
@@ -111,16 +110,12 @@ class PairFeature(Stored, BaseEstimator, ABC):
 
         By default the feature counts as one column, whose agreement is the first output.
         """
-        missing = (values[-1] > 0) & ("missing(" in self.output_names_[-1])
+        name, missing = self.output_names_[0], (values[-1] > 0) & ("missing(" in self.output_names_[-1])
         if signs[0] == NEITHER:
             return []
         if signs[0] == ALIKE:
-            return [Agreement(np.minimum(values[0] * np.float32(1.0001), 1), missing)]
-        return [Agreement(np.exp(-3 * np.abs(values[0])), missing, is_measure=True)]
-
-    def _clear_matches(self, values: np.ndarray) -> np.ndarray:
-        """Tell which pairs are each other's best match by far, if the feature can know that."""
-        return np.zeros(values.shape[1], bool)
+            return [Agreement(name, (values[0] * np.float32(1.0001)).clip(0, 1), missing)]
+        return [Agreement(name, np.exp(-3 * np.abs(values[0])), missing, is_measure=True)]
 
 
 class FeatureSlices(NamedTuple):
@@ -211,13 +206,6 @@ class FeatureSet(Stored):
             for part in self.parts
             for agreement in part.feature._agreements(values[part.outputs], signs[part.outputs])
         ]
-
-    def clear_matches(self, values: np.ndarray) -> np.ndarray:
-        """Tell for each pair whether some feature finds its rows each other's best match by far."""
-        found = np.zeros(values.shape[1], bool)
-        for part in self.parts:
-            found |= part.feature._clear_matches(values[part.outputs])
-        return found
 
 
 @stored("Rows", version=2)

@@ -47,11 +47,16 @@ _NO_SPEAKER = -(2**63)
 
 
 @migration("Fields", 1)
-@migration("Nearest", 1)
 def _without_date_orders(state: State) -> State:
     """They are in the schema now."""
     state.pop("day_first", None)
     return state
+
+
+@migration("Nearest", 1)
+def _nearest(state: State) -> State:
+    """Version 1 searched by all of a cell's 1,000 characters, and its weights expect that."""
+    return _without_date_orders(state) | ({"cell_length": 1000} if "weights" in state else {})
 
 
 @migration("Auto", 1)
@@ -144,8 +149,14 @@ def _left_link_clusterer(state: State) -> State:
 
 @migration("RecordLinker", 1)
 def _record_linker(state: State) -> State:
-    """The curvature was kept in a `Training`, in the place of its sums of squared gradients."""
+    """The curvature was kept in a `Training`, in the place of its sums of squared gradients.
+
+    The linker stays the linear model that it was. It has no network, whose scale could be learned.
+    """
     if "fitted" not in state:
         return state
     fitted = state["fitted"]
-    return state | {"fitted": replace(fitted, training=fitted.training.squares)}
+    curvature = fitted.training.squares
+    precision = np.insert(curvature, -1, 1e12)
+    certainty = make("Certainty", 1, centre=np.zeros(len(curvature) - 1), precision=precision)
+    return state | {"fitted": replace(fitted, training=certainty)}

@@ -6,6 +6,9 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
+from sklearn_sglove.linking._left_link._questions import rank_by_gain
+from sklearn_sglove.linking._stream._questions import Askable
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -625,6 +628,14 @@ class LeftLinkClusterer(LinkingEstimator):
             distance=distance,
         )
         return _FitState(replace(fit.fitted, training=training), weights, None, fit.losses + losses)
+
+    def _rank_questions(
+        self, engine: Engine, state: StreamState, pairs: Askable, n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        model, found = engine.model, np.flatnonzero(~pairs.is_known)
+        chances = expit((model.scores(pairs.values)[found] - model.dummy) / (model.gamma or 1.0))
+        i, j = pairs.later[found] - state.first, pairs.earlier[found] - state.first
+        return np.asarray(found[rank_by_gain(i, j, chances, state.clusters.labels)[:n]])
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         column = self._fitted.schema.key(self.group_column)

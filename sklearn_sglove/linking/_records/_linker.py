@@ -11,12 +11,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from sklearn_sglove._runtime import map_in_batches
+from sklearn_sglove._runtime import map_in_batches, offsets_of
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
-from sklearn_sglove._storage import Array, Maybe, stored
+from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
 from sklearn_sglove._tables import Key, Schema, Table, factorize
-from sklearn_sglove.linking._records._logistic import fit_logistic
-from sklearn_sglove.linking._records._self_training import N_ROUNDS, learn_table
+from sklearn_sglove.linking._records._learning import Certainty, Examples, usual_weights
+from sklearn_sglove.linking._stream._questions import Askable
 from sklearn_sglove.linking._records._whole_table import (
     WholeTable,
     column_order,
@@ -24,8 +24,8 @@ from sklearn_sglove.linking._records._whole_table import (
     row_order,
     source_codes,
 )
-from sklearn_sglove.linking._stream._answers import Answers, check_known_pairs, read_known_pairs
-from sklearn_sglove.linking._stream._candidates import Candidates
+from sklearn_sglove.linking._stream._answers import Answers, check_known_pairs, pair_keys, read_known_pairs
+from sklearn_sglove.linking._stream._candidates import Candidates, PairBatch
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._estimator import LinkingEstimator
 from sklearn_sglove.linking._stream._fitted_features import (
@@ -34,22 +34,32 @@ from sklearn_sglove.linking._stream._fitted_features import (
     fit_features,
     warn_of_crossed_keys,
 )
-from sklearn_sglove.linking._stream._groups import read_groups
+from sklearn_sglove.linking._stream._groups import Grouping, read_groups
 from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
 from sklearn_sglove.metrics import pairwise_precision_recall_fscore
-from sklearn_sglove.pairs import Fields, Nearest, Same, Visibility, is_one_column, resolve_column
+from sklearn_sglove.pairs import (
+    FeatureSet,
+    Fields,
+    Nearest,
+    Same,
+    Scorer,
+    Visibility,
+    is_one_column,
+    resolve_column,
+    shipped_network,
+)
 
 _MAX_COLUMNS = 200
 # How many matches of a key are compared, for `Same` among the candidates.
 _MAX_KEY_MATCHES = 50
 # `threshold` is for the mean over a cluster's rows. A stream adds up the odds of the rows that are
 # candidates, and cannot take a choice back, so it asks for more.
-_STREAM_MARGIN = 2.0
+_STREAM_MARGIN = 0.0
 # The rows of a cluster resemble each other, so the sum of their odds overstates the evidence.
 _SHARPNESS = 0.6
 # More candidates find more of a large cluster, and a small table can afford them.
-_FEWEST_CANDIDATES, _MOST_CANDIDATES, _AFFORDABLE_PAIRS = 20, 40, 400_000
+_FEWEST_CANDIDATES, _MOST_CANDIDATES, _AFFORDABLE_PAIRS = 10, 20, 400_000
 
 
 @stored("RecordLinker", version=2)
@@ -161,7 +171,7 @@ class RecordLinker(LinkingEstimator):
         "_order": Array(np.int64, None),
         "confidence_": Maybe(),
     }
-    _fitted: Fitted[np.ndarray]  # Its `training` is the curvature of the loss along each weight.
+    _fitted: Fitted[Certainty]
     _columns: list[Key]
     _order: np.ndarray
 
@@ -318,7 +328,8 @@ class RecordLinker(LinkingEstimator):
 
     def _complete(self) -> None:
         super()._complete()
-        Array(np.float64, len(self._fitted.names) + 1).check(self._fitted.training, "curvature")
+        certainty = check_field(self._fitted.training, Certainty, "training")
+        require(len(certainty.centre) == len(self._fitted.names), "the certainty does not fit")
 
     def _fit(self, X: Any, y: Any, known_pairs: Any) -> None:
         """Learn from a table and cluster it. Nothing changes before the last step."""
@@ -334,37 +345,41 @@ class RecordLinker(LinkingEstimator):
         # The same table gives the same clusters on every run, unless a seed asks for others.
         random_state = check_random_state(self.random_state or 0)
 
-        with tqdm(total=N_ROUNDS + 4, desc="Reading", unit="step", disable=not self.verbose) as bar:
+        with tqdm(total=4, desc="Reading", unit="step", disable=not self.verbose) as bar:
 
-            def step(next_task: str = "Learning") -> None:
+            def step(next_task: str) -> None:
                 bar.set_description(next_task, refresh=False)
                 bar.update()
 
             order = row_order(table, columns, source)
             table, places = table.take(order), np.argsort(order)
             fitted = self._fit_features(schema, table, columns, random_state)
-            step("Searching")
-            engine = self._engine_for(fitted, np.zeros(len(fitted.names) + 1))
+            step("Comparing")
+            features = fitted.features
+            engine = self._engine_for(fitted, usual_weights(features))
             ids, answers = ids._replace(codes=ids.codes[order]), answers.moved(places)
             whole = self._whole_table(engine, table, source, ids, answers)
-            signs = np.array([output.direction for output in fitted.features.outputs])
-            if np.isnan(signs).any():
-                signs = distance_weights(fitted.features, table)[:-1]
             del table
-            step()
-            rng = np.random.default_rng(random_state.randint(2**31 - 1))
-            model, curvature = learn_table(whole, signs, rng, step)
-            bar.set_description("Merging")
+            (scorer,) = features.features
+            assert isinstance(scorer, Scorer)
+            scorer.keep_summary(*whole.state.rows.stores_of(scorer))
+            step("Learning")
+            typical = whole.typical_values()
+            prior = Certainty.prior(features, typical, engine.model.scores(typical))
+            weights, certainty = prior.learn(
+                features, engine.model.weights, whole.examples(), self.n_jobs
+            )
+            step("Merging")
             found, confidence = whole.required, np.ones(len(order))
             if (whole.ids < 0).any():
-                found, probabilities = whole.decode(model, self.threshold)
-                confidence = whole.confidence(found, probabilities)
+                found, links = whole.decode(LinkModel.linear(weights), self.threshold)
+                confidence = whole.confidence(found, links)
             step("Done")
 
         stream = whole.labelled_state(found, order)
         self._commit(
-            replace(fitted, training=curvature, stream=stream),
-            model.weights,
+            replace(fitted, training=certainty, stream=stream),
+            weights,
             stream.clusters.labels[places],
             confidence_=confidence[places],
             _columns=columns,
@@ -380,17 +395,13 @@ class RecordLinker(LinkingEstimator):
         assert fitted.stream is not None
         stream, start = engine.adopt(fitted.stream), len(fitted.stream)
         stream = engine.append(stream, engine.encode(table), len(table), ids, n_jobs)
-        weights, curvature = engine.model.weights, fitted.training
-        signs = np.nan_to_num([*(output.direction for output in engine.features.outputs), 0])
-        for values, same in _labelled_pairs(engine, stream, start, n_jobs):
-            # The earlier weights are the prior, and the curvature of their loss is its strength.
-            weights, curvature = fit_logistic(
-                values, 1.0 * same, np.ones(len(same)), weights, weights, curvature, signs, 1
-            )
+        weights, certainty = engine.model.weights, fitted.training
+        for examples in _labelled_pairs(engine, stream, start, n_jobs):
+            weights, certainty = certainty.learn(engine.features, weights, examples, 1)
         engine = self._engine_for(fitted, weights)
         stream = engine.place(stream, start, n_jobs)
         self._commit(
-            replace(fitted, training=curvature, stream=stream),
+            replace(fitted, training=certainty, stream=stream),
             weights,
             stream.clusters.labels[start:].copy(),
             confidence_=confidence_in_stream(engine, stream, start, n_jobs),
@@ -425,29 +436,39 @@ class RecordLinker(LinkingEstimator):
 
     def _fit_features(
         self, schema: Schema, table: Table, columns: list[Key], random_state: np.random.RandomState
-    ) -> Fitted[np.ndarray]:
+    ) -> Fitted[Certainty]:
         source = schema.key(self.source_column)
         search, given = self._search(columns, source, len(table)), self.pair_features
         given = [Fields(columns), search] if isinstance(given, str) else given
         features, names = fit_features(given, table, random_state)
+        signs = np.array([output.direction for output in features.outputs])
+        if np.isnan(signs).any():
+            signs = distance_weights(features, table)[:-1]
+        auto = Rules.fit("candidates", [search], table, random_state, features)
+        scorer = Scorer(shipped_network(), features, auto.fitted.features[0], signs)._fitted(table)
+        names += [f"scorer__{name}" for name in scorer.output_names_[len(names) :]]
         to_compare, to_part = self._rules(search, source)
-        candidates = Rules.fit("candidates", to_compare, table, random_state, features)
-        warn_of_crossed_keys(candidates.fitted, table)
+        # The scorer holds the rows of the search, and lists its neighbours.
+        candidates = replace(auto, fitted=FeatureSet([scorer]))
+        if not isinstance(self.candidates, str):
+            candidates = Rules.fit("candidates", to_compare, table, random_state)
+            warn_of_crossed_keys(candidates.fitted, table)
         cannot_link = Rules.fit("cannot_link", to_part, table, random_state)
-        return Fitted(
-            schema, features, names, candidates, cannot_link, np.zeros(len(names) + 1), None
-        )
+        unlearned: Any = None
+        return Fitted(schema, FeatureSet([scorer]), names, candidates, cannot_link, unlearned, None)
 
     def _whole_table(
         self, engine: Engine, table: Table, source: Key | None, ids: Ids | None, answers: Answers
     ) -> WholeTable:
-        state = engine.new_state().extended(
+        state = self._whole_state(engine, table, ids)
+        return WholeTable(engine, state, source_codes(table, source), answers, self.n_jobs)
+
+    def _whole_state(self, engine: Engine, table: Table, ids: Ids | None) -> StreamState:
+        return engine.new_state().extended(
             engine.encode(table), slice(0, len(table)), ids, Visibility.WHOLE_TABLE, self.n_jobs
         )
-        sources, is_auto = source_codes(table, source), isinstance(self.candidates, str)
-        return WholeTable(engine, state, sources, answers, is_auto, self.n_jobs)
 
-    def _following(self, fitted: Fitted[np.ndarray]) -> Fitted[np.ndarray]:
+    def _following(self, fitted: Fitted[Certainty]) -> Fitted[Certainty]:
         source = fitted.schema.key(self.source_column)
         search = self._search(self._columns, source, len(self._order))
         return fitted.following(*self._rules(search, source))
@@ -460,15 +481,20 @@ class RecordLinker(LinkingEstimator):
         fitted = self._following(own["_fitted"])
         return self._engine_for(fitted, fitted.weights(own["coef_"], own["intercept_"]))
 
-    def _engine_for(self, fitted: Fitted[np.ndarray], weights: np.ndarray) -> Engine:
+    def _engine_for(self, fitted: Fitted[Certainty], weights: np.ndarray) -> Engine:
         """Return the model for streams. Its scores are log-odds, as for a whole table."""
         dummy = float(logit(self.threshold)) + _STREAM_MARGIN
         model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy, sharpness=_SHARPNESS)
         candidates = Candidates(None, fitted.candidates.fitted, _MAX_KEY_MATCHES)
         return Engine(fitted.features, model, candidates, fitted.cannot_link.fitted)
 
-    def _log_odds(self, model: LinkModel) -> tuple[float, float]:
-        return 0.0, 1.0
+    def _rank_questions(
+        self, engine: Engine, state: StreamState, pairs: Askable, n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        scores = engine.model.scores(pairs.values)
+        return self._fitted.training.rank_questions(
+            engine.features, pairs.values, scores, pairs.is_known, n, rng
+        )
 
     def _rows_at(self, positions: np.ndarray) -> np.ndarray:
         return np.where(
@@ -478,8 +504,27 @@ class RecordLinker(LinkingEstimator):
     def _n_unordered(self) -> int:
         return len(self._order)
 
-    def _context(self, rows: np.ndarray, item: int) -> tuple[np.ndarray, Visibility]:
-        return rows, Visibility.WHOLE_TABLE
+    def _context(self, rows: np.ndarray, item: int) -> np.ndarray:
+        return rows
+
+    def _group_states(
+        self, engine: Engine, table: Table, codes: np.ndarray
+    ) -> list[tuple[StreamState, np.ndarray]]:
+        """Take each group as a whole table, so that its pairs get the scores of `cluster`."""
+        order = row_order(table, self._columns, self._fitted.schema.key(self.source_column))
+        grouping = Grouping.from_codes(codes[order])
+        groups = (order[grouping.order[span]] for span in grouping.spans())
+        return [(self._whole_state(engine, table.take(rows), None), rows) for rows in groups]
+
+    def _scored_in_order(
+        self, engine: Engine, state: StreamState, places: np.ndarray
+    ) -> Iterator[tuple[PairBatch, np.ndarray]]:
+        batches, scores = zip(*super()._scored_in_order(engine, state, places), strict=True)
+        ranks = np.argsort(np.argsort(places))
+        keys = np.concatenate([pair_keys(ranks[b.pair_items()], ranks[b.antecedents]) for b in batches])
+        order, items = np.argsort(keys), np.arange(len(state), dtype=np.int64)
+        offsets = offsets_of(np.bincount(keys >> 32, minlength=len(items)))
+        yield PairBatch(items, offsets, keys[order] & 2**32 - 1), np.concatenate(scores)[order]
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         check_is_fitted(self)
@@ -493,15 +538,16 @@ class RecordLinker(LinkingEstimator):
 
 def _labelled_pairs(
     engine: Engine, state: StreamState, start: int, n_jobs: int | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield batches of the pairs of labelled rows from `start` on: features, and which match."""
+) -> Iterator[Examples]:
+    """Yield batches of the pairs of labelled rows from `start` on."""
     labels, given, lister = state.clusters.labels, state.clusters.given, engine.lister(state)
 
-    def compare(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def compare(items: np.ndarray) -> Examples:
         batch = lister.batch(items)
         batch = batch.keep(given[batch.antecedents])
         later, earlier = batch.pair_items(), batch.antecedents
-        return state.rows.compare(later, earlier, engine.features), labels[later] == labels[earlier]
+        values = state.rows.compare(later, earlier, engine.features)
+        return Examples(values, labels[later] == labels[earlier])
 
     return map_in_batches(
         compare, list(lister.split(start + np.flatnonzero(given[start:]))), n_jobs

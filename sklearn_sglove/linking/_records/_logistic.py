@@ -16,11 +16,8 @@ _MAX_STEPS = 25
 def fit_logistic(
     values: np.ndarray,
     targets: np.ndarray,
-    pair_weights: np.ndarray,
-    start: np.ndarray,
     prior: np.ndarray,
     penalty: np.ndarray,
-    signs: np.ndarray,
     n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weights, intercept last, with the least loss, and its curvature along each.
@@ -28,12 +25,10 @@ def fit_logistic(
     Parameters
     ----------
     values : float32 array of shape (n_outputs, n_pairs)
-    targets, pair_weights : float64 arrays of shape (n_pairs,)
-        Each pair's probability of being a match, and how much it counts.
-    start, prior, penalty : float64 arrays of shape (n_outputs + 1,)
+    targets : bool array of shape (n_pairs,)
+        Which pairs match.
+    prior, penalty : float64 arrays of shape (n_outputs + 1,)
         The loss gains ``penalty / 2 * (weight - prior) ** 2`` for each weight.
-    signs : array of shape (n_outputs + 1,)
-        1 or -1 where a weight must have that sign or be 0, and 0 where it is free.
     n_jobs : int or None
     """
 
@@ -41,7 +36,7 @@ def fit_logistic(
         def part(first: int) -> tuple[float, np.ndarray, np.ndarray]:
             gradient, hessian = np.zeros(len(weights)), np.zeros((len(weights),) * 2)
             stop = min(first + _TASK_PAIRS, len(targets))
-            loss = _expand(values, targets, pair_weights, first, stop, weights, gradient, hessian)
+            loss = _expand(values, targets, first, stop, weights, gradient, hessian)
             return loss, gradient, hessian
 
         offset = weights - prior
@@ -54,12 +49,11 @@ def fit_logistic(
             loss, gradient, hessian = loss + more[0], gradient + more[1], hessian + more[2]
         return loss, gradient, hessian
 
-    weights = np.where(start * signs < 0, 0.0, start)
+    weights = prior
     loss, gradient, hessian = expand(weights)
     for _ in range(_MAX_STEPS):
-        step = weights.copy()
-        _solve(hessian, gradient.copy(), signs, step)
-        step -= weights
+        step = np.zeros(len(weights))
+        _solve(hessian, gradient.copy(), step)
         if -(gradient * step).sum() < 1e-3 * loss + 1e-6:
             break
         while (trial := expand(weights + step))[0] > loss and np.abs(step).max() > 1e-6:
@@ -69,10 +63,8 @@ def fit_logistic(
 
 
 @fast_kernel
-def _solve(
-    hessian: np.ndarray, gradient: np.ndarray, signs: np.ndarray, weights: np.ndarray
-) -> None:
-    """Move `weights` to the minimum of a quadratic within their signs, one coordinate at a time.
+def _solve(hessian: np.ndarray, gradient: np.ndarray, weights: np.ndarray) -> None:
+    """Move `weights` to the minimum of a quadratic, one coordinate at a time.
 
     The last is the intercept. It moves along with each of the others, as if their outputs were
     centred, which saves most of the sweeps.
@@ -90,14 +82,11 @@ def _solve(
         gain = 0.0
         for k in range(last):
             change = -gradient[k] / centred[k, k]
-            if (weights[k] + change) * signs[k] < 0:
-                change = -weights[k]
-            if change != 0:
-                weights[k] += change
-                shift -= means[k] * change
-                gain += change * change * centred[k, k]
-                for other in range(last):
-                    gradient[other] += change * centred[k, other]
+            weights[k] += change
+            shift -= means[k] * change
+            gain += change * change * centred[k, k]
+            for other in range(last):
+                gradient[other] += change * centred[k, other]
         if gain < 1e-6:
             break
     weights[last] += shift
@@ -107,7 +96,6 @@ def _solve(
 def _expand(
     values: np.ndarray,
     targets: np.ndarray,
-    pair_weights: np.ndarray,
     start: int,
     stop: int,
     weights: np.ndarray,
@@ -122,11 +110,11 @@ def _expand(
         for pair in range(len(slopes)):
             slopes[pair] += weight * row[pair]
     for pair in range(len(slopes)):
-        score, target, weight = slopes[pair], targets[start + pair], pair_weights[start + pair]
+        score, target = slopes[pair], targets[start + pair]
         small = np.exp(-abs(score))
-        loss += weight * (max(score, 0.0) - target * score + np.log1p(small))
-        slopes[pair] = weight * ((1.0 if score > 0 else small) / (1 + small) - target)
-        curves[pair] = weight * small / (1 + small) ** 2
+        loss += max(score, 0.0) - target * score + np.log1p(small)
+        slopes[pair] = (1.0 if score > 0 else small) / (1 + small) - target
+        curves[pair] = small / (1 + small) ** 2
         gradient[last] += slopes[pair]
     for output in range(last):
         row, total = values[output, start:stop], 0.0

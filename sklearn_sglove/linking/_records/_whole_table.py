@@ -1,45 +1,52 @@
 """Score and cluster all rows of a table at once, and say how sure each row's cluster is.
 
-The rows and columns are first put in an order that depends on their content alone. With a seeded
-generator, a table then gives the same clusters however it was shuffled.
+The rows and columns are first put in an order that depends on their content alone. A table
+then gives the same clusters however it was shuffled.
 """
 
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from sklearn_sglove._runtime import map_in_batches
 from sklearn_sglove._tables import MISSING, Key, Table, cells, factorize, keys, map_cells, text_of
-from sklearn_sglove.linking._records._merging import UNSEEN_WEIGHT, OfPairs, compete, merge_clusters
+from sklearn_sglove.linking._records._learning import Examples, usual_weights
+from sklearn_sglove.linking._records._merging import Forbids, merge_clusters
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     Pairs,
-    components,
     must_differ,
+    pair_keys,
     required_clusters,
 )
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
-from sklearn_sglove.linking._stream._cannot_link import forbidden_joins, forbidden_pairs
+from sklearn_sglove.linking._stream._cannot_link import forbidden_joins, forbidden_pairs, forbids_union
 from sklearn_sglove.linking._stream._decoding import NEW, Choices
 from sklearn_sglove.linking._stream._engine import Engine
+from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.linking._stream._state import StreamState
+from sklearn_sglove.pairs import IMPLAUSIBLE, ScorerStore
 
-# Up to so many rows, comparing all pairs is as quick as a search.
-SMALL_TABLE = 150
-# Rows that match with this probability are near copies.
-_COPY = 0.9
+# Rows that match with this probability are joined first, whatever else their clusters hold.
+_CERTAIN = 0.999
 # A link this improbable changes no row's confidence, and most candidates have such links.
 _NEGLIGIBLE = 1e-4
+# Of more pairs among rows with ids, or more values if they are wide, a part is learned from.
+_MAX_EXAMPLES, _MAX_VALUES = 120_000, 2**25
+_N_TYPICAL = 2000
 
 
-class PairModel(Protocol):
-    def scores(self, values: np.ndarray) -> np.ndarray:
-        """Return the log-odds of some pairs, given their features."""
+class Links(NamedTuple):
+    """Pairs of rows, and the probability that each is one thing."""
+
+    later: np.ndarray
+    earlier: np.ndarray
+    probabilities: np.ndarray
 
 
 class WholeTable:
@@ -63,44 +70,67 @@ class WholeTable:
         state: StreamState,
         sources: np.ndarray | None,
         answers: Answers,
-        all_if_small: bool,
         n_jobs: int | None,
     ) -> None:
         self.engine, self.state, self.sources = engine, state, sources
         self.answers, self.n_jobs, self.n_rows = answers, n_jobs, len(state)
         self.ids = state.clusters.labels.copy()
         self.required = required_clusters(answers, self.ids)
-        lister = engine.lister(state)
-        if all_if_small and self.n_rows <= SMALL_TABLE:
-            lister = lister._replace(indexes=[])
-        rows = np.arange(self.n_rows, dtype=np.int64)
+        lister, rows = engine.lister(state), np.arange(self.n_rows, dtype=np.int64)
+        self._searches = [index for index in lister.indexes if hasattr(index, "among")]
         engine.candidates.warn_of_cuts([engine.candidates.cut_rules(state, rows)])
 
         def list_pairs(items: np.ndarray) -> np.ndarray:
             batch = lister.batch(items)
             return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
 
-        runs = list(lister.split(rows))
-        later, earlier = np.concatenate(list(map_in_batches(list_pairs, runs, n_jobs)), axis=1)
-        self.pairs: Pairs = later, earlier
+        self._is_plausible = None
+        if isinstance(scorer := lister.indexes[0], ScorerStore):
+            self.pairs, self._is_plausible = scorer.pairs(0), scorer.is_plausible
+        else:
+            parts = map_in_batches(list_pairs, list(lister.split(rows)), n_jobs)
+            later, earlier = np.concatenate(list(parts), axis=1)
+            self.pairs = later, earlier
 
-    def is_known(self) -> np.ndarray:
-        """Tell which rows have an id, or are in an answer of either kind."""
-        known = self.ids >= 0
-        known[self.answers.later] = known[self.answers.earlier] = True
-        return known
+    def _neighbours_among(self, rows: np.ndarray) -> Pairs:
+        """Return the candidates that there would be if the table had only some rows."""
+        found = [search.among(rows, self.n_jobs) for search in self._searches]
+        keys = np.unique(np.concatenate([np.empty(0, np.int64), *found]))
+        return self.across_sources((keys >> 32, keys & 2**32 - 1))
+
+    def typical_values(self) -> np.ndarray:
+        """Return the features of some candidates that are not plainly different."""
+        found = np.arange(len(self.pairs[0]))
+        if self._is_plausible is not None and self._is_plausible.any():
+            found = found[self._is_plausible]
+        found = found[:: len(found) // _N_TYPICAL + 1]
+        return self.values((self.pairs[0][found], self.pairs[1][found]))
+
+    def examples(self) -> Examples:
+        """Return the answers, and pairs of rows that both have an id.
+
+        Those are the candidates, and the neighbours among a few of the rows, which are as far
+        apart as the rows that merging compares.
+        """
+        has_id, (later, earlier) = self.ids >= 0, self.pairs
+        labelled = has_id[later] & has_id[earlier]
+        rows = np.flatnonzero(has_id)
+        far = self._neighbours_among(rows[: len(rows) // 10 + 50][:_N_TYPICAL])
+        keys = np.union1d(pair_keys(later[labelled], earlier[labelled]), pair_keys(*far))
+        most = min(_MAX_EXAMPLES, _MAX_VALUES // len(self.engine.features.outputs))
+        keys = keys[:: len(keys) // most + 1]
+        later, earlier = keys >> 32, keys & 2**32 - 1
+        same = np.append(self.ids[later] == self.ids[earlier], self.answers.same)
+        pairs = np.append(later, self.answers.later), np.append(earlier, self.answers.earlier)
+        return Examples(self.values(pairs), same)
 
     def across_sources(self, pairs: Pairs) -> Pairs:
         """Return those of some pairs whose rows are not of one source."""
         if self.sources is None:
             return pairs
-        across = ~self._share_a_source(*pairs)
+        a, b = self.sources[pairs[0]], self.sources[pairs[1]]
+        across = (a != b) | (a < 0)
         return pairs[0][across], pairs[1][across]
-
-    def _share_a_source(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-        assert self.sources is not None
-        a, b = self.sources[later], self.sources[earlier]
-        return (a == b) & (a >= 0)
 
     def values(self, pairs: Pairs) -> np.ndarray:
         """Return the features of any pairs, of shape (n_outputs, n_pairs)."""
@@ -108,7 +138,7 @@ class WholeTable:
         out = np.empty((len(features.outputs), len(pairs[0])), np.float32)
         return self._fill(out, pairs, lambda a, b: self.state.rows.compare(a, b, features))
 
-    def scores(self, pairs: Pairs, model: PairModel) -> np.ndarray:
+    def scores(self, pairs: Pairs, model: LinkModel) -> np.ndarray:
         """Return the log-odds that each pair is one thing."""
         rows, features = self.state.rows, self.engine.features
         out = np.empty(len(pairs[0]))
@@ -135,108 +165,62 @@ class WholeTable:
         list(map_in_batches(fill, parts, self.n_jobs))
         return out
 
-    def probabilities(
-        self, pairs: Pairs, scores: np.ndarray, counted: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Return the probabilities of all candidates, or in learning, of the `counted` rows'."""
-        if self.sources is None:
-            return expit(scores)
-        if counted is None:
-            return compete(pairs, scores, self.sources, np.ones(self.n_rows, bool), 0.97)
-        # If unmatched rows were paired off in learning, each round would pair off more of them.
-        return compete(pairs, scores, self.sources, counted, 0.8)
-
-    def decode(self, model: PairModel, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the clusters, each named by a row, and the probability of each candidate pair."""
-        probabilities = self.probabilities(self.pairs, self.scores(self.pairs, model))
-        return self.cluster(self.pairs, probabilities, threshold, model), probabilities
-
-    def cluster(
-        self,
-        pairs: Pairs,
-        probabilities: np.ndarray,
-        threshold: float,
-        model: PairModel,
-        *,
-        learning: bool = False,
-    ) -> np.ndarray:
-        """Return the clusters, each named by a row. `model` scores pairs that are not listed.
-
-        Clusters for `learning` ignore `cannot_link`. The rows that it parts often look just like
-        matches, and would teach the model to doubt those.
-        """
-        forbids = self._forbids if self.engine.cannot_link else None
-        if learning:
-            forbids = None if self.sources is None else self._share_a_source
+    def decode(self, model: LinkModel, threshold: float) -> tuple[np.ndarray, Links]:
+        """Return the clusters, each named by a row, and the links that they were made from."""
+        pairs, is_usual = self.pairs, (model.weights == usual_weights(self.engine.features)).all()
+        if self._is_plausible is not None and is_usual and logit(threshold) > IMPLAUSIBLE:
+            # The network has scored the others already.
+            pairs = pairs[0][self._is_plausible], pairs[1][self._is_plausible]
 
         def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
             return expit(self.scores((later, earlier), model))
 
-        start = self.required
-        if not learning and forbids is None and (start != np.arange(self.n_rows)).any():
-            start = self._with_copies(pairs, probabilities, max(threshold, _COPY), score)
-        return merge_clusters(
-            start,
-            pairs,
-            probabilities,
-            threshold,
-            score,
-            forbids=forbids,
+        forbids = Forbids(self._forbids, partial(forbids_union, self.state, self.engine.cannot_link))
+        merge = partial(
+            merge_clusters,
+            forbids=forbids if self.engine.cannot_link else None,
             must_differ=partial(must_differ, self.answers, self.ids >= 0),
         )
+        probabilities = score(*pairs)
+        # Otherwise the copy of a row could be outvoted by the unlike rows of that row's cluster.
+        certain = probabilities > max(_CERTAIN, threshold)
+        first = pairs[0][certain], pairs[1][certain]
+        labels = merge(self.required, first, probabilities[certain], threshold, None)
+        labels = merge(labels, pairs, probabilities, threshold, score)
 
-    def _with_copies(
-        self, pairs: Pairs, probabilities: np.ndarray, threshold: float, score: OfPairs
-    ) -> np.ndarray:
-        """Return the required clusters, after each of their rows has gathered its near copies.
+        # The rows of a large cluster find only each other, so such clusters are searched anew.
+        n_neighbours = len(self.pairs[0]) / self.n_rows
+        while len(large := np.flatnonzero(np.bincount(labels) > max(n_neighbours, 2))) > 1:
+            more, before = self._neighbours_among(large), labels
+            labels = merge(labels, more, score(*more), threshold, score)
+            if (labels == before).all():
+                break
+        return labels, Links(*pairs, probabilities)
 
-        A user may join rows that look nothing alike. A copy of one of them would then be outvoted
-        by the others.
-        """
-        rows = np.arange(self.n_rows, dtype=np.int64)
-        copies = merge_clusters(
-            rows,
-            pairs,
-            probabilities,
-            threshold,
-            score,
-            forbids=None,
-            must_differ=partial(must_differ, Answers.from_triples(), self.is_known()),
-        )
-        return components(self.n_rows, (np.tile(rows, 2), np.append(copies, self.required)))
-
-    def confidence(self, labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def confidence(self, labels: np.ndarray, links: Links) -> np.ndarray:
         """Return the probability that each row is in the right cluster, or rightly alone.
 
-        A lone row gets the probability of a new cluster, as if it had arrived last. Any other row
-        must also resemble its whole cluster, since one close partner may be misplaced too. A row
-        that an id or a true pair has placed gets 1.
+        A lone row gets the probability that its best link is false. Any other gets the mean
+        probability of its links within its cluster. A row that an id or a true pair has placed
+        gets 1.
         """
-        pairs, model = self.pairs, self.engine.model
-        n_rows, sizes = len(labels), np.bincount(labels)[labels]
-        kept = probabilities > _NEGLIGIBLE
-        rows, others = (
-            np.append(a[kept], b[kept]).astype(np.int64) for a, b in (pairs, pairs[::-1])
-        )
-        scores = np.tile(logit(np.minimum(probabilities[kept], 1 - 1e-15)), 2)
-        # A cluster that a row is known not to belong to is no rival.
-        a, b = self.answers.where(False)
-        refused = np.isin(
-            rows << 32 | labels[others], np.append(a << 32 | labels[b], b << 32 | labels[a])
-        )
-        allowed = _is_allowed(self.engine, self.state, labels, rows, labels[others], scores, n_rows)
-        free = allowed & ~refused
-        choices = Choices.of_links(rows[free], labels[others[free]], scores[free], n_rows, model)
-        chosen = choices.probability_of(np.where(sizes > 1, labels, NEW), model.sharpness)
-        inside = labels[pairs[0]] == labels[pairs[1]]
-        ends = np.append(pairs[0][inside], pairs[1][inside])
+        later, earlier, probabilities = links
+        n_rows, inside = len(labels), labels[later] == labels[earlier]
+        ends = np.append(later[inside], earlier[inside])
         total = np.bincount(ends, np.tile(probabilities[inside], 2), n_rows)
-        known = np.bincount(ends, minlength=n_rows)
-        mean = total / np.maximum(known + UNSEEN_WEIGHT * (sizes - 1 - known), 1)
-        # Rows of one thing need not all be alike, so the product alone would be too low.
-        estimated = np.where(sizes > 1, 1 - (1 - mean * chosen) ** 2, chosen)
+        mean = total / np.maximum(np.bincount(ends, minlength=n_rows), 1)
+
+        is_alone, kept = np.bincount(labels)[labels] == 1, probabilities > _NEGLIGIBLE
+        rows, others = (np.append(a[kept], b[kept]).astype(np.int64) for a, b in (links[:2], links[1::-1]))
+        chances = np.tile(probabilities[kept], 2)
+        rows, others, chances = (each[is_alone[rows]] for each in (rows, others, chances))
+        # A cluster that a row is known not to belong to is no rival.
+        free = ~self.answers.separate(labels, labels[rows], labels[others])
+        free &= _is_allowed(self.engine, self.state, labels, rows, labels[others], logit(chances), n_rows)
+        rival = np.zeros(n_rows)
+        np.maximum.at(rival, rows[free], chances[free])
         is_settled = (self.ids >= 0) | (np.bincount(self.required)[self.required] > 1)
-        return np.where(is_settled, 1.0, estimated)
+        return np.where(is_settled, 1.0, np.where(is_alone, 1 - rival, mean))
 
     def labelled_state(self, found: np.ndarray, order: np.ndarray) -> StreamState:
         """Return the state with labels for the clusters `found`. Row ``k`` was ``order[k]`` in X.

@@ -151,6 +151,24 @@ def forbidden_joins(
     return found
 
 
+def forbids_union(state: StreamState, cannot_link: FeatureSet, a: np.ndarray, b: np.ndarray) -> bool:
+    """Tell whether a rule keeps some row of `a` from some row of `b`, all of one whole table."""
+
+    def summarise(rows: np.ndarray) -> tuple[set, set, np.ndarray]:
+        wanted, offered, kinds = set(), set(), {}
+        for row in rows.tolist():
+            own_wanted, own_offered, others = _describe(state, cannot_link, row)
+            wanted.update(own_wanted)
+            offered.update(own_offered)
+            kinds[tuple(store.fingerprint(row) for store in others)] = row
+        return wanted, offered, np.array(list(kinds.values()))
+
+    (wanted_a, offered_a, a), (wanted_b, offered_b, b) = summarise(a), summarise(b)
+    return bool(wanted_a & offered_b or wanted_b & offered_a) or any(
+        forbidden_pairs(state, cannot_link, np.full(len(b), row), b, len(state)).any() for row in a
+    )
+
+
 def _describe(
     state: StreamState, cannot_link: FeatureSet, position: int
 ) -> tuple[list, list, list]:

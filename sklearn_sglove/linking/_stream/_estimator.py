@@ -15,14 +15,14 @@ from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Array, Maybe, Saveable
 from sklearn_sglove._tables import Table, factorize_labels
 from sklearn_sglove.linking._stream._answers import Answers
+from sklearn_sglove.linking._stream._candidates import PairBatch
 from sklearn_sglove.linking._stream._cluster_stream import ClusterStream, explanation
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._fitted_features import Fitted
 from sklearn_sglove.linking._stream._groups import Grouping, group_states
-from sklearn_sglove.linking._stream._link_model import LinkModel
-from sklearn_sglove.linking._stream._questions import choose_questions
+from sklearn_sglove.linking._stream._questions import Askable, list_askable
 from sklearn_sglove.linking._stream._state import StreamState, check_length
-from sklearn_sglove.pairs import Visibility, named_features
+from sklearn_sglove.pairs import named_features
 
 # All pairs among 20,000 rows. As links, they take 2.4 GB.
 MAX_LINKS = 200_000_000
@@ -62,6 +62,12 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
     @abstractmethod
     def _cluster_anew(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """Cluster X apart from the fitted rows. Return its labels, and the groups that counted."""
+
+    @abstractmethod
+    def _rank_questions(
+        self, engine: Engine, state: StreamState, pairs: Askable, n: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return the indices of up to `n` open pairs, the most useful first."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters, and with `deep` also the pair features and theirs.
@@ -154,11 +160,12 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
             if stream is None:
                 raise ValueError("questions needs the fitted rows, and a fit on groups keeps none.")
             later, earlier, same = self._answers
-            answers, scale = Answers(later, earlier, same > 0), self._log_odds(engine.model)
-            pairs = choose_questions(
-                engine, engine.adopt(stream), answers, n, scale, self._n_unordered(), self.n_jobs
-            )
-            return np.sort(self._rows_at(pairs), axis=1)
+            answers, rng = Answers(later, earlier, same > 0), np.random.default_rng(len(same))
+            state = engine.adopt(stream)
+            pairs = list_askable(engine, state, answers, self._n_unordered(), rng, self.n_jobs)
+            asked = self._rank_questions(engine, state, pairs, n, rng)
+            found = np.column_stack([pairs.earlier[asked], pairs.later[asked]]).astype(np.int64)
+            return np.sort(self._rows_at(found), axis=1)
 
         return self._lock.read(ask)
 
@@ -186,10 +193,9 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         engine = self._engine()
         table, codes = self._read_groups(X, groups)
         order, parts = [], []
-        for state, places in _each_group(engine, table, codes, MAX_LINKS):
-            order.append(places)
-            items = np.arange(len(state), dtype=np.int64)
-            for batch, scores in engine.scored(state, items, self.n_jobs):
+        for state, held in self._each_group(engine, table, codes, MAX_LINKS):
+            order.append(places := np.sort(held))
+            for batch, scores in self._scored_in_order(engine, state, held):
                 linking, starting = engine.model.probabilities(batch.offsets, scores)
                 # A row's link to itself follows those to its antecedents.
                 ends = batch.offsets[1:]
@@ -224,11 +230,11 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         # A pair's positions take as much room as four values.
         limit = MAX_VALUES // (len(engine.features.outputs) + 4)
         pairs, values = [], []
-        for state, places in _each_group(engine, table, codes, limit):
+        for state, places in self._each_group(engine, table, codes, limit):
             lister = engine.lister(state)
             for batch in map(lister.batch, lister.split(np.arange(len(state), dtype=np.int64))):
                 sides = batch.pair_items(), batch.antecedents
-                pairs.append(places[np.column_stack(sides)])
+                pairs.append(-np.sort(-places[np.column_stack(sides)], axis=1))
                 values.append(state.rows.compare(*sides, engine.features).T)
         return np.concatenate(pairs, dtype=np.int64), np.concatenate(values)
 
@@ -266,12 +272,9 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
             )
         if codes[item] != codes[antecedent]:
             raise ValueError(f"Rows {item} and {antecedent} are in different groups.")
-        rows, visibility = self._context(np.flatnonzero(codes == codes[item]), item)
-        encoded = engine.encode(table.take(rows))
-        state = engine.new_state().extended(
-            encoded, slice(0, len(rows)), None, visibility, self.n_jobs
-        )
-        later, earlier = rows.searchsorted([[item], [antecedent]])
+        rows = self._context(np.flatnonzero(codes == codes[item]), item)
+        ((state, held),) = self._group_states(engine, table.take(rows), np.zeros(len(rows), np.int64))
+        earlier, later = np.flatnonzero(np.isin(rows[held], [item, antecedent]))[:, None]
         values = state.rows.compare(later, earlier, engine.features)[:, 0]
         return explanation(engine, self._fitted.names, values)
 
@@ -279,9 +282,40 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         table, codes = self._read_rows(X, groups)
         return table, np.zeros(len(table), np.int64) if codes is None else codes
 
-    def _context(self, rows: np.ndarray, item: int) -> tuple[np.ndarray, Visibility]:
-        """Return the rows of a group that an item's features depend on, and how it sees them."""
-        return rows[rows <= item], Visibility.EARLIER
+    def _context(self, rows: np.ndarray, item: int) -> np.ndarray:
+        """Return the rows of a group that an item's features depend on."""
+        return rows[rows <= item]
+
+    def _group_states(
+        self, engine: Engine, table: Table, codes: np.ndarray
+    ) -> list[tuple[StreamState, np.ndarray]]:
+        """Return each group's state, and the place in X of each row that it holds."""
+        grouping = Grouping.from_codes(codes)
+        states = group_states(engine, table.take(grouping.order), grouping)
+        return list(zip(states, (grouping.order[span] for span in grouping.spans()), strict=True))
+
+    def _each_group(
+        self, engine: Engine, table: Table, codes: np.ndarray, limit: int
+    ) -> list[tuple[StreamState, np.ndarray]]:
+        """Return `_group_states`, unless they have more than `limit` pairs."""
+        engine.check_size(int(np.bincount(codes).max()))
+        groups = self._group_states(engine, table, codes)
+        n_pairs = sum(
+            int(engine.lister(state).n_pairs(np.arange(len(state), dtype=np.int64)).sum())
+            for state, _ in groups
+        )
+        if n_pairs > limit:
+            raise ValueError(
+                f"These rows have {n_pairs:,} pairs to compare, and at most {limit:,} can be "
+                "returned. Pass fewer rows, or set a `window` or `candidates`."
+            )
+        return groups
+
+    def _scored_in_order(
+        self, engine: Engine, state: StreamState, places: np.ndarray
+    ) -> Iterator[tuple[PairBatch, np.ndarray]]:
+        """Yield a group's pairs with their scores, with the rows counted in the order of X."""
+        return engine.scored(state, np.arange(len(state), dtype=np.int64), self.n_jobs)
 
     def _rows_at(self, positions: np.ndarray) -> np.ndarray:
         """Return where the user had the rows that are at these positions of the running stream."""
@@ -290,10 +324,6 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
     def _n_unordered(self) -> int:
         """Return how many rows at the start of the running stream came as a whole table."""
         return 0
-
-    def _log_odds(self, model: LinkModel) -> tuple[float, float]:
-        """Return what to subtract from a score, and divide it by, for the log-odds of a match."""
-        return model.dummy, model.gamma or 1.0
 
     @property
     def cluster_names_(self) -> dict[int, Hashable]:
@@ -366,22 +396,3 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         labels, codes = self._cluster_anew(X, groups)
         check_length(truth, len(labels), "y")
         return truth[known], labels[known], None if codes is None else codes[known]
-
-
-def _each_group(
-    engine: Engine, table: Table, codes: np.ndarray, limit: int
-) -> Iterator[tuple[StreamState, np.ndarray]]:
-    """Return each group's state and its rows' places in X, unless there are too many pairs."""
-    grouping = Grouping.from_codes(codes)
-    engine.check_size(grouping.longest)
-    states = list(group_states(engine, table.take(grouping.order), grouping))
-    n_pairs = sum(
-        int(engine.lister(each).n_pairs(np.arange(len(each), dtype=np.int64)).sum())
-        for each in states
-    )
-    if n_pairs > limit:
-        raise ValueError(
-            f"These rows have {n_pairs:,} pairs to compare, and at most {limit:,} can be "
-            "returned. Pass fewer rows, or set a `window` or `candidates`."
-        )
-    return zip(states, (grouping.order[span] for span in grouping.spans()), strict=True)

@@ -14,7 +14,6 @@ from sklearn_sglove.pairs._base import (
     COLUMNS,
     NEITHER,
     UNLIKE,
-    Agreement,
     Output,
     display_name,
     resolve_columns,
@@ -37,31 +36,21 @@ from sklearn_sglove.pairs._records._normalised_text import (
 )
 from sklearn_sglove.pairs._stores import ArrayStore, Encoding, NewRows, Store, Visibility, blanked
 
-_CELL_OUTPUTS = (
+CELL_OUTPUTS = (
     *("missing", "same", "same*rarity", "edit", "typo", "typo*rarity", "prefix"),
     *("cosine", "overlap", "containment", "words", "rarest_word", "other_code"),
 )
 _ROW_OUTPUTS = "words", "rarest_word", "rarest_code", "other_code", "identical"
 _MISSING, _SAME, _SAME_RARITY, _EDIT, _TYPO, _TYPO_RARITY, _PREFIX = range(7)
 _COSINE, _OVERLAP, _CONTAINMENT, _WORDS, _RAREST_WORD, _OTHER_CODE = range(7, 13)
-_N_CELL_OUTPUTS = len(_CELL_OUTPUTS)
-_RARITY_SCALE = 5.0
+_N_CELL_OUTPUTS = len(CELL_OUTPUTS)
+RARITY_SCALE = 5.0
 """Rarities are divided by this in the outputs, so that they are about 1."""
-_STEPS_PER_UNIT = RARITY_STEPS * _RARITY_SCALE
+_STEPS_PER_UNIT = RARITY_STEPS * RARITY_SCALE
 _MARKS = 2**15
 _PREFETCH_AHEAD = 16
 _DIRECTIONS = {"missing": NEITHER, "other_code": UNLIKE}
-# The prior weights. Cells that differ score about 2.5 less than missing ones, and equal cells gain
-# their rarity.
-_PRIOR_WEIGHTS = {
-    "missing": 2.5,
-    "same": 0.5,
-    "same*rarity": 0.3 * _RARITY_SCALE,
-    "typo*rarity": 0.7 * _RARITY_SCALE,
-    "edit": 0.8,
-    "cosine": 0.7,
-    "words": 0.3,
-}
+_USUAL_WEIGHTS = {"same": 0.5}
 _TASK_ROWS = 2**13
 _N_QUANTILES = 257
 
@@ -122,7 +111,8 @@ class Fields(CellFeature):
         self.columns = columns
 
     def _fit(self, table: Table) -> None:
-        cells = self._fit_columns(table, list(resolve_columns(table, self.columns)))
+        self.columns_ = list(resolve_columns(table, self.columns))
+        cells = CellStore.of(self._text(table), len(self.columns_))
         self._rarities, self._n_rows = count_rarities(cells)
         self._digest = cells.digest()
         found = (_fit_quantiles(spellings(table, key)) for key in self.columns_)
@@ -141,7 +131,7 @@ class Fields(CellFeature):
 
         columns = list(map(display_name, self.columns_))
         return [
-            *(each for name in columns for each in outputs(_CELL_OUTPUTS, name, _PRIOR_WEIGHTS)),
+            *(each for name in columns for each in outputs(CELL_OUTPUTS, name, _USUAL_WEIGHTS)),
             *outputs(_ROW_OUTPUTS, "whole row", {}),
             *(output for k in self._quantiles for output in outputs(["near"], columns[k], {})),
         ]
@@ -163,32 +153,15 @@ class Fields(CellFeature):
         stores[0].compare(items, antecedents, out)
         if self._quantiles:
             near = _nearness(stores[1].values[items], stores[1].values[antecedents])
-            out[-len(self._quantiles) :] = near.T / _RARITY_SCALE
-
-    def _agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
-        outputs = dict(zip(self.output_names_, values, strict=True))
-        return [self._agreement(outputs, k) for k in range(len(self.columns_))]
-
-    def _agreement(self, outputs: dict[str, np.ndarray], k: int) -> Agreement:
-        def of(name: str) -> np.ndarray:
-            return outputs[f"{name}({display_name(self.columns_[k])})"]
-
-        is_measure = k in self._quantiles and _is_measurement(self._quantiles[k])
-        if is_measure:
-            near = of("near") * _RARITY_SCALE
-            likeness = np.interp(near, [0, 0.4, 1, 2, 3], [0, 0.3, 0.5, 0.7, 0.86])
-        else:
-            likeness = np.maximum.reduce([of("edit"), of("cosine"), np.float32(0.7) * of("words")])
-            likeness = np.where(of("typo") >= 0.6, 0.9, np.minimum(likeness, 0.8))
-        likeness = np.maximum(likeness, of("same"))
-        return Agreement(likeness, of("missing") > 0, of("same*rarity") * _RARITY_SCALE, is_measure)
+            out[-len(self._quantiles) :] = near.T / RARITY_SCALE
 
 
 class FieldStore(Store):
     """Keeps cells, the rarity of each one's value, and the squared norms of its terms.
 
     A term has its rarity in training or among these rows, whichever is lower. A whole table is
-    counted anew for all terms. A stream counts only whole values, among the rows so far.
+    counted anew for all terms, and needs no help if it is larger than the training table. A stream
+    counts only whole values, among the rows so far.
     """
 
     can_forget = False
@@ -203,8 +176,17 @@ class FieldStore(Store):
         self._rarities = Growing(np.empty((0, n_columns), np.float32))
         self._norms = Growing(np.empty((0, n_columns + 1, 2), np.float32))
 
+    @property
+    def value_rarities(self) -> np.ndarray:
+        return self._rarities.values
+
+    @property
+    def highest_rarity(self) -> float:
+        """The rarity of a term that one row has."""
+        return float(rarities(np.ones(1), self._n_fitted)[0])
+
     def compare(self, items: np.ndarray, antecedents: np.ndarray, out: np.ndarray) -> None:
-        """Write `_CELL_OUTPUTS` for each column, and then `_ROW_OUTPUTS`. `out` starts as zeros."""
+        """Write `CELL_OUTPUTS` for each column, and then `_ROW_OUTPUTS`. `out` starts as zeros."""
         text = self.cells.offsets, self.cells.values, self.cells.ends, self.cells.hashes
         weights = self._rarities.values, self._norms.values, self.rarity_table
         _compare_cells(*text, *weights, items, antecedents, out)
@@ -219,11 +201,13 @@ class FieldStore(Store):
         _ = self._index
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
-        start, rarity_table = len(self.cells), self.rarity_table
+        start, rarity_table, n_fitted = len(self.cells), self.rarity_table, self._n_fitted
         cells = self.cells.extended(encoded, new)
         is_whole = new.visibility is Visibility.WHOLE_TABLE
         if is_whole and cells.digest() != self._digest:
-            rarity_table = min_rarities(rarity_table, count_rarities(cells, self._n_fitted)[0])
+            own, n_rows = count_rarities(cells, n_fitted)
+            rarity_table = own if n_rows > n_fitted else min_rarities(rarity_table, own)
+            n_fitted = max(n_rows, n_fitted)
         hashes = cells.hashes[start:]
         values, index = value_rarities(rarity_table, hashes), None
         if not is_whole:
@@ -233,6 +217,7 @@ class FieldStore(Store):
         store = self._with(
             cells=cells,
             rarity_table=rarity_table,
+            _n_fitted=n_fitted,
             _rarities=self._rarities.extended(values.astype(np.float32)),
             _norms=self._norms.extended(_row_norms(cells, start, rarity_table, new.n_jobs)),
             _index=index,
@@ -322,11 +307,6 @@ def _fit_quantiles(texts: list[str]) -> np.ndarray:
     return np.quantile(values[~np.isnan(values)], np.linspace(0, 1, _N_QUANTILES), method="lower")
 
 
-def _is_measurement(quantiles: np.ndarray) -> bool:
-    """Tell whether most of a column's values have a fraction, as prices and coordinates do."""
-    return bool(np.mean(quantiles % 1 != 0) > 0.5)
-
-
 def _quantile_ranks(texts: list[str], quantiles: np.ndarray) -> np.ndarray:
     """Return the share of the fitted column that lies below each text's number or date."""
     distinct, first, counts = np.unique(quantiles, return_index=True, return_counts=True)
@@ -375,7 +355,7 @@ def _fill_norms(
     marks, stamp, n_columns = np.zeros(_MARKS, np.int32), 0, ends.shape[1]
     for row in range(len(ends)):
         for column in range(n_columns + 1):
-            start, stop = _span(offsets, ends, row, column)
+            start, stop = cell_span(offsets, ends, row, column)
             n = hash_trigrams(text, start, stop, terms) if column < n_columns else 0
             norms[row, column, 0] = _squared_norm(terms, n, column, rarity_table, marks, stamp + 1)
             n = hash_words(text, start, stop, terms)
@@ -384,7 +364,7 @@ def _fill_norms(
 
 
 @inlined
-def _span(offsets: np.ndarray, ends: np.ndarray, row: int, column: int) -> tuple[int, int]:
+def cell_span(offsets: np.ndarray, ends: np.ndarray, row: int, column: int) -> tuple[int, int]:
     """Return where a cell's codes are; for the column after the last, the whole row's."""
     if column == ends.shape[1]:
         return offsets[row], offsets[row + 1]
@@ -472,7 +452,7 @@ def _compare_cells(
             last += 1
         for column in range(n_columns + 1):
             is_cell, at = column < n_columns, column * _N_CELL_OUTPUTS
-            start, stop = _span(offsets, ends, i, column)
+            start, stop = cell_span(offsets, ends, i, column)
             own = stamp = stamp + 1
             length, n_own, has_code, rarest_own = 0, 0, False, 0
             if is_cell:
@@ -487,12 +467,12 @@ def _compare_cells(
 
             for pair in range(first, last):
                 j, stamp = antecedents[pair], stamp + 1
-                start, stop = _span(offsets, ends, j, column)
+                start, stop = cell_span(offsets, ends, j, column)
                 if is_cell:
                     if hashes[i, column] == 0 or hashes[j, column] == 0 or length == 0:
                         out[at + _MISSING, pair] = 1
                         continue
-                    rarity = cell_rarities[i, column] / _RARITY_SCALE
+                    rarity = cell_rarities[i, column] / RARITY_SCALE
                     if hashes[i, column] == hashes[j, column]:
                         for output in range(_SAME, _OTHER_CODE):
                             out[at + output, pair] = 1
@@ -503,7 +483,7 @@ def _compare_cells(
                     likeness = 1 - distance / max(length, n)
                     typo = 1.0 if distance <= 1 < min(length, n) else max(likeness - 0.6, 0) * 2.5
                     out[at + _EDIT, pair], out[at + _TYPO, pair] = likeness, typo
-                    rarity = min(rarity, cell_rarities[j, column] / _RARITY_SCALE)
+                    rarity = min(rarity, cell_rarities[j, column] / RARITY_SCALE)
                     out[at + _TYPO_RARITY, pair] = typo * rarity
                     out[at + _PREFIX, pair] = common / max(min(length, n), 1)
 

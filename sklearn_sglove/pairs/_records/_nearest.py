@@ -46,6 +46,7 @@ from sklearn_sglove.pairs._records._normalised_text import (
     longest_row,
     mix,
     rarities,
+    shortened,
 )
 from sklearn_sglove.pairs._stores import (
     NO_WEIGHTS,
@@ -58,7 +59,6 @@ from sklearn_sglove.pairs._stores import (
 )
 
 _MAX_NEIGHBOURS = 1000
-_CLEAR_LEAD = 0.2
 _TASK_ROWS = 2**10
 # For each neighbour that is wanted: the rows on the shortlist, and the index entries that are read.
 _SHORTLISTED, _ENTRIES_READ = 2, 30
@@ -67,12 +67,16 @@ _N_GRAMS = 2**16
 _N_COUNTED = 200_000
 _CHUNK_ROWS = 2**16
 _MAX_KEYS = 256
+# The characters that are read of a row are shared among its cells, so that a long note does not
+# drown a name.
+_ROW_LENGTH, _LEAST_CELL_LENGTH = 256, 64
 
 
 @dataclass(frozen=True)
 class _Records:
     text: Ragged
     sources: np.ndarray
+    digests: np.ndarray
 
     def __len__(self) -> int:
         return len(self.text)
@@ -85,7 +89,8 @@ class Nearest(CellFeature):
     In `candidates`, it has each row compared with its `k` nearest rows. They are found by the
     values, words and runs of characters that they share with it, rarest first, and ranked by the
     cosine of the whole rows' character trigrams. The time for a row does not grow with the number
-    of rows. Cells are read as in `Fields`. A stream keeps all its rows.
+    of rows. Cells are read as in `Fields`, but only their start: 256 characters divided by the
+    number of columns, and 64 at least. A stream keeps all its rows.
 
     In `pair_features`, it tells how a link compares with the two rows' other links. The outputs are
     that ``cosine``; ``least_lag`` and ``most_lag``, the smaller and the larger of the amounts by
@@ -116,6 +121,7 @@ class Nearest(CellFeature):
         **CellFeature._fields,
         "_source": Maybe(Key),
         "_weights": Array(np.uint8, _N_GRAMS),
+        "_cell_length": int,
     }
 
     def __init__(
@@ -130,13 +136,17 @@ class Nearest(CellFeature):
             None if self.source_column is None else resolve_column(table, self.source_column)
         )
         columns = [key for key in resolve_columns(table, self.columns) if key != self._source]
-        self._weights = _gram_weights(
-            self._fit_columns(table, list(resolve_columns(table, columns)))
-        )
+        self.columns_ = list(resolve_columns(table, columns))
+        self._cell_length = max(_ROW_LENGTH // len(columns), _LEAST_CELL_LENGTH)
+        self._weights = _gram_weights(CellStore.of(self._beginnings(table), len(columns)))
+
+    def _beginnings(self, table: Table) -> Ragged:
+        return shortened(self._text(table), self._cell_length)
 
     def _complete(self) -> None:
         super()._complete()
         require(0 < self.k <= _MAX_NEIGHBOURS, "the number of neighbours is impossible")
+        require(self._cell_length > 0, "no character of a cell is read")
 
     def _outputs(self) -> list[Output]:
         return [
@@ -151,7 +161,7 @@ class Nearest(CellFeature):
         if self._source is not None:
             found = keys(table, self._source)
             sources = np.where(found == MISSING, 0, found ^ MISSING)
-        return [_Records(self._text(table), sources)]
+        return [_Records(self._beginnings(table), sources, self._digests(table))]
 
     def _new_stores(self) -> list[Store]:
         return [NeighbourStore(len(self.columns_), self._weights, int(self.k))]
@@ -176,16 +186,14 @@ class Nearest(CellFeature):
         # The whole row repeats what its columns say, so it would count them twice.
         return []
 
-    def _clear_matches(self, values: np.ndarray) -> np.ndarray:
-        cosine, lead = (values[self.output_names_.index(name)] for name in ("cosine", "lead"))
-        return lead > _CLEAR_LEAD * cosine
-
 
 class NeighbourStore(Store):
     """Keeps cells, each row's earlier neighbours, and the cosines of its two nearest rows.
 
     In a stream, a row's neighbours are the `k` nearest before it. In a whole table they are the
-    `k` nearest of all, and a pair of neighbours is kept with the later of its rows.
+    `k` nearest of all, and a pair of neighbours is kept with the later of its rows. There, only
+    the first of identical rows can be found, or copies would crowd out all else. Each other one is
+    the neighbour of the copy before it.
     """
 
     can_forget = False
@@ -203,16 +211,19 @@ class NeighbourStore(Store):
     def best(self) -> np.ndarray:
         return self._best.values
 
+    @property
+    def sources(self) -> np.ndarray:
+        """A code for each row's source, or 0."""
+        return self._sources.values
+
     @cached_property
     def _index(self) -> KeyIndex:
-        return KeyIndex().extended(self._entries(0, None))
+        return KeyIndex().extended(self._entries(self._tasks(0), None))
 
-    def _entries(self, start: int, n_jobs: int | None) -> np.ndarray:
+    def _entries(self, tasks: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
         cells = self.cells
         arrays = cells.offsets, cells.values, cells.hashes
-        parts = map_in_batches(
-            lambda rows: _list_entries(*arrays, rows), self._tasks(start), n_jobs
-        )
+        parts = map_in_batches(lambda rows: _list_entries(*arrays, rows), tasks, n_jobs)
         return np.concatenate([np.empty(0, np.uint64), *parts])
 
     def _tasks(self, start: int) -> list[np.ndarray]:
@@ -233,29 +244,57 @@ class NeighbourStore(Store):
     def extended(self, encoded: Any, new: NewRows) -> Self:
         start, index = len(self.cells), self._index
         store = self._with_cells(self.cells.extended(encoded.text, new), encoded.sources[new.part])
-        if not new.detached:
-            index = index.extended(store._entries(start, new.n_jobs))
-        store._index = index
+        tasks, end, chains = store._tasks(start), len(store.cells), np.empty(0, np.int64)
+        if new.visibility is Visibility.WHOLE_TABLE:
+            firsts = first_copies(encoded.digests[new.part] ^ store.sources)
+            distinct, rows = np.flatnonzero(firsts == np.arange(end)), np.argsort(firsts, kind="stable")
+            index = index.extended(store._entries(_batches(distinct), new.n_jobs))
+            is_copy = (firsts[rows[1:]] == firsts[rows[:-1]]) & (store.sources[rows[1:]] == 0)
+            is_copy &= store.cells.hashes[rows[1:], :-1].any(axis=1)
+            chains = (rows[1:] << 32 | rows[:-1])[is_copy]
+            if len(distinct) == end:
+                store._index = index
+        else:
+            index = index if new.detached else index.extended(store._entries(tasks, new.n_jobs))
+            store._index = index
 
         def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if new.visibility is Visibility.WHOLE_TABLE:
-                return store._search(items, np.full_like(items, len(store.cells)))
-            return store._search(items, np.minimum(items, start) if new.detached else items)
+                return store._search(index, firsts[items], np.full_like(items, end), items)
+            return store._search(index, items, np.minimum(items, start) if new.detached else items)
 
-        pairs, best = zip(*map_in_batches(search, store._tasks(start), new.n_jobs), strict=True)
-        neighbours = _by_later_row(np.concatenate(pairs), start, len(store.cells))
+        pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
+        neighbours = _by_later_row(np.concatenate([*pairs, chains]), start, end)
         store._neighbours = self._neighbours.extended(
             neighbours, NewRows(slice(0, len(neighbours)))
         )
         store._best = self._best.extended(np.concatenate(best))
         return store
 
-    def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines."""
+    def among(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Return the pairs of neighbours as `_search` does, if the table had only some rows."""
+        tasks, end = _batches(rows), len(self.cells)
+        index = KeyIndex().extended(self._entries(tasks, n_jobs))
+        found = map_in_batches(
+            lambda items: self._search(index, items, np.full_like(items, end))[0], tasks, n_jobs
+        )
+        return np.unique(np.concatenate(list(found)))
+
+    def _search(
+        self,
+        index: KeyIndex,
+        items: np.ndarray,
+        limits: np.ndarray,
+        copies: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines.
+
+        With `copies`, those rows take the items' places in the pairs.
+        """
         cells, k = self.cells, self._k
         found = np.empty((len(items), max(_SHORTLISTED * k, 2)), np.int64)
         arrays = cells.offsets, cells.values, cells.hashes, self._sources.values
-        indexes = self._index, self._removed_index, self.removed
+        indexes = index, self._removed_index, self.removed
         _shortlist(*arrays, *indexes, items, limits, _ENTRIES_READ * k, found)
         owners = np.broadcast_to(items[:, None], found.shape)
         cosines = np.zeros(found.shape, np.float32)
@@ -263,7 +302,8 @@ class NeighbourStore(Store):
         # Floats that are not negative sort as their bits do. In a tie, the later row is first.
         ranked = np.sort(cosines.view(np.int32).astype(np.int64) << 32 | found + 1)[:, ::-1]
         nearest = (ranked[:, :k] & 2**32 - 1) - 1
-        pairs = np.maximum(owners[:, :k], nearest) << 32 | np.minimum(owners[:, :k], nearest)
+        own = (items if copies is None else copies)[:, None]
+        pairs = np.maximum(own, nearest) << 32 | np.minimum(own, nearest)
         return pairs[nearest >= 0], (ranked[:, :2] >> 32).astype(np.int32).view(np.float32)
 
     def cosines(self, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
@@ -300,13 +340,13 @@ class NeighbourStore(Store):
             np.concatenate([*map(self._later_neighbours, _batches(indices))]), store.removed
         )
         if len(stale):
-            best = np.concatenate([store._search(rows, rows)[1] for rows in _batches(stale)])
+            best = np.concatenate([store._search(store._index, rows, rows)[1] for rows in _batches(stale)])
             store._best = self._best.edited(stale, best)
         return store
 
     def _later_neighbours(self, rows: np.ndarray) -> np.ndarray:
         """Return the later neighbours of some rows that have one of them among their two best."""
-        pairs = self._search(rows, np.full_like(rows, len(self.cells)))[0]
+        pairs = self._search(self._index, rows, np.full_like(rows, len(self.cells)))[0]
         pairs = pairs[np.isin(pairs & 2**32 - 1, rows)]
         later, earlier = pairs >> 32, pairs & 2**32 - 1
         return later[self.cosines(later, earlier) >= self.best[later, 1]]
@@ -331,6 +371,12 @@ class NeighbourStore(Store):
         owners = np.repeat(np.arange(n_rows, dtype=np.int32), np.diff(held.offsets))
         require(((held.values >= 0) & (held.values < owners)).all(), "a neighbour is not earlier")
         return store
+
+
+def first_copies(keys: np.ndarray) -> np.ndarray:
+    """Return for each row the first one with the same key."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first[inverse].astype(np.int64)
 
 
 def _batches(rows: np.ndarray) -> list[np.ndarray]:

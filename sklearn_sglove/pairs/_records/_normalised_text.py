@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, inlined, kernel
+from sklearn_sglove._runtime import Growing, expand_ranges, inlined, kernel
 from sklearn_sglove._storage import require
 from sklearn_sglove._tables import Key, Table, spellings
 from sklearn_sglove.pairs._base import FEATURE_FIELDS, PairFeature
@@ -41,18 +41,18 @@ class CellFeature(PairFeature):
 
     _fields: ClassVar[dict[str, Any]] = {**FEATURE_FIELDS, "columns_": list}
 
-    def _fit_columns(self, table: Table, columns: list[Key]) -> "CellStore":
-        """Set the columns, and return a store with the table's rows."""
-        self.columns_ = columns
-        rows = self._text(table)
-        return CellStore(len(columns)).extended(rows, NewRows(slice(0, len(rows))))
-
     def _complete(self) -> None:
         require(self.columns_, "there are no columns")
 
     def _text(self, table: Table) -> Ragged:
         """Return the codes of each row, computed once however many features ask for them."""
         return table.derive(_RowEncoder(tuple(self.columns_)), self.columns_[0])
+
+    def _digests(self, table: Table) -> np.ndarray:
+        """Return a 64-bit hash of each row, which tells identical rows in a table of any size."""
+        text, digests = self._text(table), np.empty(len(table), np.int64)
+        _digest_rows(text.offsets, text.values, digests)
+        return digests
 
 
 class CellStore(RaggedStore):
@@ -62,6 +62,11 @@ class CellStore(RaggedStore):
         super().__init__(np.uint16)
         self._ends = Growing(np.empty((0, n_columns), np.int32))
         self._hashes = Growing(np.empty((0, n_columns + 1), np.uint32))
+
+    @classmethod
+    def of(cls, rows: Ragged, n_columns: int) -> "CellStore":
+        """Return a store with some rows."""
+        return cls(n_columns).extended(rows, NewRows(slice(0, len(rows))))
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -208,7 +213,8 @@ def _to_codes(characters: np.ndarray, stops: np.ndarray, codes: np.ndarray) -> N
 
 
 @inlined
-def _step(state: int, code: int) -> int:
+def hash_step(state: int, code: int) -> int:
+    """Return the state of a hash after one more code."""
     return (state + code) * 0x01000193 + (state >> 19) & HASH_MASK
 
 
@@ -219,8 +225,31 @@ def _hash_value(text: np.ndarray, start: int, stop: int, salt: int) -> int:
     for at in range(start, stop):
         code = as_int(text[np.uint64(at)])
         if code != SPACE and code != JOINER:
-            state = _step(state, code)
+            state = hash_step(state, code)
     return mix(state)
+
+
+@kernel
+def _digest_rows(offsets: np.ndarray, text: np.ndarray, digests: np.ndarray) -> None:
+    for row in range(len(digests)):
+        state = np.uint64(1)
+        for code in text[offsets[row] : offsets[row + 1]]:
+            if code != SPACE and code != JOINER:
+                state = (state ^ state >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + code
+        digests[row] = state >> np.uint64(1) ^ state & np.uint64(1)
+
+
+def shortened(rows: Ragged, length: int) -> Ragged:
+    """Return rows in which no cell has more than so many codes."""
+    ends = np.flatnonzero(rows.values == END)
+    sizes = np.diff(ends, prepend=-1) - 1
+    long = np.flatnonzero(sizes > length)
+    if not len(long):
+        return rows
+    cut = expand_ranges(ends[long] - sizes[long] + length, sizes[long] - length)
+    return Ragged(
+        rows.offsets - cut.searchsorted(rows.offsets), np.delete(rows.values, cut), NO_WEIGHTS
+    )
 
 
 @kernel
@@ -249,7 +278,7 @@ def hash_words(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
     for at in range(start, stop):
         code = as_int(text[np.uint64(at)])
         if code > JOINER:
-            word, part = _step(word, code), _step(part, code)
+            word, part = hash_step(word, code), hash_step(part, code)
             length, part_length = length + 1, part_length + 1
             part_has_digit |= code <= 57
             continue
@@ -296,8 +325,8 @@ def _hash_cells(
 
 
 def rarities(counts: np.ndarray, n_rows: int | np.ndarray) -> np.ndarray:
-    """Return the rarity for each count. A count is at least 2, since two rows share the term."""
-    return np.log((n_rows + _PRIOR_ROWS) / np.maximum(counts, 2)).clip(0, 255 / RARITY_STEPS)
+    """Return the rarity for each count. A term that was not counted is in one row at least."""
+    return np.log((n_rows + _PRIOR_ROWS) / np.maximum(counts, 1)).clip(0, 255 / RARITY_STEPS)
 
 
 def count_rarities(store: CellStore, at_least: int = 0) -> tuple[np.ndarray, int]:

@@ -1,0 +1,226 @@
+"""Generate tables with known duplicates, and spoil tables in the ways that real ones are spoiled."""
+
+import math
+import random
+
+import numpy as np
+import pandas as pd
+from _languages import Language, code, date, popular, reworded, typo
+from _things import KINDS, joined
+
+SIZES = {5: 2, 12: 3, 30: 5, 100: 10, 300: 22, 700: 26, 1500: 19, 4000: 9, 12_000: 3.2}
+SIZES |= {40_000: 0.5, 100_000: 0.15}
+"""Numbers of rows, and how many of a hundred tables have about so many."""
+
+
+def draw(r, weights):
+    return r.choices(list(weights), list(weights.values()))[0]
+
+
+class Writer:
+    """One source of rows, with habits that it has never, sometimes or always."""
+
+    def __init__(self, r, untidiness):
+        self.r, self.untidiness, self.rates = r, untidiness, {}
+
+    def __call__(self, habit, most=1.0):
+        if habit not in self.rates:
+            has_it = self.r.random() < self.untidiness
+            self.rates[habit] = has_it * most * self.r.choice([0.1, 0.3, 0.6, 1, 1])
+        return self.r.random() < self.rates[habit]
+
+
+def _cluster_sizes(r):
+    """Return a function that draws a thing's number of rows, and the mean of that."""
+    share = r.choice([0, 0, 0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1, 1])
+    more = r.choice([0, 0, 0, 0.3, 0.5, 0.7, 0.85, None])
+    if more is None:
+        return lambda: min(int(r.paretovariate(0.7)), 400) if r.random() < share else 1, 1 + 15 * share
+
+    def size():
+        return 1 if r.random() >= share else 2 + int(math.log(1 - r.random(), more) if more else 0)
+
+    return size, 1 + share / (1 - more)
+
+
+def _slips(r, columns, main):
+    """Return for each column the rates of typos, rewordings, wrong values and gaps."""
+    level, rates = r.choice([0, 0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5]), {}
+    rewords, wrong, gaps = r.choice([0, 0.2, 0.6]), r.choice([0, 0, 0.1, 0.4]), r.choice([0, 0.5, 1])
+    for name in columns:
+        is_main = name in main
+        rates[name] = (
+            level * r.uniform(0.2, 1.6),
+            level * rewords * r.random(),
+            level * wrong * r.random() * (0.4 * (len(columns) > 4) if is_main else 1),
+            gaps * r.choice([0, 0, 0.05, 0.2, 0.6]) * (0.25 * (len(columns) > 3) if is_main else 1),
+        )
+    return rates
+
+
+def _mistyped(r, value, rates, others):
+    typos, rewordings, wrong, _ = rates
+    if not value:
+        return value
+    if r.random() < wrong:
+        return r.choice(others)
+    while r.random() < typos:
+        value = r.choice(others) if len(value) < 3 and r.random() < 0.7 else typo(r, value)
+    return reworded(r, value) if r.random() < rewordings and not value.isdigit() else value
+
+
+def generate(r):
+    """Return a table and the thing of each row. It may have a column "source"."""
+    n_rows, language = int(draw(r, SIZES) * r.uniform(0.6, 1.4)), Language(r)
+    size, mean = _cluster_sizes(r)
+    layout = draw(r, {"one table": 70, "sources": 20, "master list": 10})
+    n_sources = r.choice([2, 2, 2, 2, 3, 5]) if layout == "sources" else r.choice([1, 2, 2, 3, 6])
+    mean = min(mean, n_sources) if layout == "sources" else mean
+    n_things = int(n_rows / mean) + 2
+    family, write, main = draw(r, KINDS)(r, language, n_things)
+    things = []
+    while len(things) < n_things:
+        things += [(len(things), thing) for thing in family()]
+
+    plain = [write(thing, lambda *_: False) for _, thing in things]
+    share = r.choice([0, 0, 0.3, 0.6, 0.9]) if len(main) < 3 else r.choice([0.1, 0.3, 0.6, 0.9])
+    columns = [name for name in plain[0] if name in main or r.random() < share]
+    stable = [name for name in columns if not name.startswith("changing")]
+    others = {name: [row[name] for row in plain] for name in columns}
+    untidiness = r.choice([0, 0.1, 0.25, 0.25, 0.5, 0.8])
+    writers = [Writer(r, untidiness) for _ in range(n_sources)]
+    if r.random() < 0.4 and n_sources > 1:
+        writers[0].untidiness = 0
+    rates = _slips(r, columns, main)
+    first_is_clean, copies_copies = r.random() < 0.6, r.random() < 0.2
+    # A family's copies may have been typed in together, with the same slips.
+    errs_together, has_one_slip = r.random() < 0.2, r.random() < 0.15
+    # Where one source is much the larger, its rows are the ones without a match.
+    lopsided, giant = r.choice([0, 0, 0.8, 1]), r.random() < 0.03
+
+    rows, y, seen, sizes = [], [], {}, {}
+    for k, ((group, thing), key) in enumerate(zip(things, plain, strict=True)):
+        key = tuple(key[name] for name in stable)
+        if key in seen:
+            continue
+        seen[key] = k
+        n = sizes.setdefault(group, size()) if errs_together else size()
+        n = int(n_rows * r.uniform(0.1, 3)) % 5000 + 1 if giant and not k else n
+        order = r.sample(range(n_sources), n_sources)
+        if layout == "master list":
+            order = [0] * (r.random() < 0.93) + [r.randrange(n_sources) for _ in range(n)]
+        elif r.random() < lopsided:
+            order.sort()
+        own = []
+        for copy in range(min(n, n_sources) if layout == "sources" else n):
+            source = order[copy] if copy < len(order) else r.randrange(n_sources)
+            row = write(thing, writers[source])
+            row = {name: row[name] for name in columns}
+            if copies_copies and own and r.random() < 0.6:
+                row |= {name: r.choice(own)[name] or row[name] for name in stable}
+            if copy and has_one_slip:
+                name = r.choice(stable)
+                row[name] = _mistyped(r, typo(r, row[name]), (0.05, 0, 0, 0), others[name])
+            elif copy or not first_is_clean:
+                for name in stable:
+                    typist = random.Random(f"{group}{copy}{row[name]}") if errs_together else r
+                    row[name] = _mistyped(typist, row[name], rates[name], others[name])
+            own.append(dict(row))
+            row |= {name: "" for name in columns if r.random() < rates[name][3]}
+            if layout == "sources":
+                row["source"] = str(source)
+            elif layout == "master list":
+                row["source"] = "" if copy or source else "master"
+            rows.append(row)
+            y.append(k)
+    X = pd.DataFrame(rows)
+    if layout == "sources" and r.random() < 0.3:
+        for name in columns:
+            if name not in main and r.random() < 0.4:
+                X.loc[X["source"] == str(r.randrange(2)), name] = ""
+    return X, np.array(y)
+
+
+def spoil(r, X, y):
+    """Return a table of texts with some of the flaws that exports have."""
+    fields, language = [name for name in X if name != "source"], Language(r)
+    if len(fields) > 1 and r.random() < 0.12:
+        some = fields if r.random() < 0.5 else r.sample(fields, 2)
+        X = X.drop(columns=some).assign(joined=[joined(*row) for row in X[some].to_numpy()])
+        fields = [name for name in X if name != "source"]
+    X = X.copy()
+
+    def some_rows(*shares):
+        return np.array(r.choices([True, False], [p := r.choice(shares), 1 - p], k=len(X)))
+
+    if len(fields) > 2 and r.random() < 0.12:  # A default value stands for an unknown one.
+        rows = some_rows(0.02, 0.1, 0.3)
+        for name in r.sample(fields, r.randint(1, len(fields) // 2)):
+            X.loc[rows, name] = r.choice(X[name].tolist())
+    if len(fields) > 2 and r.random() < 0.15:  # Some rows have only a cell or two.
+        telling = max(fields, key=lambda name: X[name].nunique() * r.uniform(0.8, 1))
+        rows = some_rows(0.02, 0.1, 0.3) & (pd.Series(y).duplicated().to_numpy() | some_rows(0, 0.3))
+        for name in fields:
+            X.loc[rows & some_rows(0.7, 1) & (name != telling), name] = ""
+    if r.random() < (0.12 if "source" in X else 0.02):  # One source calls a column otherwise.
+        is_other = X["source"] != X["source"].iloc[0] if "source" in X else some_rows(0.5)
+        for name in r.sample(fields, r.choice([1, len(fields)])):
+            X[f"other {name}"], X[name] = X[name].where(is_other, ""), X[name].mask(is_other, "")
+    X, y = _with_junk_rows(r, language, X, y, fields)
+    return (_with_junk_columns(r, language, X) if r.random() < 0.3 else X), y
+
+
+def _with_junk_rows(r, language, X, y, fields):
+    rows, ids = [], []
+    if r.random() < 0.12:
+        n = int(len(X) * r.choice([0.01, 0.1, 1])) % 1000 + 2
+        rows, ids = [{}] * n, list(range(-n, 0))
+    if r.random() < 0.05:  # Text that was garbled beyond repair.
+        signs = r.sample("ãâÐÑ¿½åæçéïš¼þ", r.randint(3, 7))
+        words = [r.choice(signs) + r.choice(["", "", *signs]) for _ in range(r.randint(4, 12))]
+        lengths = {name: X[name].iloc[:200].str.count(" ").mean() for name in fields}
+        fixed = X.iloc[0].to_dict()
+        for _ in range(min(len(X) // 20, 40) + 2):
+            row = {
+                name: joined(*r.choices(words, k=int((1 + n) * r.uniform(1.5, 5))))
+                for name, n in lengths.items()
+                if n > 0.3
+            }
+            rows.append(fixed | row if row else {})
+            ids.append(-len(ids) - 2000)
+    if "source" not in X and r.random() < 0.08:
+        k, n = r.randrange(len(X)), int(len(X) * r.choice([0.03, 0.3, 1])) % 1000 + 2
+        rows, ids = rows + [X.iloc[k].to_dict()] * n, ids + [y[k]] * n
+    if not rows:
+        return X, y
+    more = pd.DataFrame(rows, columns=X.columns).fillna("")
+    if "source" in X:
+        more["source"] = r.choices(X["source"].tolist(), k=len(more))
+    return pd.concat([X, more], ignore_index=True), np.append(y, ids)
+
+
+def _with_junk_columns(r, language, X):
+    """Add columns that say nothing of what a row is."""
+    n, word = len(X), language.pool("word", 100, 900)
+    numbers = iter(r.sample(range(start := r.choice([0, 1000, 10**6]), start + n), n))
+
+    def sentence():
+        return joined(*(word() for _ in range(r.randint(3, 16))))
+
+    notes, has_note = [sentence() for _ in range(r.choice([8, 60, 300]))], r.choice([0.1, 0.5, 1])
+    owners = [joined(*language.some("last", 2)) for _ in range(r.choice([4, 12, 40]))]
+    makers = dict(
+        number=lambda: str(next(numbers)),
+        uuid=lambda: f"{r.getrandbits(32):08x}-{r.getrandbits(16):04x}-{r.getrandbits(48):012x}",
+        created=lambda: f"{date(r, 2020, 2024)} {r.randint(10, 23)}:{r.randint(10, 59)}:{code(r, '2#')}",
+        day=lambda: date(r, 2023, 2024),
+        status=popular(r, language.some("word", r.choice([1, 2, 3, 6]))),
+        amount=lambda: f"{r.lognormvariate(4, 1):.2f}",
+        score=lambda: str(r.randint(0, 100)),
+        note=lambda: r.choice(notes) * (r.random() < has_note),
+        text=lambda: sentence() * (r.random() < has_note),
+        owner=lambda: r.choice(owners),
+    )
+    chosen = r.sample(list(makers), r.choice([1, 1, 2, 3, 4, 7]))
+    chosen = dict.fromkeys(chosen + ["number"] * (r.random() < 0.3))
+    return X.assign(**{f"junk {name}": [makers[name]() for _ in range(n)] for name in chosen})

@@ -1,0 +1,137 @@
+"""Learn from ids and answers, and choose the questions whose answers would teach the most.
+
+The network stays as it is. What the user knows fits a linear correction to its log-odds, by
+logistic regression under a Gaussian prior. A "no" and a "yes" act alike, and so do the pairs among
+rows that have ids.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from sklearn_sglove._storage import Array, Stored, require, stored
+from sklearn_sglove.linking._records._logistic import fit_logistic
+from sklearn_sglove.pairs import FeatureSet
+
+# How far the prior lets a weight move, as standard deviations: that of a comparison, of a part of
+# the network's log-odds, of all its parts together, and of the intercept.
+_OF_COMPARISON, _OF_PART, _OF_NETWORK, _OF_INTERCEPT = 1.2, 0.15, 0.15, 2.0
+# The pairs that the questions are chosen among, and how many are chosen in view of each other.
+_POOL, _MOST_PLANNED = 1500, 200
+
+
+class Examples(NamedTuple):
+    """The outputs of some pairs, of shape (n_outputs, n_pairs), and which pairs match."""
+
+    values: np.ndarray
+    same: np.ndarray
+
+
+def usual_weights(features: FeatureSet) -> np.ndarray:
+    """Return the weights, intercept last, under which a score is the network's log-odds."""
+    return np.array([*(output.usual for output in features.outputs), 0.0])
+
+
+def _prior_precision(features: FeatureSet) -> np.ndarray:
+    own = np.where(usual_weights(features)[:-1] == 1, _OF_PART, _OF_COMPARISON)
+    return np.array([*own, _OF_NETWORK, _OF_INTERCEPT]) ** -2.0
+
+
+@stored("Certainty")
+@dataclass(frozen=True, eq=False)
+class Certainty(Stored):
+    """How sure a fit is of its weights.
+
+    Attributes
+    ----------
+    centre : array of shape (n_outputs,)
+        The outputs of a typical pair in doubt. A weight acts on the distance from these, so that
+        moving it does not also move the intercept.
+    precision : array of shape (n_outputs + 2,)
+        One over the variance: of each weight, of the scale of the network, and of the intercept.
+    """
+
+    centre: np.ndarray
+    precision: np.ndarray
+
+    _fields: ClassVar[dict[str, Any]] = dict.fromkeys(
+        ["centre", "precision"], Array(np.float64, None)
+    )
+
+    def _complete(self) -> None:
+        fits = len(self.precision) == len(self.centre) + 2 and np.isfinite(self.centre).all()
+        require(fits and (self.precision > 0).all(), "the certainty of the weights is impossible")
+
+    @classmethod
+    def prior(cls, features: FeatureSet, values: np.ndarray, scores: np.ndarray) -> Self:
+        """Return the certainty before any answer, given some pairs' outputs and log-odds."""
+        weights = expit(scores + 3)
+        centre = (values * weights).sum(axis=1) / max(weights.sum(), 1e-300)
+        return cls(centre, _prior_precision(features))
+
+    def _design(self, features: FeatureSet, values: np.ndarray) -> np.ndarray:
+        """Return the centred outputs, and one more: the network's log-odds."""
+        centred = values - self.centre[:, None].astype(np.float32)
+        usual = usual_weights(features)[:-1]
+        network = (centred[usual != 0] * usual[usual != 0, None]).sum(axis=0)
+        return np.vstack([centred, network], dtype=np.float32)
+
+    def learn(
+        self, features: FeatureSet, weights: np.ndarray, examples: Examples, n_jobs: int | None
+    ) -> tuple[np.ndarray, "Certainty"]:
+        """Return the weights after some examples, and the new certainty. The old are the prior."""
+        if not len(examples.same):
+            return weights, self
+        prior = np.array([*weights[:-1], 0, weights[-1] + (weights[:-1] * self.centre).sum()])
+        design = self._design(features, examples.values)
+        found, precision = fit_logistic(design, examples.same, prior, self.precision, n_jobs)
+        slopes = found[:-2] + found[-2] * usual_weights(features)[:-1]
+        intercept = found[-1] - (slopes * self.centre).sum()
+        return np.append(slopes, intercept), Certainty(self.centre, precision)
+
+    def rank_questions(
+        self,
+        features: FeatureSet,
+        values: np.ndarray,
+        scores: np.ndarray,
+        is_known: np.ndarray,
+        n: int,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Return up to `n` of the pairs that are not known, the most useful first.
+
+        Each is the pair whose answer would most reduce the doubt about all others, once those
+        before it have been answered.
+        """
+        design = np.vstack([self._design(features, values), np.ones(len(scores), np.float32)]).T
+        known, chances = design[is_known], expit(scores[is_known])
+        precision = np.diag(_prior_precision(features))
+        precision += known.T @ (known * (chances * (1 - chances) + 0.01)[:, None])
+        pairs = np.flatnonzero(~is_known)
+        whitening = np.linalg.cholesky(np.linalg.inv(precision)).astype(np.float32)
+        design = design[pairs] @ whitening
+        chances = expit(scores[pairs] / np.sqrt(1 + np.pi / 8 * (design**2).sum(axis=1)))
+        doubts = chances * (1 - chances) + 1e-12
+
+        # A pool that is drawn by doubt stands for all pairs.
+        keys, size = rng.exponential(size=len(pairs)) / doubts, max(_POOL, n)
+        pool = np.argsort(keys, kind="stable")[:size]
+        drawn = -np.expm1(-doubts[pool] * keys[pool[-1]]) if len(pairs) > size else 1
+        design, doubts, shares = design[pool].astype(np.float64), doubts[pool], doubts[pool] / drawn
+        chosen: list[int] = []
+        # With fewer pairs than weights, the pairs' own span is the smaller space to work in.
+        design = np.linalg.qr(design.T, mode="r").T if len(pool) < design.shape[1] else design
+        while len(chosen) < min(n, len(pool)):
+            variances = (design**2).sum(axis=1)
+            effects = (design @ (design.T @ (design * shares[:, None])) * design).sum(axis=1)
+            gains = doubts * effects / (1 + doubts * variances)
+            gains[chosen] = -1
+            # Rounding keeps a tie from being settled by the last bits of a product.
+            ranked = np.argsort(-gains.astype(np.float32), kind="stable")
+            k = ranked[0]
+            chosen += ranked[: 1 if len(chosen) < _MOST_PLANNED else len(pool) - len(chosen)].tolist()
+            shrinking = (1 - (1 + doubts[k] * variances[k]) ** -0.5) / max(variances[k], 1e-300)
+            design = design - np.outer(design @ design[k], design[k] * shrinking)
+        return np.asarray(pairs[pool[chosen[:n]]])

@@ -1,0 +1,1 @@
+"""The trained scorer of `RecordLinker`: one small network that scores the pairs of any table."""

@@ -1,0 +1,411 @@
+"""`Scorer`, the pair feature that adds the network's log-odds to the outputs of other features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from sklearn_sglove._runtime import Growing, map_in_batches, offsets_of
+from sklearn_sglove._storage import Array, require, stored
+from sklearn_sglove._tables import Table
+from sklearn_sglove.pairs._base import (
+    ALIKE,
+    FEATURE_FIELDS,
+    FeatureSet,
+    Output,
+    PairFeature,
+    Rows,
+    display_name,
+)
+from sklearn_sglove.pairs._records._fields import CELL_OUTPUTS, RARITY_SCALE, Fields
+from sklearn_sglove.pairs._records._nearest import Nearest, NeighbourStore, first_copies
+from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS, align_cells
+from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE, N_PASSES, LinkGraph, View
+from sklearn_sglove.pairs._records._scorer._network import (
+    MOST_CERTAIN,
+    N_COLUMN_STATISTICS,
+    N_TABLE_STATISTICS,
+    ROW_INPUTS,
+    AdaptedNetwork,
+    Network,
+    Summary,
+)
+from sklearn_sglove.pairs._records._scorer._summary import Sample, adapt
+from sklearn_sglove.pairs._stores import NewRows, Store, Visibility, blanked
+
+_CELL = {name: k for k, name in enumerate(CELL_INPUTS)}
+_ROW = {name: k for k, name in enumerate(ROW_INPUTS)}
+# How many inputs are held at a time: for scoring, and for the summary of a table.
+_BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
+_SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
+# Identical rows are one thing if no more than about so many rows would have their values by chance.
+_MOST_LOOKALIKES = 4
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    features: list[Any]
+    digests: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+
+class Inputs(NamedTuple):
+    """The outputs of the features for some pairs, and what the network reads of those pairs."""
+
+    values: np.ndarray
+    cells: np.ndarray
+    rows: np.ndarray
+
+
+@stored("Scorer")
+class Scorer(PairFeature):
+    """The outputs of some fitted `features`, followed by the network's log-odds in parts.
+
+    The network reads each column of a `Fields`, and takes any other feature for one more column.
+    It gives each of them an ``evidence``, and ``rest`` is the remainder: the table's share of
+    duplicates, the whole rows, and their other links. Under the outputs' usual weights, the score
+    is the network's log-odds. `signs` says which way each output of the features points.
+
+    The network adapts itself to a whole table, and a stream goes on from the fitted one. As a rule
+    for candidates, the scorer lists the neighbours that `search` finds.
+    """
+
+    _fields: ClassVar[dict[str, Any]] = {
+        **FEATURE_FIELDS,
+        "_summary": list,
+        "_n_fitted": int,
+    }
+    _derived = ("_all", "_columns", "_usual", "_adapted")
+
+    def __init__(
+        self, network: Network, features: FeatureSet, search: Nearest, signs: np.ndarray
+    ) -> None:
+        self.network = network
+        self.features = features
+        self.search = search
+        self.signs = signs
+
+    def _fit(self, table: Table) -> None:
+        self._n_fitted = len(table)
+        shapes = (len(self._column_names()), N_COLUMN_STATISTICS), N_TABLE_STATISTICS
+        self._summary = [np.zeros(shape, np.float32) for shape in shapes]
+        self._complete()
+
+    def _complete(self) -> None:
+        Array(np.float64, len(self.features.outputs)).check(self.signs, "signs")
+        require(isinstance(self.search, Nearest) and self._n_fitted > 0, "the search is impossible")
+        self._all = self.features.joined(FeatureSet([self.search]))
+        self._columns = self._column_names()
+        self._usual = np.array([output.usual for output in self._outputs()], np.float32)
+        columns, table = self._summary
+        summary = Summary(
+            Array(np.float32, len(self._columns), N_COLUMN_STATISTICS).check(columns, "columns"),
+            Array(np.float32, N_TABLE_STATISTICS).check(table, "table"),
+        )
+        require(all(np.isfinite(each).all() for each in summary), "a statistic is not finite")
+        self._adapted = AdaptedNetwork(self.network, summary)
+
+    def keep_summary(self, store: "ScorerStore") -> None:
+        """End the fit: later streams go on from the whole table that a store holds."""
+        self._adapted, self._summary = store.network, list(store.network.summary)
+        self._n_fitted = store.n_fitted
+
+    def _column_names(self) -> list[str]:
+        names = []
+        for feature, _, outputs in self.features.parts:
+            if isinstance(feature, Fields):
+                names += map(display_name, feature.columns_)
+            else:
+                no_pairs = np.empty((outputs.stop - outputs.start, 0), np.float32)
+                names += [each.name for each in feature._agreements(no_pairs, self.signs[outputs])]
+        # The network needs a column, if only an empty one.
+        return names or ["none"]
+
+    def _outputs(self) -> list[Output]:
+        own = [*(f"evidence({name})" for name in self._columns), "rest"]
+        return [*self.features.outputs, *(Output(name, ALIKE, usual=1.0) for name in own)]
+
+    def _encode(self, table: Table) -> list[Any]:
+        return [_Encoded(self._all.encode(table), self.search._digests(table))]
+
+    def _new_stores(self) -> list[Store]:
+        return [ScorerStore(self)]
+
+    def _compute(
+        self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
+    ) -> None:
+        for part in _batches(len(items), len(self._columns)):
+            stores[0].compare(items[part], antecedents[part], out[:, part])
+
+    def _as_candidate_rule(self) -> PairFeature:
+        return self
+
+
+class ScorerStore(Store):
+    """Keeps the rows of a scorer's features, and the graph of their plausible links.
+
+    Attributes
+    ----------
+    network : AdaptedNetwork
+    n_fitted : int
+        The number of distinct rows of the table that it is adapted to.
+    is_plausible : bool array or None
+        Just after a whole table was added: which pairs of neighbours may be matches.
+    """
+
+    can_forget = False
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._rows, self._graph = scorer, Rows(scorer._all), LinkGraph()
+        self.network, self.n_fitted = scorer._adapted, scorer._n_fitted
+        self.is_plausible: np.ndarray | None = None
+        self._digests, self._kinds = (Growing(np.empty(0, np.int64)) for _ in range(2))
+        # The first copy of each row of the whole table, which stands for it in the graph.
+        self.firsts = np.empty(0, np.int64)
+        self._detached = 0
+
+    @property
+    def neighbours(self) -> NeighbourStore:
+        store: NeighbourStore = self._rows.stores_of(self._scorer.search)[0]
+        return store
+
+    @property
+    def view(self) -> View:
+        kinds, sources = self._kinds.values, self.neighbours.sources
+        return View(kinds, sources, len(self.firsts), self._detached, self.removed)
+
+    def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
+        return self.neighbours.n_matches(items, cap)
+
+    def matches(self, items: np.ndarray, cap: int) -> tuple[np.ndarray, np.ndarray]:
+        return self.neighbours.matches(items, cap)
+
+    def among(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        return self.neighbours.among(rows, n_jobs)
+
+    def is_cut(self, items: np.ndarray, cap: int, floors: np.ndarray) -> bool:
+        return False
+
+    def prepare(self) -> None:
+        self._rows.prepare()
+
+    def inputs(self, items: np.ndarray, antecedents: np.ndarray) -> Inputs:
+        """Compare some pairs with the features, and turn the result into the network's inputs."""
+        scorer, values = self._scorer, self._rows.compare(items, antecedents)
+        cells = np.zeros((len(scorer._columns), len(items), len(CELL_INPUTS)), np.float32)
+        rows, column = np.zeros((len(items), len(ROW_INPUTS)), np.float32), 0
+        cells[:, :, _CELL["missing"]] = 1
+        for feature, stores, outputs in scorer._all.parts:
+            own = values[outputs]
+            if isinstance(feature, Fields):
+                n = len(feature.columns_)
+                store, found = self._rows.stores[stores][0], cells[column : column + n]
+                align_cells(store, items, antecedents, own, found)
+                rest = own[n * len(CELL_OUTPUTS) :]
+                rows[:, :5] = np.maximum(rows[:, :5], rest[:5].T)
+                found[list(feature._quantiles), :, _CELL["near"]] = rest[5:]
+                column += n
+            elif feature is scorer.search:
+                rows[:, _ROW["cosine"] : _ROW["lead"] + 1] = own.T
+            else:
+                for each in feature._agreements(own, scorer.signs[outputs]):
+                    found, likeness = cells[column].T, each.likeness * ~each.missing
+                    found[_CELL["missing"]], found[_CELL["is_custom"]] = each.missing, 1
+                    found[_CELL["near" if each.is_measure else "cosine"]] = likeness
+                    found[_CELL["same"]] = likeness >= 1
+                    column += 1
+
+        ends, neighbours = np.array([items, antecedents]), self.neighbours
+        second, has_source = neighbours.best[ends, 1], neighbours.sources[ends] != 0
+        is_later = items >= len(self.firsts)
+        growth = np.log((np.minimum(items, self._detached) + 10) / (self.n_fitted + 10))
+        rows[:, _ROW["least_second"] :] = np.transpose(
+            [
+                *(second.min(axis=0), second.max(axis=0)),
+                *(has_source[0] & has_source[1], has_source[0] ^ has_source[1]),
+                *(is_later, is_later * growth.clip(-2, 4) / 2),
+            ]
+        )
+        return Inputs(values[: len(scorer.features.outputs)], cells, rows)
+
+    def compare(self, items: np.ndarray, antecedents: np.ndarray, out: np.ndarray) -> None:
+        """Write the scorer's outputs for some pairs."""
+        inputs = self.inputs(items, antecedents)
+        scores, evidence, messages = self.network.first_look(inputs.cells, inputs.rows)
+        live = np.flatnonzero(scores > IMPLAUSIBLE)
+        ends = np.array([items[live], antecedents[live]])
+        is_whole = ends < len(self.firsts)
+        ends[is_whole] = self.firsts[ends[is_whole]]
+        for step in range(N_PASSES):
+            around = self._graph.inputs(self.view, ends[0], ends[1], scores[live], step)
+            scores[live] = self.network.next_look(messages[live], around, step)
+        scores[self._are_one(items, antecedents, inputs.cells)] = MOST_CERTAIN
+
+        n = len(inputs.values)
+        out[:n], out[n:-1] = inputs.values, evidence
+        for k in np.flatnonzero(self._scorer._usual[:-1]):
+            scores -= self._scorer._usual[k] * out[k]
+        out[-1] = scores
+
+    def _are_one(self, items: np.ndarray, antecedents: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Return those of some pairs whose rows are identical, and say enough to be one thing."""
+        same = np.flatnonzero(self._digests.values[items] == self._digests.values[antecedents])
+        rarity = cells[:, same, _CELL["same*rarity"]].sum(axis=0) * RARITY_SCALE
+        return np.asarray(same[rarity > np.log((self.n_fitted + 100) / _MOST_LOOKALIKES)])
+
+    def extended(self, encoded: Any, new: NewRows) -> Self:
+        start = self._rows.end
+        store = self.with_rows(encoded, new)
+        later, earlier = store.pairs(start)
+        if new.visibility is not Visibility.WHOLE_TABLE:
+            store._link(later, earlier, new.n_jobs)
+            return store
+        firsts = store.firsts
+        is_distinct = (firsts[later] == later) & (firsts[earlier] == earlier)
+        later, earlier = later[is_distinct], earlier[is_distinct]
+        sample = store.sample(later, earlier, _SAMPLE_ROWS, new.n_jobs)
+        *_, store.network = adapt(self._scorer.network, sample)
+        del sample
+        store.is_plausible = ~is_distinct
+        store.is_plausible[is_distinct] = store._link(later, earlier, new.n_jobs)
+        return store
+
+    def with_rows(self, encoded: Any, new: NewRows) -> Self:
+        """Return the store with more rows, whose links are not yet scored."""
+        rows = self._rows.extended(encoded.features, new.part, new.visibility, new.n_jobs)
+        store = self._with(
+            _rows=rows, _detached=self._rows.end if new.detached else rows.end, is_plausible=None
+        )
+        digests = encoded.digests[new.part]
+        store._digests = self._digests.extended(digests)
+        store._kinds = self._kinds.extended(digests ^ store.neighbours.sources[self._rows.end :])
+        if new.visibility is Visibility.WHOLE_TABLE:
+            store.firsts = first_copies(store._kinds.values)
+            store.n_fitted = int((store.firsts == np.arange(rows.end)).sum())
+        return store
+
+    def pairs(self, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows from `start` on, each beside each of its earlier neighbours."""
+        items = np.arange(start, self._rows.end, dtype=np.int32)
+        counts, earlier = self.neighbours.matches(items, 0)
+        return items.repeat(counts), earlier
+
+    def sample(
+        self, later: np.ndarray, earlier: np.ndarray, most_rows: int, n_jobs: int | None
+    ) -> Sample:
+        """Return the first distinct rows of the whole table, with their pairs among those given."""
+        distinct = np.flatnonzero(self.firsts == np.arange(len(self.firsts)))
+        n_columns = len(self._scorer._columns)
+        n_pairs = np.bincount(earlier, minlength=len(self.firsts))[distinct].cumsum()
+        affordable = n_pairs.searchsorted(_SAMPLE_INPUTS // (n_columns * len(CELL_INPUTS)))
+        rows = distinct[: min(max(affordable, 1), most_rows)]
+        kept = earlier <= rows[-1]
+        ends = np.array([later[kept], earlier[kept]], np.int64)
+        cells = np.empty((n_columns, ends.shape[1], len(CELL_INPUTS)), np.float32)
+        whole_rows = np.empty((ends.shape[1], len(ROW_INPUTS)), np.float32)
+
+        def fill(part: slice) -> None:
+            _, cells[:, part], whole_rows[part] = self.inputs(ends[0, part], ends[1, part])
+
+        list(map_in_batches(fill, _batches(ends.shape[1], n_columns), n_jobs))
+        own = self.inputs(*[distinct[:_ROWS_DESCRIBED]] * 2).cells
+        sources = np.unique(self.neighbours.sources[rows], return_inverse=True)[1]
+        sizes = len(distinct), len(self.firsts)
+        return Sample(own, cells, whole_rows, rows.searchsorted(ends), sources, *sizes)
+
+    def _link(self, later: np.ndarray, earlier: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Put the plausible ones of the new rows' pairs into the graph, and tell which they are."""
+        is_link = np.empty(len(later), bool)
+
+        def look(part: slice) -> tuple[np.ndarray, np.ndarray]:
+            inputs = self.inputs(later[part].astype(np.int64), earlier[part].astype(np.int64))
+            scores, _, messages = self.network.first_look(inputs.cells, inputs.rows)
+            is_link[part] = scores > IMPLAUSIBLE
+            return scores[is_link[part]], messages[is_link[part]]
+
+        looks = list(map_in_batches(look, _batches(len(later), len(self._scorer._columns)), n_jobs))
+        self._graph = link(
+            self._graph, self.view, self.network, later[is_link], earlier[is_link], looks, n_jobs
+        )
+        return is_link
+
+    def without(self, indices: np.ndarray) -> Self:
+        return super().without(indices)._with(_rows=self._rows.without(indices))
+
+    def since(self, start: int) -> Self:
+        graph, names = self._graph, ("later", "earlier", "scores")
+        return self._with(
+            _rows=self._rows.since(start),
+            _graph=replace(graph, **{name: getattr(graph, name).since(0) for name in names}),
+            _digests=self._digests.since(start),
+            _kinds=self._kinds.since(start),
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        graph = self._graph
+        links = np.array([graph.later.values, graph.earlier.values])
+        kept = ~np.isin(links, self.removed).any(axis=0)
+        return {
+            "stores": [store.to_state() for store in self._rows.stores],
+            "digests": blanked(self._digests.values, self.removed, 0),
+            "firsts": self.firsts,
+            "links": links[:, kept],
+            "scores": graph.scores.values[kept],
+        }
+
+    def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
+        pairs = zip(self._rows.stores, state["stores"], strict=True)
+        stores = [store.from_state(arrays, n_rows) for store, arrays in pairs]
+        digests = Array(np.int64, n_rows).check(state["digests"], "digests")
+        firsts = Array(np.int64, None).check(state["firsts"], "firsts")
+        are_earlier = (firsts >= 0) & (firsts <= np.arange(len(firsts)))
+        require(len(firsts) <= n_rows and are_earlier.all(), "a first copy is not earlier")
+        later, earlier = Array(np.int32, 2, None).check(state["links"], "links")
+        scores = Array(np.float32, len(later), N_PASSES).check(state["scores"], "scores")
+        are_held = (earlier >= 0) & (earlier < later) & (later < n_rows)
+        require(are_held.all() and (np.diff(later) >= 0).all(), "a link is impossible")
+        require((np.abs(scores) <= MOST_CERTAIN).all(), "a link's score is impossible")
+        store = self._with(
+            _rows=Rows(self._rows.features, stores, 0, n_rows),
+            _graph=LinkGraph().extended(later, earlier, scores),
+            _digests=Growing(digests),
+            _detached=n_rows,
+            firsts=firsts,
+        )
+        store._kinds = Growing(digests ^ store.neighbours.sources)
+        return store
+
+
+def link(
+    graph: LinkGraph,
+    view: View,
+    network: AdaptedNetwork,
+    later: np.ndarray,
+    earlier: np.ndarray,
+    looks: list[tuple[np.ndarray, np.ndarray]],
+    n_jobs: int | None,
+) -> LinkGraph:
+    """Return a graph with more links, given batches of their first scores and messages."""
+    if not len(later):
+        return graph
+    first = np.concatenate([scores for scores, _ in looks])
+    graph = graph.extended(later, earlier, first[:, None].repeat(N_PASSES, axis=1))
+    scores, bounds = graph.scores.values[-len(later) :], offsets_of([len(s) for s, _ in looks])
+    for step in range(N_PASSES - 1):
+
+        def score(k: int, step: int = step) -> None:
+            part = slice(bounds[k], bounds[k + 1])
+            ends = later[part].astype(np.int64), earlier[part].astype(np.int64)
+            around = graph.inputs(view, *ends, scores[part, step].copy(), step)
+            scores[part, step + 1] = network.next_look(looks[k][1], around, step)
+
+        list(map_in_batches(score, range(len(looks)), n_jobs))
+    return graph
+
+
+def _batches(n_pairs: int, n_columns: int) -> list[slice]:
+    step = max(_BATCH_INPUTS // (n_columns * len(CELL_INPUTS)), 64)
+    return [slice(start, start + step) for start in range(0, n_pairs, step)]
