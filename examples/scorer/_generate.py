@@ -2,15 +2,18 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pandas as pd
 from _languages import Language, code, date, popular, reworded, typo
-from _things import KINDS, joined
+from _things import KINDS, joined, registers
 
-SIZES = {5: 2, 12: 3, 30: 5, 100: 10, 300: 22, 700: 26, 1500: 19, 4000: 9, 12_000: 3.2}
-SIZES |= {40_000: 0.5, 100_000: 0.15}
+SIZES = {5: 3, 12: 4, 30: 6, 100: 10, 300: 22, 700: 25, 1500: 18, 4000: 8.5, 12_000: 3}
+SIZES |= {40_000: 0.35, 100_000: 0.15}
 """Numbers of rows, and how many of a hundred tables have about so many."""
+NAMES = ["name", "first", "last", "title", "stable 0"]
+"""The columns that name a thing."""
 
 
 def draw(r, weights):
@@ -23,17 +26,17 @@ class Writer:
     def __init__(self, r, untidiness):
         self.r, self.untidiness, self.rates = r, untidiness, {}
 
-    def __call__(self, habit, most=1.0):
+    def __call__(self, habit, most=1.0, often=False):
         if habit not in self.rates:
-            has_it = self.r.random() < self.untidiness
+            has_it = self.r.random() < self.untidiness ** (0.5 if often else 1)
             self.rates[habit] = has_it * most * self.r.choice([0.1, 0.3, 0.6, 1, 1])
         return self.r.random() < self.rates[habit]
 
 
-def _cluster_sizes(r):
+def _cluster_sizes(r, is_complete):
     """Return a function that draws a thing's number of rows, and the mean of that."""
     share = r.choice([0, 0, 0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1, 1])
-    more = r.choice([0, 0, 0, 0.3, 0.5, 0.7, 0.85, None])
+    share, more = 1 if is_complete else share, r.choice([0, 0, 0, 0.3, 0.5, 0.7, 0.85, 0.9, None])
     if more is None:
         return lambda: min(int(r.paretovariate(0.7)), 400) if r.random() < share else 1, 1 + 15 * share
 
@@ -45,15 +48,15 @@ def _cluster_sizes(r):
 
 def _slips(r, columns, main):
     """Return for each column the rates of typos, rewordings, wrong values and gaps."""
-    level, rates = r.choice([0, 0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5]), {}
-    rewords, wrong, gaps = r.choice([0, 0.2, 0.6]), r.choice([0, 0, 0.1, 0.4]), r.choice([0, 0.5, 1])
+    level, rates = r.choice([0, 0, 0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]), {}
+    rewords, wrong, gaps = r.choice([0, 0.2, 0.6]), r.choice([0, 0, 0.1, 0.4, 0.8]), r.choice([0, 0.5, 1])
     for name in columns:
         is_main = name in main
         rates[name] = (
             level * r.uniform(0.2, 1.6),
             level * rewords * r.random(),
             level * wrong * r.random() * (0.4 * (len(columns) > 4) if is_main else 1),
-            gaps * r.choice([0, 0, 0.05, 0.2, 0.6]) * (0.25 * (len(columns) > 3) if is_main else 1),
+            gaps * r.choice([0, 0, 0.05, 0.2, 0.6]) * (0.5 * (len(columns) > 3) if is_main else 1),
         )
     return rates
 
@@ -64,6 +67,8 @@ def _mistyped(r, value, rates, others):
         return value
     if r.random() < wrong:
         return r.choice(others)
+    if r.random() < typos / 2 and value[0].isdigit():
+        return re.sub(r"\d\b", lambda _: code(r, "#"), value, count=r.randint(1, 3))
     while r.random() < typos:
         value = r.choice(others) if len(value) < 3 and r.random() < 0.7 else typo(r, value)
     return reworded(r, value) if r.random() < rewordings and not value.isdigit() else value
@@ -71,30 +76,32 @@ def _mistyped(r, value, rates, others):
 
 def generate(r):
     """Return a table and the thing of each row. It may have a column "source"."""
-    n_rows, language = int(draw(r, SIZES) * r.uniform(0.6, 1.4)), Language(r)
-    size, mean = _cluster_sizes(r)
-    layout = draw(r, {"one table": 70, "sources": 20, "master list": 10})
+    kind, language, n_rows = draw(r, KINDS), Language(r), draw(r, SIZES)
+    # Chance agreement needs many rows to show.
+    n_rows = int(n_rows * r.uniform(0.6, 1.4) * (4 if kind is registers and n_rows < 4000 else 1))
+    layout = draw(r, {"one table": 68, "sources": 21, "master list": 11})
+    size, mean = _cluster_sizes(r, layout == "sources" and r.random() < 0.25)
     n_sources = r.choice([2, 2, 2, 2, 3, 5]) if layout == "sources" else r.choice([1, 2, 2, 3, 6])
     mean = min(mean, n_sources) if layout == "sources" else mean
     n_things = int(n_rows / mean) + 2
-    family, write, main = draw(r, KINDS)(r, language, n_things)
+    family, write, main = kind(r, language, n_things)
     things = []
     while len(things) < n_things:
         things += [(len(things), thing) for thing in family()]
 
-    plain = [write(thing, lambda *_: False) for _, thing in things]
+    plain = [write(thing, lambda *_, **__: False) for _, thing in things]
     share = r.choice([0, 0, 0.3, 0.6, 0.9]) if len(main) < 3 else r.choice([0.1, 0.3, 0.6, 0.9])
     columns = [name for name in plain[0] if name in main or r.random() < share]
     stable = [name for name in columns if not name.startswith("changing")]
     others = {name: [row[name] for row in plain] for name in columns}
-    untidiness = r.choice([0, 0.1, 0.25, 0.25, 0.5, 0.8])
+    untidiness = r.choice([0, 0.05, 0.1, 0.25, 0.25, 0.5] + [0.5, 0.8] * (1 + (layout == "sources")))
     writers = [Writer(r, untidiness) for _ in range(n_sources)]
-    if r.random() < 0.4 and n_sources > 1:
+    if r.random() < (0.8 if layout == "master list" else 0.4) and n_sources > 1:
         writers[0].untidiness = 0
     rates = _slips(r, columns, main)
     first_is_clean, copies_copies = r.random() < 0.6, r.random() < 0.2
     # A family's copies may have been typed in together, with the same slips.
-    errs_together, has_one_slip = r.random() < 0.2, r.random() < 0.15
+    errs_together, has_one_slip = r.random() < 0.2, r.random() < (0.6 if kind is registers else 0.15)
     # Where one source is much the larger, its rows are the ones without a match.
     lopsided, giant = r.choice([0, 0, 0.8, 1]), r.random() < 0.03
 
@@ -153,9 +160,10 @@ def spoil(r, X, y):
     def some_rows(*shares):
         return np.array(r.choices([True, False], [p := r.choice(shares), 1 - p], k=len(X)))
 
-    if len(fields) > 2 and r.random() < 0.12:  # A default value stands for an unknown one.
-        rows = some_rows(0.02, 0.1, 0.3)
-        for name in r.sample(fields, r.randint(1, len(fields) // 2)):
+    if len(fields) > 2 and r.random() < 0.15:  # A default value stands for an unknown one.
+        rows = some_rows(0.02, 0.1, 0.3, 1)
+        others = [name for name in fields if name not in NAMES] or fields
+        for name in r.sample(others, r.randint(1, min(len(others), len(fields) // 2))):
             X.loc[rows, name] = r.choice(X[name].tolist())
     if len(fields) > 2 and r.random() < 0.15:  # Some rows have only a cell or two.
         telling = max(fields, key=lambda name: X[name].nunique() * r.uniform(0.8, 1))

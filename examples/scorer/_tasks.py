@@ -22,14 +22,14 @@ USES = {"fit": 68, "look-up": 9, "look-up in a clean list": 9, "more rows": 6, "
 
 
 class Pairs(NamedTuple):
-    """Pairs of rows that see one graph. Some teach, and some only complete the graph."""
+    """Pairs of rows that see one graph. Those that only complete the graph count 0 in the loss."""
 
     ends: np.ndarray
     cells: np.ndarray
     rows: np.ndarray
     is_match: np.ndarray
     is_link: np.ndarray
-    teaches: np.ndarray
+    counts: np.ndarray
     n_rows: int
     view: View
 
@@ -162,7 +162,7 @@ def _pairs(store, y, links, teaches, far, n_rows):
     teaches = np.append(teaches[kept], np.ones(far.shape[1], bool))
     is_whole = ends < len(store.firsts)
     ends[is_whole] = store.firsts[ends[is_whole]]
-    return Pairs(ends, cells, rows, is_match, is_link, teaches, int(n_rows), store.view)
+    return Pairs(ends, cells, rows, is_match, is_link, teaches.astype(np.uint8), int(n_rows), store.view)
 
 
 def _bytes(cells):

@@ -67,13 +67,14 @@ def people(r, language, n):
     last = language.pool("last", 100, 500, n + 50, 3 * n + 50, 3 * n + 50)
     new_address, write_address = address_book(r, language, n)
     job, domain = language.pool("word", 10, 200), language.pool("last", 1, 5, n + 1)
-    size, shares_phone = family_sizes(r, 0, 0.02, 0.1, 0.3, 0.7, 1), r.random()
-    twins, namesakes = r.choice([0, 0.03, 0.1, 0.6]), r.choice([0, 0.03, 0.1, 0.6])
+    size, shares_phone = family_sizes(r, 0, 0, 0.02, 0.1, 0.3, 0.7, 1, 1), r.random()
+    twins, namesakes = r.choice([0, 0, 0.03, 0.1, 0.6]), r.choice([0, 0, 0.02, 0.1, 0.4])
+    users = set()
     born_from, born_to = r.choice([(1925, 2005), (1800, 1990), (2008, 2014)])
     phone, email = r.choice(["##########", "0### ### ####", "###-####"]), r.randrange(3)
     has_one_name, birth = r.random() < 0.35, r.choice(["date"] * 4 + ["parts", "parts", "year"])
-    middle = r.choice([0, 0, 1, 99])
-    has_middle = r.choice([0.1, 0.6, 1])
+    middle = r.choice([0, 1, 99])
+    has_middle = r.choice([0.1, 0.6, 1, 1])
 
     def person(**shared):
         own = {
@@ -86,8 +87,10 @@ def people(r, language, n):
             "phone": code(r, phone),
         } | shared
         user = [f"{own['first']}.{own['last']}", own["first"][0] + own["last"], own["first"]][email]
+        user += str(r.randrange(999)) * (user in users or r.random() < 0.3)
+        users.add(user)
         return own | {
-            "email": f"{user}{r.choice(['', r.randrange(999)])}@{domain()}.com",
+            "email": f"{user}@{domain()}.com",
             "id": code(r, "########"),
             "sex": "mf"[sum(map(ord, own["first"])) % 2],
             "job": job(),
@@ -120,6 +123,9 @@ def people(r, language, n):
             surname = r.choice(["", f"{surname}-"]) + thing["later"]["last"]
         if does("swapped names", 0.1):
             given, surname = surname, given
+        if does("other names", 0.25):
+            others = [own["middle"] or thing["later"]["first"], surname, thing["later"]["last"]]
+            given, surname = r.choice([(others[0], surname), (given, r.choice(others)), (surname, "")])
         born = born[:4] + "-01-01" if does("only the year", 0.1) else born
         second = own["middle"][: 0 if does("no middle name") else 1 if does("middle initial") else 99]
         row = write_address(own["address"], does)
@@ -136,13 +142,46 @@ def people(r, language, n):
     return family, write, ["name", "first", "last", *"ymd", *["born"] * (r.random() < 0.5)]
 
 
+def registers(r, language, n):
+    """People with few cells, so that strangers agree by chance, and the odd twin or namesake."""
+    first, last = language.pool("first", 15, 60, 200, 2 * n), language.pool("last", 60, 200, 3 * n)
+    makers = {"first": first, "last": last, "born": lambda: date(r, 1915, 2005)}
+    makers |= {
+        "middle": lambda: r.choice(["", first()]) if has_gaps else first(),
+        "initial": lambda: first()[0],
+        "postcode": lambda: code(r, pattern),
+        "place": language.pool("place", 3, 50),
+        "suffix": lambda: r.choice(["jr", "sr", *[""] * 10]),
+    }
+    pattern, has_gaps, has_parts = r.choice(["#####", "??# #??"]), r.random() < 0.6, r.random() < 0.5
+    twins, namesakes = r.choice([0, 0, 0.01, 0.03, 0.1]), r.choice([0, 0, 0.002, 0.01, 0.05])
+
+    def family():
+        own, other = ({key: make() for key, make in makers.items()} for _ in range(2))
+        if r.random() < twins:
+            return [own, own | {key: other[key] for key in ("first", "middle", "initial")}]
+        if r.random() < namesakes:
+            return [own | {"suffix": "sr"}, own | {"born": other["born"], "suffix": "jr"}]
+        return [own]
+
+    def write(thing, does):
+        row = dict(thing)
+        if has_parts:
+            row |= zip("ymd", (str(int(part)) for part in row.pop("born").split("-")), strict=True)
+        return row
+
+    return family, write, ["first", "last", "born", *"ymd"]
+
+
 def organisations(r, language, n):
     trades = language.some("word", r.choice([3, 10, 60, 400]))
     trade, place = popular(r, trades), language.pool("place", 20, 300, n + 1)
     short = {word: abbreviation(r, word) for word in trades}
     stem = language.pool("last", 3 * n + 20, 10 * min(n, 2000) + 20)
     forms = popular(r, r.sample(LEGAL_FORMS, r.choice([1, 3, 9])) + [[""]] * r.choice([0, 1, 9]))
-    remarks = [joined(*language.some("word", r.randint(1, 3))) for _ in range(r.choice([1, 4, 15]))]
+    jargon = language.pool("word", 6, 40)
+    lengths = [r.randint(1, 3), *r.choices([1, 1, 2, 2, 3, 4, 9], k=r.choice([0, 3, 14, 40]))]
+    remarks = [joined(*(jargon() for _ in range(length))) for length in lengths]
     remark, unit = popular(r, remarks), language.pool("word", 2, 30)
     new_address, write_address = address_book(r, language, n)
     size, chains = family_sizes(r, 0, 0.03, 0.1, 0.3), r.choice([0, 0, 0.3])
@@ -169,18 +208,18 @@ def organisations(r, language, n):
         stems, words, form = thing["stems"], thing["words"], thing["form"]
         words = [short.get(word, word) for word in words] if does("short words") else words
         words = words[:-1] if len(words) > 1 and does("fewer words", 0.1) else words
-        form = r.choice(form) if does("spelled out") else form[0]
+        form = form[-1] if does("spelled out", often=True) else form[0]
         form = "" if does("no form") else forms()[0] if does("other form", 0.2) else form
         name = joined((" and " if does("and", 0.5) else " ").join(stems), *words)
         if does("acronym", 0.05) and name.count(" ") > 1:
             name = "".join(word[0] for word in name.split())
         name = joined(
-            "the" * does("article", 0.4),
+            "the" * does("article", 0.6),
             does("department", 0.4) and joined("dept of", unit(), remarks[0]),
             name,
             form,
             does("place", 0.6) and thing["place"],
-            does("remark") and remark(),
+            does("remark", often=True) and remark(),
         )
         return write_address(own["address"], does) | {
             "name": name,
@@ -207,6 +246,7 @@ def products(r, language, n):
     options, size = r.sample(options, r.randint(1, 6)), family_sizes(r, 0, 0.1, 0.3, 0.7)
     has_code, has_brand = r.choice([0, 0, 0.5, 1]), r.random() < 0.7
     pattern, n_words = r.choice(["??-###", "???####", "?##??", "######"]), r.choice([2, 3, 5])
+    n_more = r.choice([1, 3, 7])
     option_first, text_length = r.random() < 0.3, r.choice([6, 20, 50])
     prices = popular(r, [r.lognormvariate(2.5, 1.2) for _ in range(r.choice([40, n + 5]))])
 
@@ -226,20 +266,23 @@ def products(r, language, n):
 
     def write(thing, does):
         words, number = [*thing["words"]], thing["code"]
-        if does("fewer words", 0.7):
-            del words[r.randrange(len(words))]
-        words += [fluff() for _ in range(r.randint(1, 3) * does("more words", 0.8))]
+        if does("fewer words"):
+            words = [each for each in words if r.random() < 0.6]
+        words += [fluff() for _ in range(r.randint(1, n_more) * does("more words", often=True))]
         number = "" if does("no code", 0.3) else number.replace("-", " " * does("spaced code"))
+        number += code(r, r.choice(["?", "??", "#?"])) * (bool(number) and does("longer code", 0.4))
+        words = [abbreviation(r, each) for each in words] if does("short words", 0.3) else words
         parts = [thing["brand"] * (has_brand != does("brand", 0.4)), *words, thing["kind"]]
-        parts.insert(0 if option_first else len(parts), thing["option"])
+        option = "" if number and does("no option", 0.6) else thing["option"]
+        parts.insert(0 if option_first else len(parts), option)
         parts.append(number)
         if does("other order", 0.7):
             r.shuffle(parts)
         text = thing["text"]
-        if does("own text"):
+        if does("own text", often=True):
             text = [fluff() for _ in range(r.randint(2, text_length))] + r.sample(text, 2)
-        price = thing["price"] * (r.uniform(0.8, 1.25) if does("near price") else 1)
-        price = price * r.choice([0.5, 0.85, 2, 2.1]) if does("other price") else price
+        price = thing["price"] * (r.uniform(0.8, 1.25) if does("near price", often=True) else 1)
+        price = price * r.choice([0.5, 0.85, 2, 2.1]) if does("other price", often=True) else price
         return {
             "title": joined(*parts),
             "brand": thing["brand"],
@@ -358,7 +401,7 @@ def titles(r, language, n):
                 words[k] = r.choice(["", abbreviation(r, words[k])])
         if does("one more name", 0.2):
             words.insert(r.randint(0, len(words)), name())
-        text = joined("the" * does("article", 0.3), *words, does("remark") and remark())
+        text = joined("the" * does("article", 0.3), *words, does("remark", often=True) and remark())
         text = reworded(r, text) if does("reworded", 0.3) else text
         return {"title": typo(r, text) if does("respelled", 0.5) else text}
 
@@ -434,7 +477,7 @@ def anything(r, language, n):
         number(1, 120),
         number(1, 9),
         popular(r, [f"{r.lognormvariate(2, 1):.2f}" for _ in range(80)]),
-        language.pool("word", 5, 50),
+        language.pool("word", 3, 5, 12),
         phrase(word, 3, 10),
         phrase(tag, 1, 6),
         phrase(lambda: joined(last(), first()), 1, 7),
@@ -456,7 +499,7 @@ def anything(r, language, n):
 
     def write(thing, does):
         row = {f"stable {k}": value for k, value in enumerate(thing[0])}
-        row["stable 0"] = joined(row["stable 0"], len(names) == 1 and does("remark", 0.3) and remark())
+        row["stable 0"] = joined(row["stable 0"], len(names) == 1 and does("remark") and remark())
         for k, (make, usual) in enumerate(zip(changing, thing[1], strict=True)):
             row[f"changing {k}"] = r.choice(usual) if r.random() < habits[k] else make()
         return row
@@ -465,6 +508,6 @@ def anything(r, language, n):
     return family, write, columns + [f"changing {k}" for k in range(len(changing))]
 
 
-KINDS = {people: 27, organisations: 17, products: 14, anything: 19}
-KINDS |= {works: 9, titles: 7, addresses: 4, events: 3}
+KINDS = {people: 24, organisations: 17, products: 13, anything: 13, registers: 14}
+KINDS |= {works: 7, titles: 6, addresses: 4, events: 2}
 """Each kind, and how many of a hundred tables it has."""

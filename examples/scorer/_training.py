@@ -5,8 +5,9 @@ gives each round's summary and the links around each pair. The gradient is then 
 held fixed, on a sample of the pairs that are wrong or in doubt.
 """
 
+import multiprocessing
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +26,10 @@ from sklearn_sglove.pairs._records._scorer._graph import (
 )
 from sklearn_sglove.pairs._records._scorer._summary import N_ROUNDS, adapt
 
-PAIRS_PER_LESSON, LESSONS_PER_STEP, LESSONS_HELD = 96, 24, 4000
-LAST_LESSONS, EARLY_LESSONS = 8, 4
+PAIRS_PER_LESSON, LESSONS_PER_STEP, LESSONS_HELD = 80, 32, 4000
+LAST_LESSONS, EARLY_LESSONS, USES_OF_A_LESSON = 9, 3, 2.3
+HOPELESS, THINNING = IMPLAUSIBLE - 1, 10
+LAG = shapes.ROW_INPUTS.index("least_lag")
 MISSING, ONE_SIDED = CELL_INPUTS.index("missing"), CELL_INPUTS.index("one_sided")
 
 
@@ -105,15 +108,45 @@ def _floats(cells):
     return np.multiply(cells, np.float32(1 / STEPS), dtype=np.float32)
 
 
-def lessons_of(task, network, rng):
-    """Score a task as a fit would, and draw lessons from it."""
-    sample, pairs = task.sample, task.pairs
-    cells = _floats(pairs.cells)
+def _rounds(task, network):
+    """Return a task's sample, the network after each round on it, and the inputs of its cells."""
+    sample, pairs, cells = task.sample, task.pairs, _floats(task.pairs.cells)
     if sample.cells is None:
-        sample = sample._replace(cells=cells.compress(pairs.teaches & pairs.is_link, axis=1))
+        sample = sample._replace(cells=cells.compress((pairs.counts > 0) & pairs.is_link, axis=1))
     else:
         sample = sample._replace(cells=_floats(sample.cells))
-    rounds = list(adapt(network, sample._replace(own=_floats(sample.own))))
+    return sample, list(adapt(network, sample._replace(own=_floats(sample.own)))), cells
+
+
+def thinned(task, network, rng):
+    """Return a task with only a few of the pairs that a first network rightly finds hopeless."""
+    (sample, rounds, cells), pairs = _rounds(task, network), task.pairs
+
+    def matter(cells, rows):
+        scores = [rounds[k].first_look(cells, rows).scores for k in (0, -1)]
+        return (np.maximum(*scores) > HOPELESS) | (rows[:, LAG] == 0)
+
+    is_needed = matter(cells, pairs.rows) | pairs.is_match
+    kept = is_needed | (rng.random(len(is_needed)) * THINNING < 1) & (pairs.counts > 0)
+    if task.sample.cells is None:
+        in_sample = np.flatnonzero(kept[(pairs.counts > 0) & pairs.is_link])
+        sample = sample.take(in_sample)._replace(cells=None)
+    else:
+        sample = task.sample.take(np.flatnonzero(matter(sample.cells, sample.rows)))
+    pairs = pairs._replace(
+        ends=pairs.ends.compress(kept, axis=1),
+        cells=pairs.cells.compress(kept, axis=1),
+        rows=pairs.rows[kept],
+        is_match=pairs.is_match[kept],
+        is_link=pairs.is_link[kept],
+        counts=np.where(is_needed, pairs.counts, THINNING)[kept],
+    )
+    return task._replace(sample=sample, pairs=pairs)
+
+
+def lessons_of(task, network, rng):
+    """Score a task as a fit would, and draw lessons from it."""
+    (_, rounds, cells), pairs = _rounds(task, network), task.pairs
     first, _, messages = rounds[-1].first_look(cells, pairs.rows)
     live = np.flatnonzero(first > IMPLAUSIBLE)
     is_link, scores, ends = pairs.is_link[live], first[live], pairs.ends.take(live, axis=1)
@@ -127,10 +160,10 @@ def lessons_of(task, network, rng):
     places, doubt = np.full(len(first), -1), np.abs(expit(first) - pairs.is_match)
     places[live] = np.arange(len(live))
     doubt[live] += np.abs(expit(scores) - pairs.is_match[live])
-    chances = (np.sqrt(doubt.astype(float)) + 0.05 * pairs.is_match + 0.005) * pairs.teaches
+    chances = (np.sqrt(doubt.astype(float)) + 0.05 * pairs.is_match + 0.005) * pairs.counts
     chances /= chances.sum()
     # A table with few duplicates counts as much as one with many, as it does in a mean of F1.
-    size = (pairs.is_match & pairs.teaches).sum() + 0.08 * pairs.n_rows + 10
+    size = pairs.counts[pairs.is_match].sum() + 0.08 * pairs.n_rows + 10
     drawn = rng.choice(len(chances), (LAST_LESSONS + EARLY_LESSONS, PAIRS_PER_LESSON), p=chances)
     for k, some in enumerate(drawn):
         is_last = k < LAST_LESSONS
@@ -140,7 +173,7 @@ def lessons_of(task, network, rng):
             pairs.rows[some],
             around[:, places[some]],
             pairs.is_match[some],
-            (1 / (chances[some] * size * PAIRS_PER_LESSON)).astype(np.float32),
+            (pairs.counts[some] / (chances[some] * size * PAIRS_PER_LESSON)).astype(np.float32),
             is_last & (places[some] >= 0),
         )
 
@@ -152,16 +185,21 @@ def _losses(model, lessons):
     )
     scores = model(lessons)
     losses = nn.functional.softplus(scores * (1 - 2 * is_match)) * weights
-    losses = torch.cat([losses[:2], losses[2:] * is_live]).sum(dim=2)
-    # A table that is hard, or whose truth is wrong, must not outweigh many others.
-    return (losses / (0.3 + losses[1].detach()).sqrt().clamp(min=1)).mean(dim=1)
+    return torch.cat([losses[:2], losses[2:] * is_live]).sum(dim=2).mean(dim=1)
+
+
+def _draw_lessons(draw_task, network, n_lessons, rng):
+    found = []
+    while len(found) < n_lessons:
+        found += lessons_of(draw_task(rng), network, rng)
+    return found
 
 
 def train(draw_task, n_steps, rate, network=None, seed=0):
     """Return the network after some steps. ``draw_task(rng)`` gives the next task."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
-    model, (rng, task_rng) = TorchNetwork(network), np.random.default_rng(seed).spawn(2)
+    model, rng = TorchNetwork(network), np.random.default_rng(seed)
     matrices = [p for p in model.parameters() if p.ndim == 2]
     optimisers = [
         torch.optim.Muon(matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
@@ -169,17 +207,13 @@ def train(draw_task, n_steps, rate, network=None, seed=0):
     ]
     shares = torch.tensor([0.1, 0.7, *[0.5] * (N_PASSES - 1), 1.0])
 
-    def draw(network, n_lessons):
-        found = []
-        while len(found) < n_lessons:
-            found += lessons_of(draw_task(task_rng), network, task_rng)
-        return found
-
-    held, seen, started, steps_per_draw = draw(model.export(), 600), [], time.perf_counter(), 10
-    with ThreadPoolExecutor(1) as pool:
+    held = _draw_lessons(draw_task, model.export(), 600, *rng.spawn(1))
+    seen, started, steps_per_draw = [], time.perf_counter(), 20
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         for start in range(0, n_steps, steps_per_draw):
-            # New lessons are drawn on one core while the other learns. Each serves about twice.
-            coming = pool.submit(draw, model.export(), steps_per_draw * LESSONS_PER_STEP // 2)
+            # New lessons are drawn on one core while the other learns.
+            n_lessons = steps_per_draw * LESSONS_PER_STEP / USES_OF_A_LESSON
+            coming = pool.submit(_draw_lessons, draw_task, model.export(), n_lessons, *rng.spawn(1))
             for step in range(start, start + steps_per_draw):
                 chosen = rng.integers(len(held), size=LESSONS_PER_STEP)
                 losses = _losses(model, [held[k] for k in chosen])

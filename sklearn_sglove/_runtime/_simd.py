@@ -149,6 +149,12 @@ def multiply(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return x * y
 
 
+@_compiles_to(_lanes, (_lanes,) * 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+def maximum(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the larger in each lane."""
+    return np.where(x > y, x, y)
+
+
 @_compiles_to(_lanes, (_lanes,) * 2, _emit_over_root)
 def over_root(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Return ``x / sqrt(y)``."""

@@ -46,11 +46,17 @@ _N_FIELDS, _SPEAKER, _TIME = 20, 0, 3
 _NO_SPEAKER = -(2**63)
 
 
-@migration("Fields", 1)
 def _without_date_orders(state: State) -> State:
     """They are in the schema now."""
     state.pop("day_first", None)
     return state
+
+
+@migration("Fields", 1)
+def _fields(state: State) -> State:
+    """Version 1 took a small table for part of one as large as the fitted, as its weights expect."""
+    least = {"least_rows": state["n_rows"]} if "n_rows" in state else {}
+    return _without_date_orders(state) | least
 
 
 @migration("Nearest", 1)

@@ -103,6 +103,7 @@ class Fields(CellFeature):
         **CellFeature._fields,
         "_rarities": Array(np.uint8, None),
         "_n_rows": int,
+        "_least_rows": int,
         "_digest": int,
         "_quantiles": dict,
     }
@@ -114,7 +115,7 @@ class Fields(CellFeature):
         self.columns_ = list(resolve_columns(table, self.columns))
         cells = CellStore.of(self._text(table), len(self.columns_))
         self._rarities, self._n_rows = count_rarities(cells)
-        self._digest = cells.digest()
+        self._digest, self._least_rows = cells.digest(), 0
         found = (_fit_quantiles(spellings(table, key)) for key in self.columns_)
         self._quantiles = {k: quantiles for k, quantiles in enumerate(found) if len(quantiles)}
 
@@ -143,7 +144,8 @@ class Fields(CellFeature):
         return [self._text(table), ranks]
 
     def _new_stores(self) -> list[Store]:
-        fields = FieldStore(len(self.columns_), self._rarities, self._n_rows, self._digest)
+        sizes = self._n_rows, self._least_rows
+        fields = FieldStore(len(self.columns_), self._rarities, *sizes, self._digest)
         return [fields, ArrayStore(np.float32, len(self._quantiles))]
 
     def _compute(
@@ -160,17 +162,17 @@ class FieldStore(Store):
     """Keeps cells, the rarity of each one's value, and the squared norms of its terms.
 
     A term has its rarity in training or among these rows, whichever is lower. A whole table is
-    counted anew for all terms, and needs no help if it is larger than the training table. A stream
-    counts only whole values, among the rows so far.
+    counted anew for all terms, as if it had `least_rows` at least, and needs no help if it is
+    larger than the training table. A stream counts only whole values, among the rows so far.
     """
 
     can_forget = False
 
     def __init__(
-        self, n_columns: int, rarity_table: np.ndarray, n_fitted: int, digest: int
+        self, n_columns: int, rarity_table: np.ndarray, n_fitted: int, least_rows: int, digest: int
     ) -> None:
         self.cells, self.rarity_table = CellStore(n_columns), rarity_table
-        self._n_fitted, self._digest = n_fitted, digest
+        self._n_fitted, self._least_rows, self._digest = n_fitted, least_rows, digest
         # The entries that the removed rows had added to `_index`.
         self._removed_index = KeyIndex()
         self._rarities = Growing(np.empty((0, n_columns), np.float32))
@@ -205,9 +207,9 @@ class FieldStore(Store):
         cells = self.cells.extended(encoded, new)
         is_whole = new.visibility is Visibility.WHOLE_TABLE
         if is_whole and cells.digest() != self._digest:
-            own, n_rows = count_rarities(cells, n_fitted)
+            own, n_rows = count_rarities(cells, self._least_rows)
             rarity_table = own if n_rows > n_fitted else min_rarities(rarity_table, own)
-            n_fitted = max(n_rows, n_fitted)
+            n_fitted = max(n_rows, self._least_rows)
         hashes = cells.hashes[start:]
         values, index = value_rarities(rarity_table, hashes), None
         if not is_whole:

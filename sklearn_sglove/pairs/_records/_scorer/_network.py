@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import LANES, fast_kernel, kernel, load, multiply_add, splat, store
+from sklearn_sglove._runtime import LANES, kernel, load, maximum, multiply_add, splat, store, total
 from sklearn_sglove._storage import Array, Saveable, require, stored
 from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS
 from sklearn_sglove.pairs._records._scorer._graph import N_GRAPH_INPUTS, N_PASSES
@@ -157,6 +157,7 @@ def dense(inputs: np.ndarray, layer: np.ndarray, floor: float = 0.0) -> np.ndarr
 def _dense(inputs: np.ndarray, layer: np.ndarray, floor: np.float32, out: np.ndarray) -> None:
     """Work on four rows and two registers of outputs at a time. The last row may be repeated."""
     n_in, width, flat, last = inputs.shape[1], out.shape[1], out.reshape(-1), len(inputs) - 1
+    least = splat(floor)
     for p in range(0, len(inputs), 4):
         q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
         for c in range(0, width, 2 * LANES):
@@ -172,19 +173,17 @@ def _dense(inputs: np.ndarray, layer: np.ndarray, floor: np.float32, out: np.nda
                 r0, r1 = multiply_add(x, w0, r0), multiply_add(x, w1, r1)
                 x = splat(inputs[np.uint64(s), np.uint64(k)])
                 s0, s1 = multiply_add(x, w0, s0), multiply_add(x, w1, s1)
-            store(flat, p * width + c, p0)
-            store(flat, p * width + c + LANES, p1)
-            store(flat, q * width + c, q0)
-            store(flat, q * width + c + LANES, q1)
-            store(flat, r * width + c, r0)
-            store(flat, r * width + c + LANES, r1)
-            store(flat, s * width + c, s0)
-            store(flat, s * width + c + LANES, s1)
-    for at in range(len(flat)):
-        flat[at] = flat[at] if flat[at] > floor else floor
+            store(flat, p * width + c, maximum(p0, least))
+            store(flat, p * width + c + LANES, maximum(p1, least))
+            store(flat, q * width + c, maximum(q0, least))
+            store(flat, q * width + c + LANES, maximum(q1, least))
+            store(flat, r * width + c, maximum(r0, least))
+            store(flat, r * width + c + LANES, maximum(r1, least))
+            store(flat, s * width + c, maximum(s0, least))
+            store(flat, s * width + c + LANES, maximum(s1, least))
 
 
-@fast_kernel
+@kernel
 def _pool(
     cells: np.ndarray,
     units: np.ndarray,
@@ -193,16 +192,16 @@ def _pool(
     evidence: np.ndarray,
 ) -> None:
     """Add one column to the sums, the maxima and the summed evidence of some pairs."""
+    flat_units, flat, half = units.reshape(-1), pooled.reshape(-1), splat(0.5)
     for pair in range(len(units)):
-        own, row, total = units[pair], pooled[pair], np.float32(0)
+        products = splat(0)
         # Two empty cells say nothing.
         if cells[pair, _MISSING] == 0 or cells[pair, _ONE_SIDED] != 0:
-            for k in range(N_POOLED):
-                row[k] += own[k] / np.float32(2)
-            for k in range(N_POOLED):
-                row[N_POOLED + k] = own[k] if own[k] > row[N_POOLED + k] else row[N_POOLED + k]
-            for k in range(N_POOLED):
-                total += own[k] * readout[k]
-        total *= 1 - cells[pair, _MISSING]
-        row[2 * N_POOLED] += total
-        evidence[pair] = 4 * total
+            for k in range(0, N_POOLED, LANES):
+                own, at = load(flat_units, pair * N_POOLED + k), pair * pooled.shape[1] + k
+                store(flat, at, multiply_add(own, half, load(flat, at)))
+                store(flat, at + N_POOLED, maximum(own, load(flat, at + N_POOLED)))
+                products = multiply_add(own, load(readout, k), products)
+        own_evidence = total(products) * (np.float32(1) - cells[pair, _MISSING])
+        pooled[pair, 2 * N_POOLED] += own_evidence
+        evidence[pair] = 4 * own_evidence
