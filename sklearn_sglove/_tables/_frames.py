@@ -106,6 +106,24 @@ def frame_columns(X: Any) -> tuple[str, list[Any], list[np.ndarray]] | None:
     return library, column_labels(X), list(map(_to_array, _columns(frame)))
 
 
+def single_column(X: Any) -> tuple[str | None, list[Any], list[np.ndarray]] | None:
+    """Like `frame_columns`, for a series, or for strings in a flat list or array.
+
+    Flat numbers could as well be one row, so scikit-learn refuses them, and the result is None.
+    """
+    if isinstance(series := _wrap(X), nw.Series):
+        library = "pandas" if hasattr(X, "iloc") else str(series.implementation)
+        # polars calls a series without a name "".
+        return library, [getattr(X, "name", None) or None], [_to_array(series)]
+    if isinstance(X, np.ndarray):
+        values = X.tolist() if X.ndim == 1 and X.dtype.kind in "OUT" else None
+    else:
+        values = X if isinstance(X, list | tuple) else column_values(X)
+    if values is None or not all(isinstance(value, str) or is_null(value) for value in values):
+        return None
+    return None, [], [objects(values)]
+
+
 def frame_values(X: Any) -> list[list[Any]] | None:
     """Return the Python objects in each column of a frame, or None if `X` is not a frame."""
     frame = _wrap(X)

@@ -196,19 +196,22 @@ def _written(value: Any, pattern: str) -> str:
 class Schema(Stored):
     """The columns of a fit, and the name of the estimator, for messages.
 
-    `columns` is None for vectors, whose cells are numbers and need no reading.
+    `columns` is None for vectors, whose cells are numbers and need no reading. `from_column` tells
+    that the fit had a series or flat strings.
     """
 
     n_columns: int
     names: list[str] | None
     owner: str
     columns: list[SchemaColumn] | None
+    from_column: bool = False
 
     _fields: ClassVar[dict[str, Any]] = {
         "n_columns": int,
         "names": Maybe(list),
         "owner": str,
         "columns": Maybe(list),
+        "from_column": bool,
     }
 
     @classmethod
@@ -217,7 +220,7 @@ class Schema(Stored):
         if table.is_sparse or (table.is_numeric_matrix and table.n_columns > _MAX_FIELDS):
             return cls(table.n_columns, table.names, owner, None)
         columns = [SchemaColumn.fit(table.as_given(k)) for k in range(table.n_columns)]
-        return cls(table.n_columns, table.names, owner, columns)
+        return cls(table.n_columns, table.names, owner, columns, table.from_column)
 
     def _complete(self) -> None:
         require(self.names is None or len(self.names) == self.n_columns, "names do not fit")
@@ -248,6 +251,10 @@ class Schema(Stored):
         return table.with_fitted([known.get(key) for key in keys])
 
     def _checked(self, table: Table, group_column: Key | None) -> Table:
+        # The name of a series is often an accident, unlike a key or the name of a frame's column.
+        is_bare = table.from_column or (self.from_column and not table.from_dicts)
+        if is_bare and self.names is not None and table.n_columns == self.n_columns == 1:
+            return table.with_name(self.names[0])
         if self.names is not None and table.names is not None:
             return self._completed(table, group_column) if table.from_dicts else table
         if table.n_columns != self.n_columns:

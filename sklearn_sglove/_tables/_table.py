@@ -10,7 +10,13 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from sklearn_sglove._tables._column_format import ColumnFormat, sample_rows
-from sklearn_sglove._tables._frames import check_sparse, dict_labels, frame_columns, from_cells
+from sklearn_sglove._tables._frames import (
+    check_sparse,
+    dict_labels,
+    frame_columns,
+    from_cells,
+    single_column,
+)
 
 Key = str | int
 _Result = TypeVar("_Result")
@@ -42,6 +48,8 @@ class Table:
         The position of a column that a feature reads only where it asks for it.
     from_dicts : bool
         Whether the input was a dict or a list of dicts, where a key may be left out.
+    from_column : bool
+        Whether the input was a series or flat strings, whose name need not be that of the fit.
     fitted : list
         For each column, what a `Schema` knows of it, or None. It is empty without a schema.
     """
@@ -53,6 +61,7 @@ class Table:
         names: list[str] | None = None,
         library: str | None = None,
         from_dicts: bool = False,
+        from_column: bool = False,
     ) -> None:
         self._data = data
         self._n_rows = n_rows
@@ -61,6 +70,7 @@ class Table:
         self.reserved: int | None = None
         self.fitted: Sequence[FittedColumn | None] = ()
         self.from_dicts = from_dicts
+        self.from_column = from_column
         self._derived: dict[int, dict[Any, Any]] = {}
         self.n_columns: int = len(data) if isinstance(data, list) else data.shape[1]
         self._positions = {name: position for position, name in enumerate(names or ())}
@@ -70,12 +80,15 @@ class Table:
 
     @classmethod
     def read(cls, X: Any) -> "Table":
-        """Read a frame, a 2-D array, a sparse matrix, a list of rows, or a dict for one row."""
+        """Read a frame, a 2-D array, a sparse matrix, a list of rows, or a dict for one row.
+
+        A series is one column, and so are strings in a flat list or array.
+        """
         if isinstance(X, Table):
             return X
         if isinstance(X, Mapping) and not sp.issparse(X):
             X = [X]
-        from_dicts, library = False, None
+        from_dicts, from_column, library = False, False, None
         labels: Sequence[Any] = ()
         if frame := frame_columns(X):
             library, labels, columns = frame
@@ -90,6 +103,9 @@ class Table:
                     "Give each row every column, with None for a missing value."
                 )
             columns = [from_cells(cells) for cells in zip(*X, strict=True)]
+        elif single := single_column(X):
+            from_column = True
+            library, labels, columns = single
         else:
             matrix = check_array(
                 check_sparse(X),
@@ -110,7 +126,7 @@ class Table:
             raise ValueError("Complex data not supported. Use two columns of real numbers.")
         named = any(isinstance(label, str) for label in labels)
         names = [str(label) for label in labels] if named else None
-        return cls(columns, shape[0], names, library, from_dicts)
+        return cls(columns, shape[0], names, library, from_dicts, from_column)
 
     @classmethod
     def blank(cls, n_columns: int, names: Iterable[str] | None = None) -> "Table":
@@ -217,6 +233,10 @@ class Table:
         for key, column in changed.items():
             columns[self.position(key)], derived[self.position(key)] = column, {}
         return self._with(_data=columns, _derived=derived)
+
+    def with_name(self, name: str) -> "Table":
+        """Return a table of one column with that column renamed."""
+        return self._with(names=[name], _positions={name: 0})
 
     def with_blank_columns(self, names: Sequence[str]) -> "Table":
         """Return a table that has names, with a column of None after the others for each name."""

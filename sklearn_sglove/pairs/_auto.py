@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._storage import stored
+from sklearn_sglove._storage import Maybe, stored
 from sklearn_sglove._tables import (
     Key,
     Table,
@@ -25,6 +25,7 @@ from sklearn_sglove.pairs._base import (
     PairFeature,
     resolve_columns,
 )
+from sklearn_sglove.pairs._common_values import CommonValues, Discount
 from sklearn_sglove.pairs._matching import Overlap, Same
 from sklearn_sglove.pairs._numeric import Difference, Gap
 from sklearn_sglove.pairs._similarity import Similarity
@@ -60,6 +61,11 @@ class Auto(PairFeature):
     to compare their values. A placeholder, such as "N/A", "NULL" or "000-000-0000", counts as a
     missing value.
 
+    A value that many different rows of a group or stream share, such as a default phone number,
+    counts for little, even if the fit never saw it. Two rows that have it, and are otherwise
+    unalike, are compared as if they differed there, and set the output ``common``. The many rows of
+    one entity do not make a value common. :doc:`/pair_features` has the rule.
+
     None of these looks at the rows' positions, since a model would then learn only the order of a
     table that is sorted by cluster. Add `Recency` where order matters.
 
@@ -67,6 +73,9 @@ class Auto(PairFeature):
     ----------
     columns : str, int or list of these, default=None
         None means all.
+    discount_common : bool, default=True
+        Whether a value that many different rows share counts for little. False may find more
+        matches in very noisy records that hold no defaults.
 
     Attributes
     ----------
@@ -79,12 +88,22 @@ class Auto(PairFeature):
     >>> features = [pairs.Auto(), pairs.Recency()]
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {"columns": COLUMNS}
-    _fields: ClassVar = {**FEATURE_FIELDS, "features_": list, "_texts": list, "_codes": list}
-    _derived = ("_parts",)
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "columns": COLUMNS,
+        "discount_common": ["boolean"],
+    }
+    _fields: ClassVar = {
+        **FEATURE_FIELDS,
+        "features_": list,
+        "_texts": list,
+        "_codes": list,
+        "_common": Maybe(CommonValues),
+    }
+    _derived = ("_parts", "_discount")
 
-    def __init__(self, columns: Any = None) -> None:
+    def __init__(self, columns: Any = None, *, discount_common: bool = True) -> None:
         self.columns = columns
+        self.discount_common = discount_common
 
     def _fit(self, table: Table) -> None:
         some = table.sample(10_000)
@@ -97,10 +116,16 @@ class Auto(PairFeature):
         self._codes = [key for key in matched if key in numeric and key in spelled]
         table = without_placeholders(table, self._texts, self._codes)
         self.features_ = [feature._fitted(table) for feature in chosen]
+        self._common = None
+        # Without a column to match exactly, the rows are measurements and not records.
+        if self.discount_common and matched:
+            fields = [*matched, *(each.column for each in chosen if isinstance(each, Gap))]
+            self._common = CommonValues.fit(table.sample(10_000), list(dict.fromkeys(fields)))
         self._complete()
 
     def _complete(self) -> None:
         self._parts = FeatureSet(self.features_)
+        self._discount = Discount(self._common, self._parts) if self._common else None
 
     def _outputs(self) -> list[Output]:
         # The name of the part keeps apart outputs that several parts have, such as `missing`.
@@ -108,18 +133,21 @@ class Auto(PairFeature):
             output._replace(name=f"{type(part.feature).__name__.lower()}__{output.name}")
             for part in self._parts.parts
             for output in self._parts.outputs[part.outputs]
-        ]
+        ] + (self._common.outputs() if self._common else [])
 
     def _encode(self, table: Table) -> list[Encoding]:
-        return self._parts.encode(without_placeholders(table, self._texts, self._codes))
+        table = without_placeholders(table, self._texts, self._codes)
+        return self._parts.encode(table) + (self._common.encode(table) if self._common else [])
 
     def _new_stores(self) -> list[Store]:
-        return self._parts.new_stores()
+        return self._parts.new_stores() + (self._common.new_stores() if self._common else [])
 
     def _compute(
         self, stores: Sequence[Any], items: np.ndarray, antecedents: np.ndarray, out: np.ndarray
     ) -> None:
         self._parts.compute(stores, items, antecedents, out)
+        if self._discount:
+            self._discount.apply(stores, items, antecedents, out)
 
     def _agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
         return self._parts.agreements(values, signs)

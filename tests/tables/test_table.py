@@ -83,7 +83,10 @@ def test_a_mask_is_not_read_as_positions():
     [
         (np.arange(3), "Reshape your data"),
         ([1, 2, 3], "Reshape your data"),
-        (["some", "texts"], "Reshape your data"),
+        (["text", 1], "Reshape your data"),
+        (np.array([1, 2], object), "Reshape your data"),
+        (np.full(2, np.nan), "Reshape your data"),
+        (pd.Series([], dtype=object), r"0 sample\(s\)"),
         (np.empty((0, 3)), r"0 sample\(s\)"),
         ([], r"0 sample\(s\)"),
         (pd.DataFrame({"a": []}), r"0 sample\(s\)"),

@@ -14,7 +14,7 @@ def _schema(state: State) -> State:
     forms = state.pop("forms", None)
     if forms is None and (state.get("names") or state["n_columns"] <= 256):
         forms = [""] * state["n_columns"]
-    return state | {"columns": forms and list(map(_column, forms))}
+    return state | {"columns": forms and list(map(_column, forms)), "from_column": False}
 
 
 def _column(form: str) -> Any:
@@ -56,8 +56,9 @@ def _without_date_orders(state: State) -> State:
 
 @migration("Auto", 1)
 def _auto(state: State) -> State:
-    """The first release looked for placeholders in no column, and its weights expect that."""
-    return {"texts": [], "codes": []} | state if "features" in state else state
+    """Version 1 found no common values, and at first no placeholders. Its weights expect that."""
+    state["params"] = {"discount_common": False} | state["params"]
+    return {"texts": [], "codes": [], "common": None} | state if "features" in state else state
 
 
 @migration("Chat", 1)

@@ -96,6 +96,8 @@ class LeftLinkClusterer(LinkingEstimator):
     Without groups, the estimator keeps the rows of `fit`: `partial_fit` adds to them, and `predict`
     looks new rows up among them.
 
+    Wherever a method takes X, a series or a list of strings is a table of one column.
+
     `gamma`, `window`, `candidates`, `max_candidates`, `cannot_link`, `new_cluster_bias`,
     `group_column` and a number for `distance_threshold` can be set after a fit, and apply from the
     next call on. If a new value needs rows that the estimator no longer has, the call raises an

@@ -341,7 +341,10 @@ def obey_answers(
 
 def _is_empty(rows: Any) -> bool:
     """Tell whether a batch has no rows, as when a service polls a quiet channel."""
-    return not rows if isinstance(rows, list | tuple) else getattr(rows, "shape", ())[:1] == (0,)
+    if hasattr(rows, "shape"):
+        return bool(rows.shape[:1] == (0,))
+    # An Arrow array has no shape.
+    return (isinstance(rows, list | tuple) or hasattr(rows, "to_pylist")) and not len(rows)
 
 
 def _with_links(labels: np.ndarray, recorder: LinkRecorder | None) -> np.ndarray | Placement:
