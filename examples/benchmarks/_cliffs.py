@@ -10,6 +10,7 @@ TABLES = ["febrl3", "firms_one_column", "abt-buy", "retail_products", "musicbrai
 SHARES = [0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1]
 # A step with few true pairs is repeated on other rows, until it has about so many.
 ENOUGH_PAIRS, MOST_REPEATS = 300, 12
+WORDS = "called about order sent again no reply asked for a quote left message"
 
 
 def _places(y):
@@ -62,7 +63,7 @@ def with_copies(X, y, times, rng):
 
 
 def with_useless_columns(X, y, n_columns, rng):
-    n, words = len(X), "called about order sent again no reply asked for a quote left message".split()
+    n, words = len(X), WORDS.split()
     useless = {
         "row": np.arange(n),
         "created": pd.to_datetime(rng.integers(1.5e9, 1.7e9, n), unit="s"),

@@ -1,4 +1,4 @@
-"""A simple peer for `linkage.py`: the TF-IDF cosine of whole rows, at each table's best threshold."""
+"""A simple peer for `linkage.py`: the TF-IDF cosine of whole rows, at its best threshold."""
 
 import numpy as np
 from _tables import pairwise_f1

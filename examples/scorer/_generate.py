@@ -1,13 +1,14 @@
-"""Generate tables with known duplicates, and spoil tables in the ways that real ones are spoiled."""
+"""Generate tables with known duplicates, and give tables the flaws that real ones have."""
 
 import math
 import random
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from _languages import Language, code, date, popular, reworded, typo
-from _things import KINDS, joined, registers
+from _things import KINDS, joined, measurements, registers
 
 SIZES = {5: 3, 12: 4, 30: 6, 100: 10, 300: 22, 700: 25, 1500: 18, 4000: 8.5, 12_000: 3}
 SIZES |= {40_000: 0.35, 100_000: 0.15}
@@ -38,7 +39,10 @@ def _cluster_sizes(r, is_complete):
     share = r.choice([0, 0, 0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.3, 0.5, 0.7, 1, 1, 1])
     share, more = 1 if is_complete else share, r.choice([0, 0, 0, 0.3, 0.5, 0.7, 0.85, 0.9, None])
     if more is None:
-        return lambda: min(int(r.paretovariate(0.7)), 400) if r.random() < share else 1, 1 + 15 * share
+        return (
+            lambda: min(int(r.paretovariate(0.7)), 400) if r.random() < share else 1,
+            1 + 15 * share,
+        )
 
     def size():
         return 1 if r.random() >= share else 2 + int(math.log(1 - r.random(), more) if more else 0)
@@ -49,7 +53,11 @@ def _cluster_sizes(r, is_complete):
 def _slips(r, columns, main):
     """Return for each column the rates of typos, rewordings, wrong values and gaps."""
     level, rates = r.choice([0, 0, 0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5]), {}
-    rewords, wrong, gaps = r.choice([0, 0.2, 0.6]), r.choice([0, 0, 0.1, 0.4, 0.8]), r.choice([0, 0.5, 1])
+    rewords, wrong, gaps = (
+        r.choice([0, 0.2, 0.6]),
+        r.choice([0, 0, 0.1, 0.4, 0.8]),
+        r.choice([0, 0.5, 1]),
+    )
     for name in columns:
         is_main = name in main
         rates[name] = (
@@ -81,6 +89,10 @@ def generate(r):
     n_rows = int(n_rows * r.uniform(0.6, 1.4) * (4 if kind is registers and n_rows < 4000 else 1))
     layout = draw(r, {"one table": 68, "sources": 21, "master list": 11})
     size, mean = _cluster_sizes(r, layout == "sources" and r.random() < 0.25)
+    if kind is measurements and r.random() < 0.6:
+        # A few things, each of which was measured many times.
+        layout, n_rows, mean = "one table", min(n_rows, r.randint(20, 200)), r.randint(4, 25)
+        size = partial(r.randint, mean // 2, 3 * mean // 2)
     n_sources = r.choice([2, 2, 2, 2, 3, 5]) if layout == "sources" else r.choice([1, 2, 2, 3, 6])
     mean = min(mean, n_sources) if layout == "sources" else mean
     n_things = int(n_rows / mean) + 2
@@ -94,21 +106,26 @@ def generate(r):
     columns = [name for name in plain[0] if name in main or r.random() < share]
     stable = [name for name in columns if not name.startswith("changing")]
     others = {name: [row[name] for row in plain] for name in columns}
-    untidiness = r.choice([0, 0.05, 0.1, 0.25, 0.25, 0.5] + [0.5, 0.8] * (1 + (layout == "sources")))
+    untidiness = r.choice(
+        [0, 0.05, 0.1, 0.25, 0.25, 0.5] + [0.5, 0.8] * (1 + (layout == "sources"))
+    )
     writers = [Writer(r, untidiness) for _ in range(n_sources)]
     if r.random() < (0.8 if layout == "master list" else 0.4) and n_sources > 1:
         writers[0].untidiness = 0
     rates = _slips(r, columns, main)
     first_is_clean, copies_copies = r.random() < 0.6, r.random() < 0.2
     # A family's copies may have been typed in together, with the same slips.
-    errs_together, has_one_slip = r.random() < 0.2, r.random() < (0.6 if kind is registers else 0.15)
+    errs_together, has_one_slip = (
+        r.random() < 0.2,
+        r.random() < (0.6 if kind is registers else 0.15),
+    )
     # Where one source is much the larger, its rows are the ones without a match.
     lopsided, giant = r.choice([0, 0, 0.8, 1]), r.random() < 0.03
 
     rows, y, seen, sizes = [], [], {}, {}
     for k, ((group, thing), key) in enumerate(zip(things, plain, strict=True)):
         key = tuple(key[name] for name in stable)
-        if key in seen:
+        if stable and key in seen:
             continue
         seen[key] = k
         n = sizes.setdefault(group, size()) if errs_together else size()
@@ -125,7 +142,7 @@ def generate(r):
             row = {name: row[name] for name in columns}
             if copies_copies and own and r.random() < 0.6:
                 row |= {name: r.choice(own)[name] or row[name] for name in stable}
-            if copy and has_one_slip:
+            if copy and has_one_slip and stable:
                 name = r.choice(stable)
                 row[name] = _mistyped(r, typo(r, row[name]), (0.05, 0, 0, 0), others[name])
             elif copy or not first_is_clean:
@@ -167,7 +184,9 @@ def spoil(r, X, y):
             X.loc[rows, name] = r.choice(X[name].tolist())
     if len(fields) > 2 and r.random() < 0.15:  # Some rows have only a cell or two.
         telling = max(fields, key=lambda name: X[name].nunique() * r.uniform(0.8, 1))
-        rows = some_rows(0.02, 0.1, 0.3) & (pd.Series(y).duplicated().to_numpy() | some_rows(0, 0.3))
+        rows = some_rows(0.02, 0.1, 0.3) & (
+            pd.Series(y).duplicated().to_numpy() | some_rows(0, 0.3)
+        )
         for name in fields:
             X.loc[rows & some_rows(0.7, 1) & (name != telling), name] = ""
     if r.random() < (0.12 if "source" in X else 0.02):  # One source calls a column otherwise.
@@ -175,7 +194,7 @@ def spoil(r, X, y):
         for name in r.sample(fields, r.choice([1, len(fields)])):
             X[f"other {name}"], X[name] = X[name].where(is_other, ""), X[name].mask(is_other, "")
     X, y = _with_junk_rows(r, language, X, y, fields)
-    return (_with_junk_columns(r, language, X) if r.random() < 0.3 else X), y
+    return (_with_junk_columns(r, language, X) if r.random() < 0.36 else X), y
 
 
 def _with_junk_rows(r, language, X, y, fields):
@@ -217,18 +236,20 @@ def _with_junk_columns(r, language, X):
 
     notes, has_note = [sentence() for _ in range(r.choice([8, 60, 300]))], r.choice([0.1, 0.5, 1])
     owners = [joined(*language.some("last", 2)) for _ in range(r.choice([4, 12, 40]))]
-    makers = dict(
-        number=lambda: str(next(numbers)),
-        uuid=lambda: f"{r.getrandbits(32):08x}-{r.getrandbits(16):04x}-{r.getrandbits(48):012x}",
-        created=lambda: f"{date(r, 2020, 2024)} {r.randint(10, 23)}:{r.randint(10, 59)}:{code(r, '2#')}",
-        day=lambda: date(r, 2023, 2024),
-        status=popular(r, language.some("word", r.choice([1, 2, 3, 6]))),
-        amount=lambda: f"{r.lognormvariate(4, 1):.2f}",
-        score=lambda: str(r.randint(0, 100)),
-        note=lambda: r.choice(notes) * (r.random() < has_note),
-        text=lambda: sentence() * (r.random() < has_note),
-        owner=lambda: r.choice(owners),
-    )
+    makers = {
+        "number": lambda: str(next(numbers)),
+        "uuid": lambda: f"{r.getrandbits(32):08x}-{r.getrandbits(16):04x}-{r.getrandbits(48):012x}",
+        "created": lambda: (
+            f"{date(r, 2020, 2024)} {r.randint(10, 23)}:{r.randint(10, 59)}:{code(r, '2#')}"
+        ),
+        "day": lambda: date(r, 2023, 2024),
+        "status": popular(r, language.some("word", r.choice([1, 2, 3, 6]))),
+        "amount": lambda: f"{r.lognormvariate(4, 1):.2f}",
+        "score": lambda: str(r.randint(0, 100)),
+        "note": lambda: r.choice(notes) * (r.random() < has_note),
+        "text": lambda: sentence() * (r.random() < has_note),
+        "owner": lambda: r.choice(owners),
+    }
     chosen = r.sample(list(makers), r.choice([1, 1, 2, 3, 4, 7]))
     chosen = dict.fromkeys(chosen + ["number"] * (r.random() < 0.3))
     return X.assign(**{f"junk {name}": [makers[name]() for _ in range(n)] for name in chosen})

@@ -18,7 +18,9 @@ def _real_words(locale):
     faker.seed_instance(0)
     makers = {"first": faker.first_name, "last": faker.last_name, "place": faker.city}
     found = {kind: {make() for _ in range(N_DRAWS)} for kind, make in makers.items()}
-    return {kind: sorted(words) for kind, words in (found | {"word": faker.get_words_list()}).items()}
+    return {
+        kind: sorted(words) for kind, words in (found | {"word": faker.get_words_list()}).items()
+    }
 
 
 class Language:
@@ -90,7 +92,9 @@ def abbreviation(r, word):
         return word
     if r.random() < 0.65:
         return word[: r.randint(2, 4)]
-    return word[0] + "".join(word[k] for k in sorted(r.sample(range(1, len(word)), r.randint(1, 2))))
+    return word[0] + "".join(
+        word[k] for k in sorted(r.sample(range(1, len(word)), r.randint(1, 2)))
+    )
 
 
 def nickname(r, name):

@@ -83,7 +83,9 @@ def make_task(seed, folder=None):
 
 def _fitted_rows(r, rng, use, X, y):
     if use == "look-up in a clean list":
-        is_master = (X["source"] == "master").to_numpy() if "source" in X else np.zeros(len(X), bool)
+        is_master = (
+            (X["source"] == "master").to_numpy() if "source" in X else np.zeros(len(X), bool)
+        )
         order = np.argsort(~is_master, kind="stable")
         firsts = order[np.unique(y[order], return_index=True)[1]]
         is_fitted = np.zeros(len(X), bool)
@@ -135,7 +137,9 @@ def _whole_pairs(rng, store, y, most_rows):
             ends = np.where((hop < 2) | (rng.random(len(ends)) < 0.5), others[steps], ends)
         far.append(np.maximum(starts, ends) << 32 | np.minimum(starts, ends))
     copies = np.flatnonzero(store.firsts != np.arange(n))[: 10 + most_rows // 20]
-    far = np.setdiff1d(np.concatenate([*far, copies << 32 | store.firsts[copies]]), links[0] << 32 | links[1])
+    far = np.setdiff1d(
+        np.concatenate([*far, copies << 32 | store.firsts[copies]]), links[0] << 32 | links[1]
+    )
     a, b, sources = far >> 32, far & 2**32 - 1, store.view.sources
     far = np.array([a, b])[:, (a != b) & ((sources[a] == 0) | (sources[a] != sources[b]))]
     return _pairs(store, y, links, links[1] <= last, far, min(len(distinct), most_rows))
@@ -162,7 +166,9 @@ def _pairs(store, y, links, teaches, far, n_rows):
     teaches = np.append(teaches[kept], np.ones(far.shape[1], bool))
     is_whole = ends < len(store.firsts)
     ends[is_whole] = store.firsts[ends[is_whole]]
-    return Pairs(ends, cells, rows, is_match, is_link, teaches.astype(np.uint8), int(n_rows), store.view)
+    return Pairs(
+        ends, cells, rows, is_match, is_link, teaches.astype(np.uint8), int(n_rows), store.view
+    )
 
 
 def _bytes(cells):

@@ -125,13 +125,21 @@ def people(r, language, n):
             given, surname = surname, given
         if does("other names", 0.25):
             others = [own["middle"] or thing["later"]["first"], surname, thing["later"]["last"]]
-            given, surname = r.choice([(others[0], surname), (given, r.choice(others)), (surname, "")])
+            given, surname = r.choice(
+                [(others[0], surname), (given, r.choice(others)), (surname, "")]
+            )
         born = born[:4] + "-01-01" if does("only the year", 0.1) else born
-        second = own["middle"][: 0 if does("no middle name") else 1 if does("middle initial") else 99]
+        second = own["middle"][
+            : 0 if does("no middle name") else 1 if does("middle initial") else 99
+        ]
         row = write_address(own["address"], does)
         row |= {key: own[key] for key in ("phone", "email", "id", "sex", "job", "suffix")}
         if has_one_name:
-            parts = [surname + ",", given, second] if does("surname first") else [given, second, surname]
+            parts = (
+                [surname + ",", given, second]
+                if does("surname first")
+                else [given, second, surname]
+            )
             row["name"] = joined(r.choice(["mr", "ms", "dr"]) * does("title", 0.3), *parts)
         else:
             row |= {"first": given, "last": surname} | ({"middle": second} if middle else {})
@@ -153,7 +161,11 @@ def registers(r, language, n):
         "place": language.pool("place", 3, 50),
         "suffix": lambda: r.choice(["jr", "sr", *[""] * 10]),
     }
-    pattern, has_gaps, has_parts = r.choice(["#####", "??# #??"]), r.random() < 0.6, r.random() < 0.5
+    pattern, has_gaps, has_parts = (
+        r.choice(["#####", "??# #??"]),
+        r.random() < 0.6,
+        r.random() < 0.5,
+    )
     twins, namesakes = r.choice([0, 0, 0.01, 0.03, 0.1]), r.choice([0, 0, 0.002, 0.01, 0.05])
 
     def family():
@@ -311,7 +323,9 @@ def addresses(r, language, n):
     def write(thing, does):
         row = write_address(thing[0], does)
         flat = thing[1] and joined(r.choice(unit) if does("unit word") else unit[0], thing[1])
-        return row | ({"unit": flat} if has_unit_column else {"street": joined(row["street"], flat)})
+        return row | (
+            {"unit": flat} if has_unit_column else {"street": joined(row["street"], flat)}
+        )
 
     return family, write, ["number", "street", "unit"]
 
@@ -321,7 +335,9 @@ def works(r, language, n):
     first, last = language.pool("first", 200, 1000), language.pool("last", 300, 2 * n + 50)
     author = popular(r, [(first(), last()) for _ in range(r.choice([n // 5, 2 * n]) + 5)])
     word, size = language.pool("word", 300, 1000, 5000), family_sizes(r, 0.02, 0.2, 0.6)
-    venues = [[word() for _ in range(r.randint(1, 5))] for _ in range(r.choice([5, 40, n // 4 + 2]))]
+    venues = [
+        [word() for _ in range(r.randint(1, 5))] for _ in range(r.choice([5, 40, n // 4 + 2]))
+    ]
     venue, remark = popular(r, venues), language.pool("word", 3, 20)
     most_authors, most_words = r.choice([1, 1, 3, 5]), r.choice([3, 6, 12])
     is_album, tracks = r.random() < 0.3, r.choice([0, 0, 0, 25])
@@ -336,7 +352,9 @@ def works(r, language, n):
         for k in range(size()):
             if k:
                 sequel = [*words, r.choice(["part", ""]), r.choice([NUMERALS[k % 8], str(k + 1)])]
-                own = own | {"title": r.choice([title(), title(), sequel, words[:-1] + title()[:2]])}
+                own = own | {
+                    "title": r.choice([title(), title(), sequel, words[:-1] + title()[:2]])
+                }
                 own |= {} if is_album else {"venue": venue(), "year": own["year"] + r.randint(0, 2)}
             page = r.randint(1, 900)
             more = {"number": k + 1, "pages": f"{page}-{page + r.randint(3, 30)}"}
@@ -419,16 +437,36 @@ def events(r, language, n):
         amount, is_fixed = r.lognormvariate(3.5, 1.2), r.random() < 0.7
         day, found = r.randint(1, 28), []
         for month in r.sample(range(1, 13), size()):
-            when = f"{year}-{month:02}-{day:02}" + f" {r.randint(10, 23)}:{code(r, '3#')}" * has_time
+            when = (
+                f"{year}-{month:02}-{day:02}" + f" {r.randint(10, 23)}:{code(r, '3#')}" * has_time
+            )
             paid = amount * (1 if is_fixed else r.uniform(0.7, 1.3))
             found.append(own | {"date": when, "amount": f"{paid:.2f}", "ref": code(r, "??######")})
         return found
 
     def write(thing, does):
-        name = joined("card" * does("prefix", 0.5), thing["party"], code(r, "####") * does("till", 0.3))
+        name = joined(
+            "card" * does("prefix", 0.5), thing["party"], code(r, "####") * does("till", 0.3)
+        )
         return thing | {"party": name}
 
     return family, write, ["party", "date", "amount"]
+
+
+def measurements(r, language, n):
+    """Places and readings, whose numbers differ a little each time that they are taken."""
+    n_columns, digits = r.choice([2, 2, 2, 3, 4, 6]), r.choice([2, 4, 7, 15, 15])
+    error = r.choice([0.02, 0.08, 0.15, 0.25]) / n ** (1 / n_columns)
+    scale, offset = r.choice([1, 2, 2, 10, 300]), r.choice([0, 0, 2])
+
+    def write(thing, does):
+        values = ((offset + r.gauss(value, error)) * scale for value in thing)
+        return {f"changing {k}": str(round(value, digits)) for k, value in enumerate(values)}
+
+    def family():
+        return [[r.uniform(-1, 1) for _ in range(n_columns)]]
+
+    return family, write, [f"changing {k}" for k in range(n_columns)]
 
 
 def anything(r, language, n):
@@ -492,7 +530,9 @@ def anything(r, language, n):
         shared = [make() * (r.random() >= p) for make, p in zip(stable, blanks, strict=True)]
         found = []
         for _ in range(size()):
-            own = [make() if r.random() < 0.5 else v for make, v in zip(stable, shared, strict=True)]
+            own = [
+                make() if r.random() < 0.5 else v for make, v in zip(stable, shared, strict=True)
+            ]
             own[0] = stable[0]()
             found.append((own if found else shared, [[make(), make()] for make in changing]))
         return found
@@ -508,6 +548,6 @@ def anything(r, language, n):
     return family, write, columns + [f"changing {k}" for k in range(len(changing))]
 
 
-KINDS = {people: 24, organisations: 17, products: 13, anything: 13, registers: 14}
-KINDS |= {works: 7, titles: 6, addresses: 4, events: 2}
+KINDS = {people: 24, organisations: 17, products: 13, anything: 13, registers: 12}
+KINDS |= {works: 7, titles: 6, addresses: 4, events: 2, measurements: 2}
 """Each kind, and how many of a hundred tables it has."""

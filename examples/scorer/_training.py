@@ -78,14 +78,18 @@ class TorchNetwork(nn.Module):
         columns = relu(layer["column"](gather("columns", np.concatenate)))
         pooled = [add_up(columns) / torch.tensor(sizes)[:, None], highest(columns), statistics]
         table = relu(layer["table"](torch.hstack(pooled)))
-        changes = layer["to_cells"](relu(layer["column_in_table"](torch.hstack([columns, table[owners]]))))
+        changes = layer["to_cells"](
+            relu(layer["column_in_table"](torch.hstack([columns, table[owners]])))
+        )
         widths = [shapes.N_CELL_UNITS] * 2 + [shapes.N_POOLED] * 2
         gains, shifts, gates, readouts = changes[:, None].split(widths, dim=2)
 
         cells = gather("cells", np.concatenate) / STEPS
         is_there = 1 - cells[:, :, MISSING]
         first, second = layer["cell1"], layer["cell2"]
-        units = relu(torch.baddbmm(first.bias * (1 + gains) + shifts, cells, first.weight.T * (1 + gains)))
+        units = relu(
+            torch.baddbmm(first.bias * (1 + gains) + shifts, cells, first.weight.T * (1 + gains))
+        )
         gates = gates.sigmoid()
         units = relu(torch.baddbmm(second.bias * gates, units, second.weight.T * gates))
         units = units * (is_there + cells[:, :, ONE_SIDED])[:, :, None]
@@ -227,6 +231,8 @@ def train(draw_task, n_steps, rate, network=None, seed=0):
             held = (held + coming.result())[-LESSONS_HELD:]
             if len(seen) >= 500:
                 seconds = time.perf_counter() - started
-                print(f"step {step + 1}, {seconds:.0f} s:", np.mean(seen, axis=0).round(4), flush=True)
+                print(
+                    f"step {step + 1}, {seconds:.0f} s:", np.mean(seen, axis=0).round(4), flush=True
+                )
                 seen.clear()
     return model.export()

@@ -47,7 +47,7 @@ from sklearn_sglove.pairs._records._scorer._network import Network
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from _tables import THIRDS
 
-N_FIRST, N_GENERATED, N_PUBLIC = 300, 3600, 900
+N_FIRST, N_GENERATED, N_PUBLIC = 300, 4100, 900
 FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 4000
 PUBLIC_SHARE = 0.3
 
@@ -92,7 +92,9 @@ def main():
     work = args.work
 
     # A first, rough network serves only to tell which pairs are too easy to keep.
-    rough = trained(work / "rough.sglove", make_tasks(work / "first", N_FIRST), [], FIRST_STEPS, 4e-3)
+    rough = trained(
+        work / "rough.sglove", make_tasks(work / "first", N_FIRST), [], FIRST_STEPS, 4e-3
+    )
     generated = make_tasks(work / "generated", N_GENERATED, None, rough)
     public = make_tasks(work / "public", N_PUBLIC, args.folder, rough)
     start = trained(work / "generated.sglove", generated, [], GENERATED_STEPS, 3e-3, rough)

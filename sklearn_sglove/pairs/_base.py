@@ -34,6 +34,8 @@ class Output(NamedTuple):
     """The value for the closest possible pair. NaN if that is a row and its own copy."""
     usual: float = 0.0
     """The prior mean of its weight in the log-odds of a match."""
+    spread: float = 2.0
+    """The prior standard deviation of that weight."""
 
 
 class Agreement(NamedTuple):
@@ -110,7 +112,10 @@ class PairFeature(Stored, BaseEstimator, ABC):
 
         By default the feature counts as one column, whose agreement is the first output.
         """
-        name, missing = self.output_names_[0], (values[-1] > 0) & ("missing(" in self.output_names_[-1])
+        name, missing = (
+            self.output_names_[0],
+            (values[-1] > 0) & ("missing(" in self.output_names_[-1]),
+        )
         if signs[0] == NEITHER:
             return []
         if signs[0] == ALIKE:

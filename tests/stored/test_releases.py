@@ -61,7 +61,11 @@ def assert_answers(stored, release, name):
     if name.startswith("unfitted_chat_features"):
         # They are fitted only now, so the first release's learn what the second's did.
         release, name = "0.2.0", "unfitted_chat_features"
-    assert_alike(case.ask(stored), json.loads(read(release)[f"{name}.json"]), f"{release}:{name}")
+    found, expected = case.ask(stored), json.loads(read(release)[f"{name}.json"])
+    if release == "0.2.0" and name in ("linker", "linker_sources"):
+        # Questions are not stored, and later releases choose them in another way.
+        assert len(found.pop("questions")) == len(expected.pop("questions"))
+    assert_alike(found, expected, f"{release}:{name}")
 
 
 def load(release, name, form=".pickle"):

@@ -54,7 +54,7 @@ def _without_date_orders(state: State) -> State:
 
 @migration("Fields", 1)
 def _fields(state: State) -> State:
-    """Version 1 took a small table for part of one as large as the fitted, as its weights expect."""
+    """Version 1 took a small table for part of the fitted one, and its weights expect that."""
     least = {"least_rows": state["n_rows"]} if "n_rows" in state else {}
     return _without_date_orders(state) | least
 
@@ -166,4 +166,4 @@ def _record_linker(state: State) -> State:
     curvature = fitted.training.squares
     precision = np.insert(curvature, -1, 1e12)
     certainty = make("Certainty", 1, centre=np.zeros(len(curvature) - 1), precision=precision)
-    return state | {"fitted": replace(fitted, training=certainty)}
+    return state | {"fitted": replace(fitted, training=certainty), "margin": 2.0}

@@ -7,8 +7,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn_sglove.linking._left_link._questions import rank_by_gain
-from sklearn_sglove.linking._stream._questions import Askable
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,6 +17,7 @@ from sklearn_sglove._tables import Schema, Table
 from sklearn_sglove.linking._left_link._from_answers import learn_from_answers
 from sklearn_sglove.linking._left_link._from_distances import choose_threshold
 from sklearn_sglove.linking._left_link._from_labels import Settings, Training, learn, start_learning
+from sklearn_sglove.linking._left_link._questions import rank_by_gain
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     check_known_pairs,
@@ -44,6 +43,7 @@ from sklearn_sglove.linking._stream._groups import (
     read_groups,
 )
 from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights, shift_intercept
+from sklearn_sglove.linking._stream._questions import Askable
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
 from sklearn_sglove.metrics import conll_f1_score
 from sklearn_sglove.pairs import Auto

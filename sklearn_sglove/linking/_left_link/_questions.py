@@ -7,7 +7,9 @@ import numpy as np
 from sklearn_sglove.linking._stream._answers import pair_keys
 
 
-def rank_by_gain(i: np.ndarray, j: np.ndarray, chance: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def rank_by_gain(
+    i: np.ndarray, j: np.ndarray, chance: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
     """Return one pair for each merge and each split that may be right, the most promising first.
 
     The pairs are of the rows `i` and `j`, which are indices into `labels`, and match by `chance`.

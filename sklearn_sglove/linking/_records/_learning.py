@@ -2,7 +2,8 @@
 
 The network stays as it is. What the user knows fits a linear correction to its log-odds, by
 logistic regression under a Gaussian prior. A "no" and a "yes" act alike, and so do the pairs among
-rows that have ids.
+rows that have ids. How wide the prior is, the examples decide: they move the weights far only where
+some of them foretell others, so a lone mistake changes little.
 """
 
 from dataclasses import dataclass
@@ -15,11 +16,16 @@ from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._records._logistic import fit_logistic
 from sklearn_sglove.pairs import FeatureSet
 
-# How far the prior lets a weight move, as standard deviations: that of a comparison, of a part of
-# the network's log-odds, of all its parts together, and of the intercept.
-_OF_COMPARISON, _OF_PART, _OF_NETWORK, _OF_INTERCEPT = 1.2, 0.15, 0.15, 2.0
+# The prior standard deviations of the scale of the network's log-odds, and of the intercept.
+_SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT = 0.3, 3.0
+# The multiples of the prior's width that cross-validation chooses from, and on how many examples.
+_WIDTHS, _N_FOLDS, _MOST_VALIDATED = (0.1, 0.3, 1.0, 2.0), 5, 3000
+# The share of the answers that are taken to be mistakes.
+_MISTAKES = 0.02
 # The pairs that the questions are chosen among, and how many are chosen in view of each other.
 _POOL, _MOST_PLANNED = 1500, 200
+# The log-odds below which a pair hardly counts as typical.
+_IN_DOUBT = -3.0
 
 
 class Examples(NamedTuple):
@@ -35,8 +41,27 @@ def usual_weights(features: FeatureSet) -> np.ndarray:
 
 
 def _prior_precision(features: FeatureSet) -> np.ndarray:
-    own = np.where(usual_weights(features)[:-1] == 1, _OF_PART, _OF_COMPARISON)
-    return np.array([*own, _OF_NETWORK, _OF_INTERCEPT]) ** -2.0
+    spreads = [output.spread for output in features.outputs]
+    return np.array([*spreads, _SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT]) ** -2.0
+
+
+def _best_width(
+    design: np.ndarray, same: np.ndarray, prior: np.ndarray, precision: np.ndarray
+) -> float:
+    """Return the width of the prior under which the examples best foretell each other."""
+    some = np.arange(0, len(same), len(same) // _MOST_VALIDATED + 1)
+    some = some[np.argsort(same[some], kind="stable")]
+    # A wider prior has to do better by more than chance.
+    losses = 0.3 * np.arange(len(_WIDTHS))
+    for fold in range(min(_N_FOLDS, len(some))):
+        held, rest = some[fold::_N_FOLDS], np.delete(some, slice(fold, None, _N_FOLDS))
+        for k, width in enumerate(_WIDTHS):
+            found = fit_logistic(
+                design.take(rest, axis=1), same[rest], prior, precision / width**2, 1
+            )[0]
+            scores = (design[:, held] * found[:-1, None]).sum(axis=0) + found[-1]
+            losses[k] -= np.log(_MISTAKES + expit(np.where(same[held], scores, -scores))).sum()
+    return _WIDTHS[np.argmin(losses)]
 
 
 @stored("Certainty")
@@ -67,7 +92,7 @@ class Certainty(Stored):
     @classmethod
     def prior(cls, features: FeatureSet, values: np.ndarray, scores: np.ndarray) -> Self:
         """Return the certainty before any answer, given some pairs' outputs and log-odds."""
-        weights = expit(scores + 3)
+        weights = expit(scores - _IN_DOUBT)
         centre = (values * weights).sum(axis=1) / max(weights.sum(), 1e-300)
         return cls(centre, _prior_precision(features))
 
@@ -86,7 +111,9 @@ class Certainty(Stored):
             return weights, self
         prior = np.array([*weights[:-1], 0, weights[-1] + (weights[:-1] * self.centre).sum()])
         design = self._design(features, examples.values)
-        found, precision = fit_logistic(design, examples.same, prior, self.precision, n_jobs)
+        penalty = self.precision / _best_width(design, examples.same, prior, self.precision) ** 2
+        found, curvature = fit_logistic(design, examples.same, prior, penalty, n_jobs)
+        precision = self.precision + np.maximum(curvature - penalty, 0)
         slopes = found[:-2] + found[-2] * usual_weights(features)[:-1]
         intercept = found[-1] - (slopes * self.centre).sum()
         return np.append(slopes, intercept), Certainty(self.centre, precision)
@@ -122,7 +149,7 @@ class Certainty(Stored):
         design, doubts, shares = design[pool].astype(np.float64), doubts[pool], doubts[pool] / drawn
         chosen: list[int] = []
         # With fewer pairs than weights, the pairs' own span is the smaller space to work in.
-        design = np.linalg.qr(design.T, mode="r").T if len(pool) < design.shape[1] else design
+        design = np.linalg.qr(design.T)[1].T if len(pool) < design.shape[1] else design
         while len(chosen) < min(n, len(pool)):
             variances = (design**2).sum(axis=1)
             effects = (design @ (design.T @ (design * shares[:, None])) * design).sum(axis=1)
@@ -131,7 +158,9 @@ class Certainty(Stored):
             # Rounding keeps a tie from being settled by the last bits of a product.
             ranked = np.argsort(-gains.astype(np.float32), kind="stable")
             k = ranked[0]
-            chosen += ranked[: 1 if len(chosen) < _MOST_PLANNED else len(pool) - len(chosen)].tolist()
+            chosen += ranked[
+                : 1 if len(chosen) < _MOST_PLANNED else len(pool) - len(chosen)
+            ].tolist()
             shrinking = (1 - (1 + doubts[k] * variances[k]) ** -0.5) / max(variances[k], 1e-300)
             design = design - np.outer(design @ design[k], design[k] * shrinking)
         return np.asarray(pairs[pool[chosen[:n]]])

@@ -16,7 +16,6 @@ from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
 from sklearn_sglove._tables import Key, Schema, Table, factorize
 from sklearn_sglove.linking._records._learning import Certainty, Examples, usual_weights
-from sklearn_sglove.linking._stream._questions import Askable
 from sklearn_sglove.linking._records._whole_table import (
     WholeTable,
     column_order,
@@ -24,7 +23,12 @@ from sklearn_sglove.linking._records._whole_table import (
     row_order,
     source_codes,
 )
-from sklearn_sglove.linking._stream._answers import Answers, check_known_pairs, pair_keys, read_known_pairs
+from sklearn_sglove.linking._stream._answers import (
+    Answers,
+    check_known_pairs,
+    pair_keys,
+    read_known_pairs,
+)
 from sklearn_sglove.linking._stream._candidates import Candidates, PairBatch
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._estimator import LinkingEstimator
@@ -36,6 +40,7 @@ from sklearn_sglove.linking._stream._fitted_features import (
 )
 from sklearn_sglove.linking._stream._groups import Grouping, read_groups
 from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weights
+from sklearn_sglove.linking._stream._questions import Askable
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
 from sklearn_sglove.metrics import pairwise_precision_recall_fscore
 from sklearn_sglove.pairs import (
@@ -43,7 +48,7 @@ from sklearn_sglove.pairs import (
     Fields,
     Nearest,
     Same,
-    Scorer,
+    TrainedScorer,
     Visibility,
     is_one_column,
     resolve_column,
@@ -53,9 +58,6 @@ from sklearn_sglove.pairs import (
 _MAX_COLUMNS = 200
 # How many matches of a key are compared, for `Same` among the candidates.
 _MAX_KEY_MATCHES = 50
-# `threshold` is for the mean over a cluster's rows. A stream adds up the odds of the rows that are
-# candidates, and cannot take a choice back, so it asks for more.
-_STREAM_MARGIN = 0.0
 # The rows of a cluster resemble each other, so the sum of their odds overstates the evidence.
 _SHARPNESS = 0.6
 # More candidates find more of a large cluster, and a small table can afford them.
@@ -68,9 +70,11 @@ class RecordLinker(LinkingEstimator):
 
     ``RecordLinker().fit_predict(table)`` needs no training data, blocking rules or feature set-up.
     It gives each row a *label*, the number of its cluster. Each row is compared with the rows that
-    are most like it, and such a pair is called a *candidate*. The model learns from the table
-    itself what a match looks like, and merges clusters for as long as their rows are likely to
-    match. See :doc:`/duplicates`.
+    are most like it, and such a pair is called a *candidate*. A small network, which was trained
+    on thousands of tables and adapts itself to this one, gives each candidate a probability.
+    Clusters are merged for as long as their rows are likely to match. See :doc:`/duplicates`.
+
+    X is a table, or a Series or list of strings, which is one column.
 
     `labels_` and `cluster` see the whole table, and do not depend on the order of its rows or
     columns. `predict`, `partial_fit` and `stream` take rows one at a time, as `LeftLinkClusterer`
@@ -79,8 +83,7 @@ class RecordLinker(LinkingEstimator):
     Parameters
     ----------
     columns : str, int or list of these, default=None
-        The columns to compare, up to 200. None means all but the `source_column`. Leave out row
-        numbers and notes.
+        The columns to compare, up to 200. None means all but the `source_column`.
     source_column : str or int, default=None
         The column that says which table a row came from, to link tables that have no duplicates of
         their own. A cluster then holds at most one row of each source, and rows compete for their
@@ -90,12 +93,13 @@ class RecordLinker(LinkingEstimator):
         Higher values give more and smaller clusters. It can be changed after `fit`.
     n_candidates : "auto" or int, default="auto"
         How many of the most alike rows each row is compared with. Higher values find a few more
-        matches, and take longer. This does not limit the size of a cluster. "auto" means 40 where
-        `fit` gets up to 10,000 rows, falling to 20 from 20,000 rows on.
+        matches, and take longer. This does not limit the size of a cluster. "auto" means 20 where
+        `fit` gets up to 20,000 rows, falling to 10 from 40,000 rows on.
     pair_features : "auto" or list, default="auto"
         How two rows are compared: a list of features from `sklearn_sglove.pairs`, as in
         `LeftLinkClusterer`. "auto" means `~sklearn_sglove.pairs.Fields` and
-        `~sklearn_sglove.pairs.Nearest` on the `columns`.
+        `~sklearn_sglove.pairs.Nearest` on the `columns`. The network reads each column of a
+        ``Fields``, and takes any other feature for one more column.
     candidates : "auto" or list, default="auto"
         The blocking rules, which choose the pairs to compare. `~sklearn_sglove.pairs.Nearest`,
         which "auto" means, finds the most alike rows. `~sklearn_sglove.pairs.Same` finds up to 50
@@ -107,8 +111,8 @@ class RecordLinker(LinkingEstimator):
     n_jobs : int, default=None
         The number of threads. None means all cores. The result does not depend on it.
     random_state : int, RandomState instance or None, default=None
-        Seeds the random pairs that show what agreement by chance looks like, and features that
-        have no seed of their own. None means 0, so that every run gives the same clusters.
+        Seeds those of your `pair_features` that have no seed of their own. Nothing else is random.
+        None means 0, so that every run gives the same clusters.
     verbose : int, default=0
         Above 0, show a progress bar.
 
@@ -124,7 +128,9 @@ class RecordLinker(LinkingEstimator):
         Any other id in `y`, such as a string, is given an integer label. This maps those labels
         back to their ids.
     coef_ : ndarray of shape (n_pair_features,)
-        The weight of each pair feature in the log-odds that two rows match.
+        The weight of each pair feature in the log-odds that two rows match. The last features,
+        ``scorer__evidence(column)`` and ``scorer__rest``, are the network's log-odds in parts.
+        Only `y` and `known_pairs` move the weights, to correct the network.
     intercept_ : float
         The constant term of those log-odds.
     pair_feature_names_ : ndarray of str, of shape (n_pair_features,)
@@ -170,10 +176,13 @@ class RecordLinker(LinkingEstimator):
         # The row of X at each of the stream's first positions.
         "_order": Array(np.int64, None),
         "confidence_": Maybe(),
+        # How much more a stream asks of a score than a fit does. The network needs nothing more.
+        "_margin": float,
     }
     _fitted: Fitted[Certainty]
     _columns: list[Key]
     _order: np.ndarray
+    _margin = 0.0
 
     # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
     # knows the name.
@@ -361,7 +370,7 @@ class RecordLinker(LinkingEstimator):
             whole = self._whole_table(engine, table, source, ids, answers)
             del table
             (scorer,) = features.features
-            assert isinstance(scorer, Scorer)
+            assert isinstance(scorer, TrainedScorer)
             scorer.keep_summary(*whole.state.rows.stores_of(scorer))
             step("Learning")
             typical = whole.typical_values()
@@ -384,6 +393,7 @@ class RecordLinker(LinkingEstimator):
             confidence_=confidence[places],
             _columns=columns,
             _order=order,
+            _margin=0.0,
             _answers=np.array(answers, np.int64),
         )
 
@@ -445,7 +455,9 @@ class RecordLinker(LinkingEstimator):
         if np.isnan(signs).any():
             signs = distance_weights(features, table)[:-1]
         auto = Rules.fit("candidates", [search], table, random_state, features)
-        scorer = Scorer(shipped_network(), features, auto.fitted.features[0], signs)._fitted(table)
+        scorer = TrainedScorer(shipped_network(), features, auto.fitted.features[0], signs)._fitted(
+            table
+        )
         names += [f"scorer__{name}" for name in scorer.output_names_[len(names) :]]
         to_compare, to_part = self._rules(search, source)
         # The scorer holds the rows of the search, and lists its neighbours.
@@ -454,8 +466,9 @@ class RecordLinker(LinkingEstimator):
             candidates = Rules.fit("candidates", to_compare, table, random_state)
             warn_of_crossed_keys(candidates.fitted, table)
         cannot_link = Rules.fit("cannot_link", to_part, table, random_state)
-        unlearned: Any = None
-        return Fitted(schema, FeatureSet([scorer]), names, candidates, cannot_link, unlearned, None)
+        features = FeatureSet([scorer])
+        certainty = Certainty.prior(features, np.empty((len(names), 0)), np.empty(0))
+        return Fitted(schema, features, names, candidates, cannot_link, certainty, None)
 
     def _whole_table(
         self, engine: Engine, table: Table, source: Key | None, ids: Ids | None, answers: Answers
@@ -470,7 +483,9 @@ class RecordLinker(LinkingEstimator):
 
     def _following(self, fitted: Fitted[Certainty]) -> Fitted[Certainty]:
         source = fitted.schema.key(self.source_column)
-        search = self._search(self._columns, source, len(self._order))
+        search, first = self._search(self._columns, source, 1), fitted.candidates.given[0]
+        if self.n_candidates == "auto" and isinstance(first, Nearest):
+            search.k = first.k
         return fitted.following(*self._rules(search, source))
 
     def _engine(self) -> Engine:
@@ -483,7 +498,7 @@ class RecordLinker(LinkingEstimator):
 
     def _engine_for(self, fitted: Fitted[Certainty], weights: np.ndarray) -> Engine:
         """Return the model for streams. Its scores are log-odds, as for a whole table."""
-        dummy = float(logit(self.threshold)) + _STREAM_MARGIN
+        dummy = float(logit(self.threshold)) + self._margin
         model = replace(LinkModel.linear(weights), gamma=1.0, dummy=dummy, sharpness=_SHARPNESS)
         candidates = Candidates(None, fitted.candidates.fitted, _MAX_KEY_MATCHES)
         return Engine(fitted.features, model, candidates, fitted.cannot_link.fitted)
@@ -521,7 +536,9 @@ class RecordLinker(LinkingEstimator):
     ) -> Iterator[tuple[PairBatch, np.ndarray]]:
         batches, scores = zip(*super()._scored_in_order(engine, state, places), strict=True)
         ranks = np.argsort(np.argsort(places))
-        keys = np.concatenate([pair_keys(ranks[b.pair_items()], ranks[b.antecedents]) for b in batches])
+        keys = np.concatenate(
+            [pair_keys(ranks[b.pair_items()], ranks[b.antecedents]) for b in batches]
+        )
         order, items = np.argsort(keys), np.arange(len(state), dtype=np.int64)
         offsets = offsets_of(np.bincount(keys >> 32, minlength=len(items)))
         yield PairBatch(items, offsets, keys[order] & 2**32 - 1), np.concatenate(scores)[order]

@@ -25,7 +25,11 @@ from sklearn_sglove.linking._stream._answers import (
     required_clusters,
 )
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
-from sklearn_sglove.linking._stream._cannot_link import forbidden_joins, forbidden_pairs, forbids_union
+from sklearn_sglove.linking._stream._cannot_link import (
+    forbidden_joins,
+    forbidden_pairs,
+    forbids_union,
+)
 from sklearn_sglove.linking._stream._decoding import NEW, Choices
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._link_model import LinkModel
@@ -175,7 +179,9 @@ class WholeTable:
         def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
             return expit(self.scores((later, earlier), model))
 
-        forbids = Forbids(self._forbids, partial(forbids_union, self.state, self.engine.cannot_link))
+        forbids = Forbids(
+            self._forbids, partial(forbids_union, self.state, self.engine.cannot_link)
+        )
         merge = partial(
             merge_clusters,
             forbids=forbids if self.engine.cannot_link else None,
@@ -211,12 +217,16 @@ class WholeTable:
         mean = total / np.maximum(np.bincount(ends, minlength=n_rows), 1)
 
         is_alone, kept = np.bincount(labels)[labels] == 1, probabilities > _NEGLIGIBLE
-        rows, others = (np.append(a[kept], b[kept]).astype(np.int64) for a, b in (links[:2], links[1::-1]))
+        rows, others = (
+            np.append(a[kept], b[kept]).astype(np.int64) for a, b in (links[:2], links[1::-1])
+        )
         chances = np.tile(probabilities[kept], 2)
         rows, others, chances = (each[is_alone[rows]] for each in (rows, others, chances))
         # A cluster that a row is known not to belong to is no rival.
         free = ~self.answers.separate(labels, labels[rows], labels[others])
-        free &= _is_allowed(self.engine, self.state, labels, rows, labels[others], logit(chances), n_rows)
+        free &= _is_allowed(
+            self.engine, self.state, labels, rows, labels[others], logit(chances), n_rows
+        )
         rival = np.zeros(n_rows)
         np.maximum.at(rival, rows[free], chances[free])
         is_settled = (self.ids >= 0) | (np.bincount(self.required)[self.required] > 1)

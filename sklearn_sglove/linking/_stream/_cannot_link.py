@@ -151,7 +151,9 @@ def forbidden_joins(
     return found
 
 
-def forbids_union(state: StreamState, cannot_link: FeatureSet, a: np.ndarray, b: np.ndarray) -> bool:
+def forbids_union(
+    state: StreamState, cannot_link: FeatureSet, a: np.ndarray, b: np.ndarray
+) -> bool:
     """Tell whether a rule keeps some row of `a` from some row of `b`, all of one whole table."""
 
     def summarise(rows: np.ndarray) -> tuple[set, set, np.ndarray]:

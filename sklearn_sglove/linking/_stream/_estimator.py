@@ -221,7 +221,8 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         Returns
         -------
         pairs : ndarray of int64, of shape (n_pairs, 2)
-            The positions in X of a row and of an earlier row, group after group.
+            The positions in X of a row and of an earlier row, group after group. `RecordLinker`
+            takes a group as a whole table, as `cluster` does.
         values : ndarray of float32, of shape (n_pairs, n_pair_features)
             In the order of `pair_feature_names_`. More than 600 million values are refused.
         """
@@ -273,7 +274,9 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         if codes[item] != codes[antecedent]:
             raise ValueError(f"Rows {item} and {antecedent} are in different groups.")
         rows = self._context(np.flatnonzero(codes == codes[item]), item)
-        ((state, held),) = self._group_states(engine, table.take(rows), np.zeros(len(rows), np.int64))
+        ((state, held),) = self._group_states(
+            engine, table.take(rows), np.zeros(len(rows), np.int64)
+        )
         earlier, later = np.flatnonzero(np.isin(rows[held], [item, antecedent]))[:, None]
         values = state.rows.compare(later, earlier, engine.features)[:, 0]
         return explanation(engine, self._fitted.names, values)

@@ -41,7 +41,7 @@ def list_askable(
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Askable:
-    """Return the pairs of a stream, or of a part of it. For `n_unordered`, see `forbidden_pairs`."""
+    """Return the pairs of a stream, or some of them. For `n_unordered`, see `forbidden_pairs`."""
     lister, first, given = engine.lister(state), state.first, state.clusters.given
     items = rng.permutation(np.arange(first, len(state), dtype=np.int64))
     most = min(_MAX_PAIRS, _MAX_VALUES // len(engine.features.outputs))

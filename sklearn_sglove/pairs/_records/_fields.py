@@ -50,7 +50,9 @@ _STEPS_PER_UNIT = RARITY_STEPS * RARITY_SCALE
 _MARKS = 2**15
 _PREFETCH_AHEAD = 16
 _DIRECTIONS = {"missing": NEITHER, "other_code": UNLIKE}
-_USUAL_WEIGHTS = {"same": 0.5}
+# These say as much of a common value as of a rare one, so answers should teach them less.
+_BLIND_TO_RARITY = {"same", "edit", "typo", "prefix", "cosine", "overlap", "containment", "words"}
+_BLIND_SPREAD, _USUAL_OF_SAME = 0.6, 0.5
 _TASK_ROWS = 2**13
 _N_QUANTILES = 257
 
@@ -124,17 +126,17 @@ class Fields(CellFeature):
         require(len(self._rarities).bit_count() == 1, "the table of rarities has a wrong size")
 
     def _outputs(self) -> list[Output]:
-        def outputs(names: Sequence[str], column: str, usual: dict[str, float]) -> list[Output]:
-            return [
-                Output(f"{name}({column})", _DIRECTIONS.get(name, ALIKE), usual=usual.get(name, 0))
-                for name in names
-            ]
+        def output(name: str, column: str) -> Output:
+            found = Output(f"{name}({column})", _DIRECTIONS.get(name, ALIKE))
+            if name in _BLIND_TO_RARITY:
+                return found._replace(usual=_USUAL_OF_SAME * (name == "same"), spread=_BLIND_SPREAD)
+            return found
 
         columns = list(map(display_name, self.columns_))
         return [
-            *(each for name in columns for each in outputs(CELL_OUTPUTS, name, _USUAL_WEIGHTS)),
-            *outputs(_ROW_OUTPUTS, "whole row", {}),
-            *(output for k in self._quantiles for output in outputs(["near"], columns[k], {})),
+            *(output(name, column) for column in columns for name in CELL_OUTPUTS),
+            *(output(name, "whole row") for name in _ROW_OUTPUTS),
+            *(output("near", columns[k]) for k in self._quantiles),
         ]
 
     def _encode(self, table: Table) -> list[Encoding]:

@@ -67,6 +67,8 @@ _N_GRAMS = 2**16
 _N_COUNTED = 200_000
 _CHUNK_ROWS = 2**16
 _MAX_KEYS = 256
+# In a whole table of up to so many rows, all are on the shortlist, since some share no key.
+_SMALL_TABLE = 150
 # The characters that are read of a row are shared among its cells, so that a long note does not
 # drown a name.
 _ROW_LENGTH, _LEAST_CELL_LENGTH = 256, 64
@@ -247,7 +249,10 @@ class NeighbourStore(Store):
         tasks, end, chains = store._tasks(start), len(store.cells), np.empty(0, np.int64)
         if new.visibility is Visibility.WHOLE_TABLE:
             firsts = first_copies(encoded.digests[new.part] ^ store.sources)
-            distinct, rows = np.flatnonzero(firsts == np.arange(end)), np.argsort(firsts, kind="stable")
+            distinct, rows = (
+                np.flatnonzero(firsts == np.arange(end)),
+                np.argsort(firsts, kind="stable"),
+            )
             index = index.extended(store._entries(_batches(distinct), new.n_jobs))
             is_copy = (firsts[rows[1:]] == firsts[rows[:-1]]) & (store.sources[rows[1:]] == 0)
             is_copy &= store.cells.hashes[rows[1:], :-1].any(axis=1)
@@ -260,8 +265,11 @@ class NeighbourStore(Store):
 
         def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if new.visibility is Visibility.WHOLE_TABLE:
-                return store._search(index, firsts[items], np.full_like(items, end), items)
-            return store._search(index, items, np.minimum(items, start) if new.detached else items)
+                return store._nearest(
+                    firsts[items], store._among(index, firsts[items], distinct), items
+                )
+            limits = np.minimum(items, start) if new.detached else items
+            return store._nearest(items, store._shortlists(index, items, limits), items)
 
         pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
         neighbours = _by_later_row(np.concatenate([*pairs, chains]), start, end)
@@ -272,37 +280,52 @@ class NeighbourStore(Store):
         return store
 
     def among(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """Return the pairs of neighbours as `_search` does, if the table had only some rows."""
-        tasks, end = _batches(rows), len(self.cells)
+        """Return the pairs of neighbours as `_nearest` does, if the table had only some rows."""
+        tasks = _batches(rows)
         index = KeyIndex().extended(self._entries(tasks, n_jobs))
         found = map_in_batches(
-            lambda items: self._search(index, items, np.full_like(items, end))[0], tasks, n_jobs
+            lambda items: self._nearest(items, self._among(index, items, rows), items)[0],
+            tasks,
+            n_jobs,
         )
         return np.unique(np.concatenate(list(found)))
 
-    def _search(
-        self,
-        index: KeyIndex,
-        items: np.ndarray,
-        limits: np.ndarray,
-        copies: np.ndarray | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines.
+    def _among(self, index: KeyIndex, items: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the items' shortlists among some rows, which are those of the index."""
+        if len(rows) > _SMALL_TABLE:
+            return self._shortlists(index, items, np.full_like(items, len(self.cells)))
+        own, cells = self.sources[items, None], self.cells.hashes[:, :-1]
+        fits = (items[:, None] != rows) & ((own == 0) | (own != self.sources[rows]))
+        found = np.where(
+            fits & np.outer(cells[items].any(axis=1), cells[rows].any(axis=1)), rows, -1
+        )
+        return np.pad(found, [(0, 0), (0, 2)], constant_values=-1)
 
-        With `copies`, those rows take the items' places in the pairs.
-        """
+    def _shortlists(self, index: KeyIndex, items: np.ndarray, limits: np.ndarray) -> np.ndarray:
         cells, k = self.cells, self._k
         found = np.empty((len(items), max(_SHORTLISTED * k, 2)), np.int64)
         arrays = cells.offsets, cells.values, cells.hashes, self._sources.values
         indexes = index, self._removed_index, self.removed
         _shortlist(*arrays, *indexes, items, limits, _ENTRIES_READ * k, found)
+        return found
+
+    def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._nearest(items, self._shortlists(self._index, items, limits), items)
+
+    def _nearest(
+        self, items: np.ndarray, found: np.ndarray, copies: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines.
+
+        `found` has the items' shortlists. In the pairs, the rows `copies` take the items' places.
+        """
         owners = np.broadcast_to(items[:, None], found.shape)
         cosines = np.zeros(found.shape, np.float32)
         cosines[found >= 0] = self.cosines(owners[found >= 0], found[found >= 0])
         # Floats that are not negative sort as their bits do. In a tie, the later row is first.
         ranked = np.sort(cosines.view(np.int32).astype(np.int64) << 32 | found + 1)[:, ::-1]
-        nearest = (ranked[:, :k] & 2**32 - 1) - 1
-        own = (items if copies is None else copies)[:, None]
+        nearest = (ranked[:, : self._k] & 2**32 - 1) - 1
+        own = copies[:, None]
         pairs = np.maximum(own, nearest) << 32 | np.minimum(own, nearest)
         return pairs[nearest >= 0], (ranked[:, :2] >> 32).astype(np.int32).view(np.float32)
 
@@ -340,13 +363,13 @@ class NeighbourStore(Store):
             np.concatenate([*map(self._later_neighbours, _batches(indices))]), store.removed
         )
         if len(stale):
-            best = np.concatenate([store._search(store._index, rows, rows)[1] for rows in _batches(stale)])
+            best = np.concatenate([store._search(rows, rows)[1] for rows in _batches(stale)])
             store._best = self._best.edited(stale, best)
         return store
 
     def _later_neighbours(self, rows: np.ndarray) -> np.ndarray:
         """Return the later neighbours of some rows that have one of them among their two best."""
-        pairs = self._search(self._index, rows, np.full_like(rows, len(self.cells)))[0]
+        pairs = self._search(rows, np.full_like(rows, len(self.cells)))[0]
         pairs = pairs[np.isin(pairs & 2**32 - 1, rows)]
         later, earlier = pairs >> 32, pairs & 2**32 - 1
         return later[self.cosines(later, earlier) >= self.best[later, 1]]

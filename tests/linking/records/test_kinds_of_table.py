@@ -31,9 +31,14 @@ def two_spellings(kind, n):
         return [[rows[k] for k in np.flatnonzero(y == person)] for person in range(n)]
     words, found = [word(rng, 2) for _ in range(200)], []
     for _ in range(n):
-        own, price = [*rng.choice(words, 3), f"{word(rng, 1)}-{rng.integers(1000, 9999)}"], rng.random()
+        own, price = (
+            [*rng.choice(words, 3), f"{word(rng, 1)}-{rng.integers(1000, 9999)}"],
+            rng.random(),
+        )
         titles = " ".join(own), " ".join([*own[::-1], rng.choice(words)])
-        found.append([{"title": t, "price": round(price * rng.uniform(90, 110), 2)} for t in titles])
+        found.append(
+            [{"title": t, "price": round(price * rng.uniform(90, 110), 2)} for t in titles]
+        )
     return found
 
 
@@ -189,7 +194,9 @@ def test_a_master_row_takes_several_rows_without_a_source():
     names = firms(500)
     rows = [{"name": name, "list": "master"} for name in names]
     rows += [{"name": f"{name} - shop"} for name in names[:200]]
-    rows += [{"name": f"{name} - {site}"} for site in ("depot", "head office") for name in names[:40]]
+    rows += [
+        {"name": f"{name} - {site}"} for site in ("depot", "head office") for name in names[:40]
+    ]
     labels = link(rows, source_column="list")
     assert np.mean(labels[500:] == labels[[*range(200), *range(40), *range(40)]]) > 0.95
 

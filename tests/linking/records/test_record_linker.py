@@ -15,8 +15,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_sglove import LeftLinkClusterer, RecordLinker, pairs
-from sklearn_sglove.linking._records import _self_training
+from sklearn_sglove.linking._records import _whole_table
 from sklearn_sglove.metrics import make_scorer
+from sklearn_sglove.pairs._records._scorer import _feature
 from tests.records import f1, partition, people, typo, word
 
 ROWS, Y = people()
@@ -50,14 +51,15 @@ def test_duplicates_are_found_without_labels(linker):
 
 
 def test_a_large_table_is_learned_from_a_part(monkeypatch):
-    monkeypatch.setattr(_self_training, "_MAX_PAIRS", 1500)
+    monkeypatch.setattr(_whole_table, "_MAX_EXAMPLES", 500)
+    monkeypatch.setattr(_feature, "_SAMPLE_ROWS", 40)
     assert f1(Y, link(ROWS)) > 0.98
     assert RecordLinker().fit(ROWS, Y).score(*people(seed=1)) > 0.98
 
 
 @pytest.mark.parametrize("container", [list, pl.DataFrame, pa.Table.from_pylist])
 def test_containers_change_nothing(linker, container):
-    assert_array_equal(RecordLinker().fit(container(ROWS)).coef_, linker.coef_)
+    assert_array_equal(RecordLinker().fit(container(ROWS)).confidence_, linker.confidence_)
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -67,12 +69,16 @@ def test_the_order_of_rows_and_columns_changes_nothing(named):
     tables = frame, frame.iloc[order, [3, 0, 4, 2, 1]]
     a, b = (RecordLinker().fit(each if named else each.to_numpy()) for each in tables)
     assert partition(a.labels_[order]) == partition(b.labels_)
-    assert_array_equal(a.coef_, b.coef_)
+    assert_array_equal(np.sort(a.confidence_), np.sort(b.confidence_))
 
 
 def test_threads_change_no_bit():
-    one, three = (RecordLinker(n_jobs=n_jobs).fit(people(500)[0]) for n_jobs in (1, 3))
+    rows, y = people(500)
+    one, three = (
+        RecordLinker(n_jobs=n_jobs).fit(rows, np.where(y < 250, y, -1)) for n_jobs in (1, 3)
+    )
     assert_array_equal(one.coef_, three.coef_)
+    assert_array_equal(one.confidence_, three.confidence_)
     assert_array_equal(one.labels_, three.labels_)
 
 
@@ -94,7 +100,7 @@ def test_identical_rows_are_one_cluster(n_rows):
 
 
 @pytest.mark.parametrize("table", [ROWS[:1], ROWS[:1] * 5, people(300, [1], seed=4)[0]])
-def test_a_table_with_one_kind_of_pair_still_teaches_both(table):
+def test_a_table_with_one_kind_of_pair_can_be_looked_up_in(table):
     model, strangers = RecordLinker().fit(table), people(10, [1], seed=1)[0]
     assert_array_equal(model.predict(table), model.labels_)
     assert set(model.predict(strangers)) == {-1}
@@ -175,12 +181,12 @@ def test_one_source_alone_is_singletons(n_rows):
     assert len(set(link(FRAME[:n_rows].assign(shop="a"), source_column="shop"))) == n_rows
 
 
-def test_cannot_link_holds_for_whole_clusters_and_does_not_mislead_learning(linker):
+def test_cannot_link_holds_for_whole_clusters_and_changes_no_score(linker):
     frame = FRAME.assign(day=np.arange(len(FRAME)) % 3)
     model = RecordLinker(columns=list(FRAME), cannot_link=[pairs.Same("day")]).fit(frame)
     assert not frame.assign(label=model.labels_).duplicated(["label", "day"]).any()
     assert len(set(model.labels_)) < 0.7 * len(Y)
-    assert_array_equal(model.coef_, linker.coef_)
+    assert_array_equal(model.pair_values(frame)[1], linker.pair_values(FRAME)[1])
 
 
 def test_ids_for_all_rows_are_kept_and_teach():

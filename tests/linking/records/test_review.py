@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
 from sklearn_sglove import RecordLinker, pairs
-from sklearn_sglove.linking._records import _answer_rules, _self_training
-from sklearn_sglove.linking._stream._link_model import LinkModel
 from tests.records import f1, people, typo, word
 
 ROWS, Y = people(40)
@@ -67,33 +65,34 @@ def test_a_few_answers_teach_which_grouping_is_wanted():
     assert f1(firms, model.fit_predict(rows, known_pairs=answer(model, rows, firms, 2))) > 0.95
 
 
-def test_a_column_decides_where_ten_answers_say_so(monkeypatch):
-    rows, firms = orders()
-    known = [(16 * firm, 16 * firm + 5, True) for firm in range(10)]
-    assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) > 0.95
-    monkeypatch.setattr(_self_training, "find_decisive", lambda *args: None)
-    assert f1(firms, RecordLinker().fit_predict(rows, known_pairs=known)) < 0.6
+def test_answers_of_no_teach_as_answers_of_yes_do():
+    rows, firms = orders(n_sites=3, n_orders=2)
+    sites = np.arange(len(rows)) // 2
+    rows = [{key: row[key] for key in ("firm", "buyer")} for row in rows]
+    for y in firms, sites:
+        known = [
+            (6 * k, 6 * k + step, y[6 * k] == y[6 * k + step]) for k in range(12) for step in (1, 3)
+        ]
+        known += [(6 * k, 6 * k + 6, False) for k in range(11)]
+        assert f1(y[72:], RecordLinker().fit_predict(rows, known_pairs=known)[72:]) > 0.95
 
 
-@pytest.mark.parametrize(("n_same", "is_raised"), [(7, False), (10, False), (18, True)])
-def test_the_intercept_rises_if_nearly_all_gaps_asked_about_are_none(
-    n_same, is_raised, monkeypatch
-):
-    rows, _ = orders()
-    results = []
+@pytest.mark.parametrize("way", ["y", "partial_fit"])
+def test_ids_teach_what_answers_do(way):
+    rows, firms = orders(30)
+    model = RecordLinker().fit(rows[:320], firms[:320] if way == "y" else None)
+    if way == "partial_fit":
+        more, y = orders(40)
+        model.partial_fit(more[480:], y[480:] + 1000)
+    assert model.score(rows[320:], firms[320:]) > 0.95
 
-    def spy(table, learn):
-        # Rows match if their streets do, and are in doubt if only their firms do.
-        weights = np.zeros(len(table.engine.features.outputs) + 1)
-        weights[[part.outputs.start for part in table.engine.features.parts]] = 10, 8
-        weights[-1] = -10
-        results.append(_answer_rules.lenient(table, lambda plain: LinkModel.linear(weights)))
 
-    monkeypatch.setattr(_self_training, "lenient", spy)
-    known = [(16 * firm, 16 * firm + 5, firm < n_same) for firm in range(20)]
-    RecordLinker(pair_features=[pairs.Same("street"), pairs.Same("firm")]).fit(rows, None, known)
-    assert (results[0] is not None) == is_raised
-    assert not is_raised or -8 < results[0].weights[-1] < -5
+def test_answers_that_agree_with_the_model_cost_nothing():
+    model, (rows, y) = RecordLinker(), people(150)
+    known = answer(model, rows, y, 3)
+    assert (
+        f1(y, model.fit_predict(rows, known_pairs=known)) >= f1(y, model.fit_predict(rows)) - 0.005
+    )
 
 
 def test_two_wrong_answers_stay_local():
@@ -214,4 +213,6 @@ def test_a_removed_row_is_no_rival():
         stream.add(rows[:40], labels=range(40))
     with_removed.remove(range(40))
     found, expected = (np.array(each.match(rows[40:], 1)) for each in (with_removed, without))
-    assert_allclose(found, expected, atol=0.05)
+    # The links between the other rows keep the scores that they got beside the removed ones.
+    assert np.mean(found[..., 0] == expected[..., 0]) > 0.97
+    assert np.abs(found - expected)[..., 1].mean() < 0.02

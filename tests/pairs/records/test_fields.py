@@ -69,7 +69,7 @@ def test_grams_and_words_equal_a_plain_reference():
     words = [set(text.split()) for text in texts]
 
     def rarity(piece, sets):
-        return round(16 * np.log(106 / max(sum(piece in each for each in sets), 2))) / 16
+        return round(16 * np.log(106 / sum(piece in each for each in sets))) / 16
 
     def sizes(sets, i, j):
         chosen = sets[i] & sets[j], sets[i], sets[j]
@@ -138,7 +138,7 @@ def test_a_value_that_becomes_common_later_loses_its_weight():
 
 def test_copies_of_a_row_do_not_make_its_values_common():
     rarity = outputs(column(["ada"] * 30), column(["bob", "cy"]))["same*rarity(a)"]
-    assert_allclose(rarity, np.log(102 / 2) / 5, atol=0.01)
+    assert_allclose(rarity, np.log(102) / 5, atol=0.01)
 
 
 @pytest.fixture(scope="module")

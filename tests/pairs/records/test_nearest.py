@@ -63,7 +63,7 @@ def test_cosines_equal_a_plain_reference():
     grams = [{f" {text} "[k : k + 3] for k in range(len(text))} for text in texts]
 
     def size(some):
-        counts = np.array([max(sum(gram in each for each in grams), 2) for gram in some])
+        counts = np.array([sum(gram in each for each in grams) for gram in some])
         return (np.log(107 / counts) ** 2).sum()
 
     def cosine(i, j):
@@ -107,3 +107,29 @@ def test_long_empty_and_odd_cells_find_their_copies():
     X = column([long, None, "a-b-c-d", "\ud800𠀀ﷺ" * 400, long, None, "a-b-c-d"])
     found = neighbours(load(fit([pairs.Nearest(k=1)], X), X))
     assert {(4, 0), (6, 2)} <= found
+
+
+def test_copies_do_not_crowd_out_other_rows_in_a_whole_table():
+    X = column(["old red fox"] * 30 + ["OLD RED FOXES"] * 30)
+    found = neighbours(whole(fit([pairs.Nearest(k=3)], X), X))
+    assert found >= {(30, 0), *((k + 1, k) for k in range(59) if k != 29)}
+
+
+def test_only_the_start_of_a_long_cell_is_searched():
+    X = [{key: key * 64 + ending for key in "abcd"} for ending in ("", " red fox", " blue sky")]
+    assert_allclose(values(pairs.Nearest(), X)[:, 0], 1, rtol=1e-6)
+    assert (values(pairs.Nearest(["a", "b"]), X)[:, 0] < 0.9).all()
+
+
+def test_digests_are_equal_exactly_where_the_rows_read_alike():
+    cells = [
+        ("Ann Lee", "x"),
+        ("ANNLEE", "x."),
+        ("ann", "lee x"),
+        ("ann lee x", None),
+        ("x", "ann lee"),
+    ]
+    X = Table.read([dict(zip("ab", row, strict=True)) for row in cells])
+    digests = pairs.Nearest()._fitted(X)._digests(X)
+    assert digests[0] == digests[1]
+    assert len(set(digests)) == 4

@@ -63,11 +63,15 @@ def test_the_common_subsequence_equals_a_plain_reference():
     def longest(a, b):
         table = np.zeros((len(a) + 1, len(b) + 1))
         for i, j in np.ndindex(len(a), len(b)):
-            table[i + 1, j + 1] = max(table[i, j] + (a[i] == b[j]), table[i, j + 1], table[i + 1, j])
+            table[i + 1, j + 1] = max(
+                table[i, j] + (a[i] == b[j]), table[i, j + 1], table[i + 1, j]
+            )
         return table[-1, -1] / min(len(a), len(b))
 
     items, antecedents = np.tril_indices(len(texts), -1)
-    expected = [longest(texts[i][:63], texts[j][:63]) for i, j in zip(items, antecedents, strict=True)]
+    expected = [
+        longest(texts[i][:63], texts[j][:63]) for i, j in zip(items, antecedents, strict=True)
+    ]
     assert_allclose(aligned(column(texts), items, antecedents)["subsequence"], expected, rtol=1e-6)
 
 
@@ -106,7 +110,11 @@ def around(links, view, i, j, score):
         return x / np.sqrt(9 + x * x)
 
     def neighbours(row):
-        last = max(i, view.n_whole - 1) if row == i else min(max(i, view.n_whole - 1), view.detached - 1)
+        last = (
+            max(i, view.n_whole - 1)
+            if row == i
+            else min(max(i, view.n_whole - 1), view.detached - 1)
+        )
         found = {a + b - row: z for (a, b), z in links.items() if row in (a, b) and a <= last}
         return {
             other: z
@@ -116,7 +124,9 @@ def around(links, view, i, j, score):
 
     def side(own, theirs, source):
         rival = max(own.values(), default=IMPLAUSIBLE)
-        unshared = max([IMPLAUSIBLE, *(min(z, -theirs.get(k, IMPLAUSIBLE)) for k, z in own.items())])
+        unshared = max(
+            [IMPLAUSIBLE, *(min(z, -theirs.get(k, IMPLAUSIBLE)) for k, z in own.items())]
+        )
         odds = sum(np.exp(z) for k, z in own.items() if view.sources[k] == source != 0)
         return [
             *(rival / 6, squash(score - rival), unshared / 6, squash(score - unshared)),
@@ -140,7 +150,9 @@ def test_the_links_around_a_pair_equal_a_plain_reference(n_whole, detached):
     scores, graph = rng.uniform(-6, 6, (len(later), 2)).astype(np.float32), LinkGraph()
     for part in later < 10, later >= 10:
         graph = graph.extended(later[part], earlier[part], scores[part])
-    view = View(rng.integers(15, size=20), rng.integers(3, size=20), n_whole, detached, np.array([3]))
+    view = View(
+        rng.integers(15, size=20), rng.integers(3, size=20), n_whole, detached, np.array([3])
+    )
     links = dict(zip(zip(later, earlier, strict=True), scores[:, 1], strict=True))
     items, antecedents = np.array(np.nonzero(np.tri(20, detached, -1))).copy()
     own = rng.normal(0, 3, len(items)).astype(np.float32)
@@ -165,14 +177,20 @@ def test_a_layer_equals_numpy_and_depends_on_no_other_row(n_rows, floor):
 
 def test_pooling_equals_numpy():
     rng = np.random.default_rng(0)
-    cells, units = np.zeros((3, 9, len(CELL_INPUTS)), np.float32), rng.random((3, 9, 32), np.float32)
+    cells, units = (
+        np.zeros((3, 9, len(CELL_INPUTS)), np.float32),
+        rng.random((3, 9, 32), np.float32),
+    )
     cells[:, :, 0] = is_missing = rng.random((3, 9)) < 0.5
     cells[:, :, CELL_INPUTS.index("one_sided")] = has_one = is_missing & (rng.random((3, 9)) < 0.5)
     readouts, evidence = rng.random((3, 32), np.float32), np.empty((3, 9), np.float32)
     pooled = np.zeros((9, 70), np.float32)
     for k in range(3):
         _network._pool(cells[k], units[k], readouts[k], pooled, evidence[k])
-    seen, expected = units * (~is_missing | has_one)[..., None], np.einsum("cpu,cu->cp", units, readouts)
+    seen, expected = (
+        units * (~is_missing | has_one)[..., None],
+        np.einsum("cpu,cu->cp", units, readouts),
+    )
     assert_allclose(evidence, 4 * expected * ~is_missing, rtol=1e-5)
     both = [seen.sum(axis=0) / 2, seen.max(axis=0), evidence.sum(axis=0)[:, None] / 4]
     assert_allclose(pooled[:, :65], np.hstack(both), rtol=1e-5)

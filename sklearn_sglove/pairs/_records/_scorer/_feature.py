@@ -1,7 +1,8 @@
-"""`Scorer`, the pair feature that adds the network's log-odds to the outputs of other features."""
+"""`TrainedScorer`, the pair feature that adds the network's log-odds to the outputs of other features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from sklearn_sglove.pairs._base import (
 )
 from sklearn_sglove.pairs._records._fields import CELL_OUTPUTS, RARITY_SCALE, Fields
 from sklearn_sglove.pairs._records._nearest import Nearest, NeighbourStore, first_copies
+from sklearn_sglove.pairs._records._normalised_text import rarities
 from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS, align_cells
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE, N_PASSES, LinkGraph, View
 from sklearn_sglove.pairs._records._scorer._network import (
@@ -41,6 +43,7 @@ _BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
 _SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
 # Identical rows are one thing if no more than about so many rows would have their values by chance.
 _MOST_LOOKALIKES = 4
+_SPREAD_OF_PART = 0.3
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,8 @@ class Inputs(NamedTuple):
     rows: np.ndarray
 
 
-@stored("Scorer")
-class Scorer(PairFeature):
+@stored("TrainedScorer")
+class TrainedScorer(PairFeature):
     """The outputs of some fitted `features`, followed by the network's log-odds in parts.
 
     The network reads each column of a `Fields`, and takes any other feature for one more column.
@@ -114,7 +117,7 @@ class Scorer(PairFeature):
         self._n_fitted = store.n_fitted
 
     def _column_names(self) -> list[str]:
-        names = []
+        names: list[str] = []
         for feature, _, outputs in self.features.parts:
             if isinstance(feature, Fields):
                 names += map(display_name, feature.columns_)
@@ -126,7 +129,8 @@ class Scorer(PairFeature):
 
     def _outputs(self) -> list[Output]:
         own = [*(f"evidence({name})" for name in self._columns), "rest"]
-        return [*self.features.outputs, *(Output(name, ALIKE, usual=1.0) for name in own)]
+        parts = (Output(name, ALIKE, usual=1.0, spread=_SPREAD_OF_PART) for name in own)
+        return [*self.features.outputs, *parts]
 
     def _encode(self, table: Table) -> list[Any]:
         return [_Encoded(self._all.encode(table), self.search._digests(table))]
@@ -158,7 +162,7 @@ class ScorerStore(Store):
 
     can_forget = False
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: TrainedScorer) -> None:
         self._scorer, self._rows, self._graph = scorer, Rows(scorer._all), LinkGraph()
         self.network, self.n_fitted = scorer._adapted, scorer._n_fitted
         self.is_plausible: np.ndarray | None = None
@@ -254,7 +258,7 @@ class ScorerStore(Store):
         """Return those of some pairs whose rows are identical, and say enough to be one thing."""
         same = np.flatnonzero(self._digests.values[items] == self._digests.values[antecedents])
         rarity = cells[:, same, _CELL["same*rarity"]].sum(axis=0) * RARITY_SCALE
-        return np.asarray(same[rarity > np.log((self.n_fitted + 100) / _MOST_LOOKALIKES)])
+        return np.asarray(same[rarity > rarities(np.array(_MOST_LOOKALIKES), self.n_fitted)])
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
         start = self._rows.end
@@ -327,9 +331,22 @@ class ScorerStore(Store):
             return scores[is_link[part]], messages[is_link[part]]
 
         looks = list(map_in_batches(look, _batches(len(later), len(self._scorer._columns)), n_jobs))
-        self._graph = link(
-            self._graph, self.view, self.network, later[is_link], earlier[is_link], looks, n_jobs
-        )
+        if not is_link.any():
+            return is_link
+        later, earlier, view = later[is_link], earlier[is_link], self.view
+        first = np.concatenate([scores for scores, _ in looks])
+        self._graph = self._graph.extended(later, earlier, first[:, None].repeat(N_PASSES, axis=1))
+        scores = self._graph.scores.values[-len(later) :]
+        bounds = offsets_of([len(own) for own, _ in looks])
+
+        def look_again(step: int, k: int) -> None:
+            part = slice(bounds[k], bounds[k + 1])
+            ends = later[part].astype(np.int64), earlier[part].astype(np.int64)
+            around = self._graph.inputs(view, *ends, scores[part, step].copy(), step)
+            scores[part, step + 1] = self.network.next_look(looks[k][1], around, step)
+
+        for step in range(N_PASSES - 1):
+            list(map_in_batches(partial(look_again, step), range(len(looks)), n_jobs))
         return is_link
 
     def without(self, indices: np.ndarray) -> Self:
@@ -377,33 +394,6 @@ class ScorerStore(Store):
         )
         store._kinds = Growing(digests ^ store.neighbours.sources)
         return store
-
-
-def link(
-    graph: LinkGraph,
-    view: View,
-    network: AdaptedNetwork,
-    later: np.ndarray,
-    earlier: np.ndarray,
-    looks: list[tuple[np.ndarray, np.ndarray]],
-    n_jobs: int | None,
-) -> LinkGraph:
-    """Return a graph with more links, given batches of their first scores and messages."""
-    if not len(later):
-        return graph
-    first = np.concatenate([scores for scores, _ in looks])
-    graph = graph.extended(later, earlier, first[:, None].repeat(N_PASSES, axis=1))
-    scores, bounds = graph.scores.values[-len(later) :], offsets_of([len(s) for s, _ in looks])
-    for step in range(N_PASSES - 1):
-
-        def score(k: int, step: int = step) -> None:
-            part = slice(bounds[k], bounds[k + 1])
-            ends = later[part].astype(np.int64), earlier[part].astype(np.int64)
-            around = graph.inputs(view, *ends, scores[part, step].copy(), step)
-            scores[part, step + 1] = network.next_look(looks[k][1], around, step)
-
-        list(map_in_batches(score, range(len(looks)), n_jobs))
-    return graph
 
 
 def _batches(n_pairs: int, n_columns: int) -> list[slice]:

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sklearn_sglove._runtime import Growing, inlined, kernel
-from sklearn_sglove.pairs._key_index import KeyIndex, entry, find_entries, is_among, mix, row_of
+from sklearn_sglove.pairs._key_index import (
+    KeyIndex,
+    as_int,
+    entry,
+    find_entries,
+    is_among,
+    mix,
+    row_of,
+)
 
 IMPLAUSIBLE = -7.0
 """A pair whose first log-odds are below this is no link, and is not scored again."""
@@ -63,7 +71,7 @@ class LinkGraph:
         """Return what the links around some pairs say at one pass, given the pairs' own scores."""
         later = self.later.values
         limits = later.searchsorted(np.maximum(items, view.n_whole - 1).astype(np.int32), "right")
-        n_shared = later.searchsorted(np.int32(view.detached))
+        n_shared = int(later.searchsorted(np.int32(view.detached)))
         links = self.index, later, self.earlier.values, self.scores.values, step
         rows = view.kinds, view.sources, view.removed, view.n_whole
         out = np.empty((len(items), N_GRAPH_INPUTS), np.float32)
@@ -75,8 +83,8 @@ class LinkGraph:
 def _entries(later: np.ndarray, earlier: np.ndarray, first: int) -> np.ndarray:
     entries = np.empty(2 * len(later), np.uint64)
     for k in range(len(later)):
-        entries[2 * k] = entry(mix(np.int64(later[k])), first + k)
-        entries[2 * k + 1] = entry(mix(np.int64(earlier[k])), first + k)
+        entries[2 * k] = entry(mix(as_int(later[k])), first + k)
+        entries[2 * k + 1] = entry(mix(as_int(earlier[k])), first + k)
     return entries
 
 
@@ -111,7 +119,7 @@ def _graph_inputs(
                 low, high = find_entries(entries, index.starts[run], mix(row), limit)
                 for at in range(high - 1, low - 1, -1):
                     link = row_of(entries[at])
-                    other = later[link] + np.int64(earlier[link]) - row
+                    other = later[link] + as_int(earlier[link]) - row
                     if n == _MAX_LINKS:
                         break
                     is_copy = kinds[other] == kinds[i] or kinds[other] == kinds[j]
