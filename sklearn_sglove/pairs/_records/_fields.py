@@ -189,6 +189,11 @@ class FieldStore(Store):
         """The rarity of a term that one row has."""
         return float(rarities(np.ones(1), self._n_fitted)[0])
 
+    def most_counts(self) -> np.ndarray:
+        """Return for each column how many distinct rows have its commonest value."""
+        own = np.where(self.cells.hashes[:, :-1] == 0, np.inf, self.value_rarities)
+        return np.asarray(np.exp(self.highest_rarity - own.min(axis=0)).clip(1))
+
     def compare(self, items: np.ndarray, antecedents: np.ndarray, out: np.ndarray) -> None:
         """Write `CELL_OUTPUTS` for each column, and then `_ROW_OUTPUTS`. `out` starts as zeros."""
         text = self.cells.offsets, self.cells.values, self.cells.ends, self.cells.hashes

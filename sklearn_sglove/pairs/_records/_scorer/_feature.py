@@ -1,8 +1,9 @@
 """`TrainedScorer`, the pair feature that adds the network's log-odds to the outputs of other features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -43,7 +44,7 @@ _BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
 _SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
 # Identical rows are one thing if no more than about so many rows would have their values by chance.
 _MOST_LOOKALIKES = 4
-_SPREAD_OF_PART = 0.3
+_SPREAD_OF_PART, _FAR_COMMONER = 0.3, 2
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class TrainedScorer(PairFeature):
         **FEATURE_FIELDS,
         "_summary": list,
         "_n_fitted": int,
+        "_most_counts": Array(np.float32, None),
     }
     _derived = ("_all", "_columns", "_usual", "_adapted")
 
@@ -95,6 +97,7 @@ class TrainedScorer(PairFeature):
         self._n_fitted = len(table)
         shapes = (len(self._column_names()), N_COLUMN_STATISTICS), N_TABLE_STATISTICS
         self._summary = [np.zeros(shape, np.float32) for shape in shapes]
+        self._most_counts = np.full(len(self._summary[0]), len(table), np.float32)
         self._complete()
 
     def _complete(self) -> None:
@@ -103,6 +106,7 @@ class TrainedScorer(PairFeature):
         self._all = self.features.joined(FeatureSet([self.search]))
         self._columns = self._column_names()
         self._usual = np.array([output.usual for output in self._outputs()], np.float32)
+        require(len(self._most_counts) == len(self._columns), "the counts do not fit the columns")
         columns, table = self._summary
         summary = Summary(
             Array(np.float32, len(self._columns), N_COLUMN_STATISTICS).check(columns, "columns"),
@@ -115,17 +119,28 @@ class TrainedScorer(PairFeature):
         """End the fit: later streams go on from the whole table that a store holds."""
         self._adapted, self._summary = store.network, list(store.network.summary)
         self._n_fitted = store.n_fitted
+        for feature, _, columns in self._fields_parts():
+            self._most_counts[columns] = store.rows.stores_of(feature)[0].most_counts()
+
+    def _fields_parts(self) -> Iterator[tuple[Fields, int, slice]]:
+        """Yield each `Fields` with its first output, and its columns among those of the network."""
+        start = 0
+        for feature, _, outputs in self.features.parts:
+            stop = start + len(self._names_of(feature, outputs))
+            if isinstance(feature, Fields):
+                yield feature, outputs.start, slice(start, stop)
+            start = stop
+
+    def _names_of(self, feature: PairFeature, outputs: slice) -> list[str]:
+        if isinstance(feature, Fields):
+            return list(map(display_name, feature.columns_))
+        no_pairs = np.empty((outputs.stop - outputs.start, 0), np.float32)
+        return [each.name for each in feature._agreements(no_pairs, self.signs[outputs])]
 
     def _column_names(self) -> list[str]:
-        names: list[str] = []
-        for feature, _, outputs in self.features.parts:
-            if isinstance(feature, Fields):
-                names += map(display_name, feature.columns_)
-            else:
-                no_pairs = np.empty((outputs.stop - outputs.start, 0), np.float32)
-                names += [each.name for each in feature._agreements(no_pairs, self.signs[outputs])]
+        names = [self._names_of(feature, outputs) for feature, _, outputs in self.features.parts]
         # The network needs a column, if only an empty one.
-        return names or ["none"]
+        return list(chain(*names)) or ["none"]
 
     def _outputs(self) -> list[Output]:
         own = [*(f"evidence({name})" for name in self._columns), "rest"]
@@ -163,7 +178,7 @@ class ScorerStore(Store):
     can_forget = False
 
     def __init__(self, scorer: TrainedScorer) -> None:
-        self._scorer, self._rows, self._graph = scorer, Rows(scorer._all), LinkGraph()
+        self._scorer, self.rows, self._graph = scorer, Rows(scorer._all), LinkGraph()
         self.network, self.n_fitted = scorer._adapted, scorer._n_fitted
         self.is_plausible: np.ndarray | None = None
         self._digests, self._kinds = (Growing(np.empty(0, np.int64)) for _ in range(2))
@@ -173,7 +188,7 @@ class ScorerStore(Store):
 
     @property
     def neighbours(self) -> NeighbourStore:
-        store: NeighbourStore = self._rows.stores_of(self._scorer.search)[0]
+        store: NeighbourStore = self.rows.stores_of(self._scorer.search)[0]
         return store
 
     @property
@@ -194,11 +209,11 @@ class ScorerStore(Store):
         return False
 
     def prepare(self) -> None:
-        self._rows.prepare()
+        self.rows.prepare()
 
     def inputs(self, items: np.ndarray, antecedents: np.ndarray) -> Inputs:
         """Compare some pairs with the features, and turn the result into the network's inputs."""
-        scorer, values = self._scorer, self._rows.compare(items, antecedents)
+        scorer, values = self._scorer, self.rows.compare(items, antecedents)
         cells = np.zeros((len(scorer._columns), len(items), len(CELL_INPUTS)), np.float32)
         rows, column = np.zeros((len(items), len(ROW_INPUTS)), np.float32), 0
         cells[:, :, _CELL["missing"]] = 1
@@ -206,7 +221,7 @@ class ScorerStore(Store):
             own = values[outputs]
             if isinstance(feature, Fields):
                 n = len(feature.columns_)
-                store, found = self._rows.stores[stores][0], cells[column : column + n]
+                store, found = self.rows.stores[stores][0], cells[column : column + n]
                 align_cells(store, items, antecedents, own, found)
                 rest = own[n * len(CELL_OUTPUTS) :]
                 rows[:, :5] = np.maximum(rows[:, :5], rest[:5].T)
@@ -250,9 +265,24 @@ class ScorerStore(Store):
 
         n = len(inputs.values)
         out[:n], out[n:-1] = inputs.values, evidence
+        self._discount(inputs.cells, out)
         for k in np.flatnonzero(self._scorer._usual[:-1]):
             scores -= self._scorer._usual[k] * out[k]
         out[-1] = scores
+
+    def _discount(self, cells: np.ndarray, out: np.ndarray) -> None:
+        """Scale down the comparisons of values that are far commoner than any that the fit saw.
+
+        The network knows what to make of such a value, but a correction that was learned does not.
+        """
+        scorer = self._scorer
+        most = _FAR_COMMONER * max(self.n_fitted / scorer._n_fitted, 1) * scorer._most_counts
+        shares = np.minimum(most[:, None] / np.exp(3 * cells[:, :, _CELL["least_count"]]), 1)
+        for _, first, columns in scorer._fields_parts():
+            own = out[first : first + (columns.stop - columns.start) * len(CELL_OUTPUTS)]
+            for k, share in enumerate(shares[columns]):
+                # The first output says that a cell is missing, and the last that codes differ.
+                own[k * len(CELL_OUTPUTS) + 1 : (k + 1) * len(CELL_OUTPUTS) - 1] *= share
 
     def _are_one(self, items: np.ndarray, antecedents: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return those of some pairs whose rows are identical, and say enough to be one thing."""
@@ -261,7 +291,7 @@ class ScorerStore(Store):
         return np.asarray(same[rarity > rarities(np.array(_MOST_LOOKALIKES), self.n_fitted)])
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
-        start = self._rows.end
+        start = self.rows.end
         store = self.with_rows(encoded, new)
         later, earlier = store.pairs(start)
         if new.visibility is not Visibility.WHOLE_TABLE:
@@ -279,13 +309,13 @@ class ScorerStore(Store):
 
     def with_rows(self, encoded: Any, new: NewRows) -> Self:
         """Return the store with more rows, whose links are not yet scored."""
-        rows = self._rows.extended(encoded.features, new.part, new.visibility, new.n_jobs)
+        rows = self.rows.extended(encoded.features, new.part, new.visibility, new.n_jobs)
         store = self._with(
-            _rows=rows, _detached=self._rows.end if new.detached else rows.end, is_plausible=None
+            rows=rows, _detached=self.rows.end if new.detached else rows.end, is_plausible=None
         )
         digests = encoded.digests[new.part]
         store._digests = self._digests.extended(digests)
-        store._kinds = self._kinds.extended(digests ^ store.neighbours.sources[self._rows.end :])
+        store._kinds = self._kinds.extended(digests ^ store.neighbours.sources[self.rows.end :])
         if new.visibility is Visibility.WHOLE_TABLE:
             store.firsts = first_copies(store._kinds.values)
             store.n_fitted = int((store.firsts == np.arange(rows.end)).sum())
@@ -293,7 +323,7 @@ class ScorerStore(Store):
 
     def pairs(self, start: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows from `start` on, each beside each of its earlier neighbours."""
-        items = np.arange(start, self._rows.end, dtype=np.int32)
+        items = np.arange(start, self.rows.end, dtype=np.int32)
         counts, earlier = self.neighbours.matches(items, 0)
         return items.repeat(counts), earlier
 
@@ -350,12 +380,12 @@ class ScorerStore(Store):
         return is_link
 
     def without(self, indices: np.ndarray) -> Self:
-        return super().without(indices)._with(_rows=self._rows.without(indices))
+        return super().without(indices)._with(rows=self.rows.without(indices))
 
     def since(self, start: int) -> Self:
         graph, names = self._graph, ("later", "earlier", "scores")
         return self._with(
-            _rows=self._rows.since(start),
+            rows=self.rows.since(start),
             _graph=replace(graph, **{name: getattr(graph, name).since(0) for name in names}),
             _digests=self._digests.since(start),
             _kinds=self._kinds.since(start),
@@ -366,7 +396,7 @@ class ScorerStore(Store):
         links = np.array([graph.later.values, graph.earlier.values])
         kept = ~np.isin(links, self.removed).any(axis=0)
         return {
-            "stores": [store.to_state() for store in self._rows.stores],
+            "stores": [store.to_state() for store in self.rows.stores],
             "digests": blanked(self._digests.values, self.removed, 0),
             "firsts": self.firsts,
             "links": links[:, kept],
@@ -374,7 +404,7 @@ class ScorerStore(Store):
         }
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
-        pairs = zip(self._rows.stores, state["stores"], strict=True)
+        pairs = zip(self.rows.stores, state["stores"], strict=True)
         stores = [store.from_state(arrays, n_rows) for store, arrays in pairs]
         digests = Array(np.int64, n_rows).check(state["digests"], "digests")
         firsts = Array(np.int64, None).check(state["firsts"], "firsts")
@@ -386,7 +416,7 @@ class ScorerStore(Store):
         require(are_held.all() and (np.diff(later) >= 0).all(), "a link is impossible")
         require((np.abs(scores) <= MOST_CERTAIN).all(), "a link's score is impossible")
         store = self._with(
-            _rows=Rows(self._rows.features, stores, 0, n_rows),
+            rows=Rows(self.rows.features, stores, 0, n_rows),
             _graph=LinkGraph().extended(later, earlier, scores),
             _digests=Growing(digests),
             _detached=n_rows,
