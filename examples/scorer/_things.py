@@ -258,7 +258,7 @@ def products(r, language, n):
     options, size = r.sample(options, r.randint(1, 6)), family_sizes(r, 0, 0.1, 0.3, 0.7)
     has_code, has_brand = r.choice([0, 0, 0.5, 1]), r.random() < 0.7
     pattern, n_words = r.choice(["??-###", "???####", "?##??", "######"]), r.choice([2, 3, 5])
-    n_more = r.choice([1, 3, 7])
+    n_more, is_haggled = r.choice([1, 3, 7]), r.random() < 0.3
     option_first, text_length = r.random() < 0.3, r.choice([6, 20, 50])
     prices = popular(r, [r.lognormvariate(2.5, 1.2) for _ in range(r.choice([40, n + 5]))])
 
@@ -295,6 +295,7 @@ def products(r, language, n):
             text = [fluff() for _ in range(r.randint(2, text_length))] + r.sample(text, 2)
         price = thing["price"] * (r.uniform(0.8, 1.25) if does("near price", often=True) else 1)
         price = price * r.choice([0.5, 0.85, 2, 2.1]) if does("other price", often=True) else price
+        price = prices() if is_haggled else price
         return {
             "title": joined(*parts),
             "brand": thing["brand"],
@@ -548,6 +549,6 @@ def anything(r, language, n):
     return family, write, columns + [f"changing {k}" for k in range(len(changing))]
 
 
-KINDS = {people: 24, organisations: 17, products: 13, anything: 13, registers: 12}
+KINDS = {people: 21, organisations: 17, products: 13, anything: 13, registers: 15}
 KINDS |= {works: 7, titles: 6, addresses: 4, events: 2, measurements: 2}
 """Each kind, and how many of a hundred tables it has."""

@@ -47,9 +47,11 @@ from sklearn_sglove.pairs._records._scorer._network import Network
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from _tables import THIRDS
 
-N_FIRST, N_GENERATED, N_PUBLIC = 300, 4100, 900
-FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 4000
-PUBLIC_SHARE = 0.3
+N_FIRST, N_GENERATED, N_PUBLIC = 300, 4600, 900
+FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 10_000
+# The networks that leave tables out are trained for less time on the others.
+LEFT_OUT_STEPS = 3000
+PUBLIC_SHARE = 0.28
 
 
 def write_task(folder, seed, public, network):
@@ -100,8 +102,9 @@ def main():
     start = trained(work / "generated.sglove", generated, [], GENERATED_STEPS, 3e-3, rough)
     runs = {"network": []} | {f"without_{k}": each for k, each in enumerate(THIRDS * args.left_out)}
     for name, left_out in runs.items():
+        n_steps = LEFT_OUT_STEPS if left_out else MIXED_STEPS
         kept = [path for path in public if path.suffix[1:] not in left_out]
-        trained(work / f"{name}.sglove", generated, kept, MIXED_STEPS, 1.5e-3, start)
+        trained(work / f"{name}.sglove", generated, kept, n_steps, 1.5e-3, start)
 
 
 if __name__ == "__main__":

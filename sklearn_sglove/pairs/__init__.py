@@ -25,8 +25,8 @@ from sklearn_sglove.pairs._mentions._features import mention_features
 from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
 from sklearn_sglove.pairs._records._fields import Fields
 from sklearn_sglove.pairs._records._nearest import Nearest
-from sklearn_sglove.pairs._records._scorer._feature import TrainedScorer as TrainedScorer
 from sklearn_sglove.pairs._records._scorer._feature import ScorerStore as ScorerStore
+from sklearn_sglove.pairs._records._scorer._feature import TrainedScorer as TrainedScorer
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE as IMPLAUSIBLE
 from sklearn_sglove.pairs._records._scorer._network import shipped_network as shipped_network
 from sklearn_sglove.pairs._similarity import Similarity

@@ -165,5 +165,14 @@ def _record_linker(state: State) -> State:
     fitted = state["fitted"]
     curvature = fitted.training.squares
     precision = np.insert(curvature, -1, 1e12)
-    certainty = make("Certainty", 1, centre=np.zeros(len(curvature) - 1), precision=precision)
+    n = len(curvature) - 1
+    no_examples = {"values": np.empty((n, 0), np.float32), "same": np.empty(0, bool)}
+    certainty = make(
+        "Certainty",
+        1,
+        centre=np.zeros(n),
+        precision=precision,
+        change=np.zeros(n + 1),
+        **no_examples,
+    )
     return state | {"fitted": replace(fitted, training=certainty), "margin": 2.0}

@@ -20,8 +20,12 @@ from sklearn_sglove.pairs import FeatureSet
 _SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT = 0.3, 3.0
 # The multiples of the prior's width that cross-validation chooses from, and on how many examples.
 _WIDTHS, _N_FOLDS, _MOST_VALIDATED = (0.1, 0.3, 1.0, 2.0), 5, 3000
+# By how much each wider prior must lower the loss, to be better by more than chance.
+_CHANCE = 0.5
+# How many of the examples' outputs are kept, to be fitted again.
+_MOST_KEPT = 2**17
 # The share of the answers that are taken to be mistakes.
-_MISTAKES = 0.02
+_MISTAKES = 0.05
 # The pairs that the questions are chosen among, and how many are chosen in view of each other.
 _POOL, _MOST_PLANNED = 1500, 200
 # The log-odds below which a pair hardly counts as typical.
@@ -51,17 +55,43 @@ def _best_width(
     """Return the width of the prior under which the examples best foretell each other."""
     some = np.arange(0, len(same), len(same) // _MOST_VALIDATED + 1)
     some = some[np.argsort(same[some], kind="stable")]
-    # A wider prior has to do better by more than chance.
-    losses = 0.3 * np.arange(len(_WIDTHS))
+    losses = _CHANCE * np.arange(len(_WIDTHS))
     for fold in range(min(_N_FOLDS, len(some))):
         held, rest = some[fold::_N_FOLDS], np.delete(some, slice(fold, None, _N_FOLDS))
         for k, width in enumerate(_WIDTHS):
             found = fit_logistic(
                 design.take(rest, axis=1), same[rest], prior, precision / width**2, 1
-            )[0]
+            )
             scores = (design[:, held] * found[:-1, None]).sum(axis=0) + found[-1]
             losses[k] -= np.log(_MISTAKES + expit(np.where(same[held], scores, -scores))).sum()
     return _WIDTHS[np.argmin(losses)]
+
+
+def _fit(
+    design: np.ndarray,
+    same: np.ndarray,
+    prior: np.ndarray,
+    precision: np.ndarray,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """Return the likeliest weights under the best width of the prior."""
+    if len(same) >= len(design):
+        width = _best_width(design, same, prior, precision)
+        return fit_logistic(design, same, prior, precision / width**2, n_jobs)
+    # A few examples move the weights only within their span, so a wide table is fitted there.
+    spreads = precision[:-1] ** -0.5
+    basis = design.T * spreads
+    for k, own in enumerate(basis):
+        own /= np.sqrt((own * own).sum()) + 1e-6
+        basis[k + 1 :] -= np.einsum("ij,j->i", basis[k + 1 :], own)[:, None] * own
+    coordinates = np.einsum("ij,jk->ik", basis * spreads, design)
+    # The prior's own scores are one more output, whose weight is held at 1.
+    small = np.vstack([coordinates, np.einsum("j,jk->k", prior[:-1], design)], dtype=np.float32)
+    start = np.array([*np.zeros(len(same)), 1, prior[-1]])
+    own_precision = np.array([*np.ones(len(same)), 1e9, precision[-1]])
+    width = _best_width(small, same, start, own_precision)
+    found = fit_logistic(small, same, start, own_precision / width**2, n_jobs)
+    return np.append(prior[:-1] + np.einsum("i,ij->j", found[:-2], basis) * spreads, found[-1])
 
 
 @stored("Certainty")
@@ -76,25 +106,44 @@ class Certainty(Stored):
         moving it does not also move the intercept.
     precision : array of shape (n_outputs + 2,)
         One over the variance: of each weight, of the scale of the network, and of the intercept.
+    values, same : arrays
+        The latest `Examples`, which are not yet in `precision`. They are fitted again with the
+        next, so that examples teach as much one by one as together.
+    change : array of shape (n_outputs + 1,)
+        What they have added to the weights.
     """
 
     centre: np.ndarray
     precision: np.ndarray
+    values: np.ndarray
+    same: np.ndarray
+    change: np.ndarray
 
-    _fields: ClassVar[dict[str, Any]] = dict.fromkeys(
-        ["centre", "precision"], Array(np.float64, None)
-    )
+    _fields: ClassVar[dict[str, Any]] = {
+        **dict.fromkeys(["centre", "precision", "change"], Array(np.float64, None)),
+        "values": Array(np.float32, None, None),
+        "same": Array(bool, None),
+    }
 
     def _complete(self) -> None:
-        fits = len(self.precision) == len(self.centre) + 2 and np.isfinite(self.centre).all()
-        require(fits and (self.precision > 0).all(), "the certainty of the weights is impossible")
+        n, arrays = len(self.centre), (self.centre, self.values, self.change)
+        fits = (len(self.precision), len(self.change)) == (n + 2, n + 1)
+        fits &= self.values.shape == (n, len(self.same)) and bool((self.precision > 0).all())
+        require(
+            fits and all(np.isfinite(each).all() for each in arrays), "the certainty is impossible"
+        )
 
     @classmethod
-    def prior(cls, features: FeatureSet, values: np.ndarray, scores: np.ndarray) -> Self:
-        """Return the certainty before any answer, given some pairs' outputs and log-odds."""
+    def prior(
+        cls, features: FeatureSet, values: np.ndarray, scores: np.ndarray, obvious: Examples
+    ) -> Self:
+        """Return the certainty before any answer, given some pairs' outputs and log-odds.
+
+        The `obvious` examples keep a few mistakes from turning the model upside down.
+        """
         weights = expit(scores - _IN_DOUBT)
         centre = (values * weights).sum(axis=1) / max(weights.sum(), 1e-300)
-        return cls(centre, _prior_precision(features))
+        return cls(centre, _prior_precision(features), *obvious, np.zeros(len(centre) + 1))
 
     def _design(self, features: FeatureSet, values: np.ndarray) -> np.ndarray:
         """Return the centred outputs, and one more: the network's log-odds."""
@@ -109,14 +158,22 @@ class Certainty(Stored):
         """Return the weights after some examples, and the new certainty. The old are the prior."""
         if not len(examples.same):
             return weights, self
-        prior = np.array([*weights[:-1], 0, weights[-1] + (weights[:-1] * self.centre).sum()])
-        design = self._design(features, examples.values)
-        penalty = self.precision / _best_width(design, examples.same, prior, self.precision) ** 2
-        found, curvature = fit_logistic(design, examples.same, prior, penalty, n_jobs)
-        precision = self.precision + np.maximum(curvature - penalty, 0)
+        values, same = (
+            np.hstack([self.values, examples.values]),
+            np.append(self.same, examples.same),
+        )
+        before, design = weights - self.change, self._design(features, values)
+        prior = np.array([*before[:-1], 0, before[-1] + (before[:-1] * self.centre).sum()])
+        found = _fit(design, same, prior, self.precision, n_jobs)
         slopes = found[:-2] + found[-2] * usual_weights(features)[:-1]
-        intercept = found[-1] - (slopes * self.centre).sum()
-        return np.append(slopes, intercept), Certainty(self.centre, precision)
+        weights = np.append(slopes, found[-1] - (slopes * self.centre).sum())
+        if values.size <= _MOST_KEPT:
+            return weights, Certainty(self.centre, self.precision, values, same, weights - before)
+        chances = expit(np.einsum("j,jk->k", found[:-1], design) + found[-1])
+        curves = chances * (1 - chances)
+        curvature = np.append(np.einsum("jk,jk,k->j", design, design, curves), curves.sum())
+        none = values[:, :0].copy(), same[:0]
+        return weights, Certainty(self.centre, self.precision + curvature, *none, 0 * weights)
 
     def rank_questions(
         self,

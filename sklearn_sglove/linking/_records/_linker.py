@@ -129,7 +129,8 @@ class RecordLinker(LinkingEstimator):
         back to their ids.
     coef_ : ndarray of shape (n_pair_features,)
         The weight of each pair feature in the log-odds that two rows match. The last features,
-        ``scorer__evidence(column)`` and ``scorer__rest``, are the network's log-odds in parts.
+        ``scorer__evidence(column)`` and ``scorer__rest``, are the network's log-odds in parts,
+        less 0.5 for each ``same``, which has that weight.
         Only `y` and `known_pairs` move the weights, to correct the network.
     intercept_ : float
         The constant term of those log-odds.
@@ -313,7 +314,7 @@ class RecordLinker(LinkingEstimator):
         """
         engine, schema = self._engine(), self._fitted.schema
         table, source = schema.read(X), schema.key(self.source_column)
-        order = row_order(table, self._columns, source)
+        order = row_order(table, self._columns, source, bool(self.cannot_link))
         whole = self._whole_table(engine, table.take(order), source, None, Answers.from_triples())
         return factorize(whole.decode(engine.model, self.threshold)[0][np.argsort(order)])[0]
 
@@ -360,7 +361,7 @@ class RecordLinker(LinkingEstimator):
                 bar.set_description(next_task, refresh=False)
                 bar.update()
 
-            order = row_order(table, columns, source)
+            order = row_order(table, columns, source, bool(self.cannot_link))
             table, places = table.take(order), np.argsort(order)
             fitted = self._fit_features(schema, table, columns, random_state)
             step("Comparing")
@@ -374,7 +375,9 @@ class RecordLinker(LinkingEstimator):
             scorer.keep_summary(*whole.state.rows.stores_of(scorer))
             step("Learning")
             typical = whole.typical_values()
-            prior = Certainty.prior(features, typical, engine.model.scores(typical))
+            prior = Certainty.prior(
+                features, typical, engine.model.scores(typical), whole.obvious_examples()
+            )
             weights, certainty = prior.learn(
                 features, engine.model.weights, whole.examples(), self.n_jobs
             )
@@ -467,7 +470,8 @@ class RecordLinker(LinkingEstimator):
             warn_of_crossed_keys(candidates.fitted, table)
         cannot_link = Rules.fit("cannot_link", to_part, table, random_state)
         features = FeatureSet([scorer])
-        certainty = Certainty.prior(features, np.empty((len(names), 0)), np.empty(0))
+        none = Examples(np.empty((len(names), 0), np.float32), np.empty(0, bool))
+        certainty = Certainty.prior(features, none.values, np.empty(0), none)
         return Fitted(schema, features, names, candidates, cannot_link, certainty, None)
 
     def _whole_table(
@@ -526,7 +530,8 @@ class RecordLinker(LinkingEstimator):
         self, engine: Engine, table: Table, codes: np.ndarray
     ) -> list[tuple[StreamState, np.ndarray]]:
         """Take each group as a whole table, so that its pairs get the scores of `cluster`."""
-        order = row_order(table, self._columns, self._fitted.schema.key(self.source_column))
+        source = self._fitted.schema.key(self.source_column)
+        order = row_order(table, self._columns, source, bool(self.cannot_link))
         grouping = Grouping.from_codes(codes[order])
         groups = (order[grouping.order[span]] for span in grouping.spans())
         return [(self._whole_state(engine, table.take(rows), None), rows) for rows in groups]

@@ -19,8 +19,8 @@ def fit_logistic(
     prior: np.ndarray,
     penalty: np.ndarray,
     n_jobs: int | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the weights, intercept last, with the least loss, and its curvature along each.
+) -> np.ndarray:
+    """Return the weights, intercept last, with the least loss.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def fit_logistic(
         while (trial := expand(weights + step))[0] > loss and np.abs(step).max() > 1e-6:
             step /= 4
         weights, (loss, gradient, hessian) = weights + step, trial
-    return weights, hessian.diagonal().copy()
+    return weights
 
 
 @fast_kernel

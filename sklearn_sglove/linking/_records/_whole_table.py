@@ -14,12 +14,23 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sklearn_sglove._runtime import map_in_batches
-from sklearn_sglove._tables import MISSING, Key, Table, cells, factorize, keys, map_cells, text_of
+from sklearn_sglove._tables import (
+    MISSING,
+    Key,
+    Table,
+    cells,
+    factorize,
+    keys,
+    map_cells,
+    spellings,
+    text_of,
+)
 from sklearn_sglove.linking._records._learning import Examples, usual_weights
-from sklearn_sglove.linking._records._merging import Forbids, merge_clusters
+from sklearn_sglove.linking._records._merging import Forbids, OfPairs, merge_clusters
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     Pairs,
+    components,
     must_differ,
     pair_keys,
     required_clusters,
@@ -42,7 +53,7 @@ _CERTAIN = 0.999
 _NEGLIGIBLE = 1e-4
 # Of more pairs among rows with ids, or more values if they are wide, a part is learned from.
 _MAX_EXAMPLES, _MAX_VALUES = 120_000, 2**25
-_N_TYPICAL = 2000
+_N_TYPICAL, _N_OBVIOUS = 2000, 25
 
 
 class Links(NamedTuple):
@@ -88,6 +99,7 @@ class WholeTable:
             batch = lister.batch(items)
             return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
 
+        self._scorers = [store for store in state.rows.stores if isinstance(store, ScorerStore)]
         self._is_plausible = None
         if isinstance(scorer := lister.indexes[0], ScorerStore):
             self.pairs, self._is_plausible = scorer.pairs(0), scorer.is_plausible
@@ -109,6 +121,17 @@ class WholeTable:
             found = found[self._is_plausible]
         found = found[:: len(found) // _N_TYPICAL + 1]
         return self.values((self.pairs[0][found], self.pairs[1][found]))
+
+    def obvious_examples(self) -> Examples:
+        """Return a few rows beside themselves, and the least alike of a few random pairs."""
+        rows = np.arange(0, self.n_rows, self.n_rows // (4 * _N_OBVIOUS) + 1)
+        model, copies = self.engine.model, self.values((rows[:_N_OBVIOUS], rows[:_N_OBVIOUS]))
+        copies = copies.compress(model.scores(copies) > -IMPLAUSIBLE, axis=1)
+        others = self.values((rows[1:], rows[:-1]))
+        scores = model.scores(others)
+        least = np.argsort(scores, kind="stable")[: min(_N_OBVIOUS, (scores < IMPLAUSIBLE).sum())]
+        values = np.hstack([copies, others.take(least, axis=1)])
+        return Examples(values, np.arange(values.shape[1]) < copies.shape[1])
 
     def examples(self) -> Examples:
         """Return the answers, and pairs of rows that both have an id.
@@ -171,37 +194,76 @@ class WholeTable:
 
     def decode(self, model: LinkModel, threshold: float) -> tuple[np.ndarray, Links]:
         """Return the clusters, each named by a row, and the links that they were made from."""
-        pairs, is_usual = self.pairs, (model.weights == usual_weights(self.engine.features)).all()
-        if self._is_plausible is not None and is_usual and logit(threshold) > IMPLAUSIBLE:
-            # The network has scored the others already.
-            pairs = pairs[0][self._is_plausible], pairs[1][self._is_plausible]
 
         def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
             return expit(self.scores((later, earlier), model))
 
-        forbids = Forbids(
-            self._forbids, partial(forbids_union, self.state, self.engine.cannot_link)
-        )
-        merge = partial(
-            merge_clusters,
-            forbids=forbids if self.engine.cannot_link else None,
-            must_differ=partial(must_differ, self.answers, self.ids >= 0),
-        )
-        probabilities = score(*pairs)
+        pairs, is_usual = self.pairs, (model.weights == usual_weights(self.engine.features)).all()
+        if self._is_plausible is not None and is_usual and logit(threshold) > IMPLAUSIBLE:
+            # The network has ruled the others out already.
+            probabilities, some = np.zeros(len(pairs[0]), np.float32), self._is_plausible
+            probabilities[some] = score(pairs[0][some], pairs[1][some])
+        else:
+            probabilities = score(*pairs).astype(np.float32)
+
         # Otherwise the copy of a row could be outvoted by the unlike rows of that row's cluster.
         certain = probabilities > max(_CERTAIN, threshold)
-        first = pairs[0][certain], pairs[1][certain]
-        labels = merge(self.required, first, probabilities[certain], threshold, None)
-        labels = merge(labels, pairs, probabilities, threshold, score)
+        keys = pair_keys(pairs[0][certain], pairs[1][certain])
+        for scorer in self._scorers if not is_usual or self._is_plausible is None else ():
+            keys = np.union1d(keys, pair_keys(*scorer.identical_pairs(self.n_jobs)))
+        labels = self._follow(self.across_sources((keys >> 32, keys & 2**32 - 1)), model)
+        labels = self._merge(labels, pairs, probabilities, threshold, score)
 
         # The rows of a large cluster find only each other, so such clusters are searched anew.
         n_neighbours = len(self.pairs[0]) / self.n_rows
         while len(large := np.flatnonzero(np.bincount(labels) > max(n_neighbours, 2))) > 1:
             more, before = self._neighbours_among(large), labels
-            labels = merge(labels, more, score(*more), threshold, score)
+            labels = self._merge(labels, more, score(*more), threshold, score)
             if (labels == before).all():
                 break
         return labels, Links(*pairs, probabilities)
+
+    def _follow(self, pairs: Pairs, model: LinkModel) -> np.ndarray:
+        """Return the required clusters, joined by all those links that no constraint forbids."""
+        labels, rows = self.required, np.arange(self.n_rows)
+        if not self.engine.cannot_link:
+            # Only where the links would break an id or an answer does their order matter.
+            joined = components(
+                self.n_rows, (np.append(rows, pairs[0]), np.append(labels, pairs[1]))
+            )
+            is_broken = (
+                np.bincount(joined[np.unique(labels[self.ids >= 0])], minlength=len(rows)) > 1
+            )
+            a, b = (joined[ends] for ends in self.answers.where(False))
+            is_broken[a[a == b]] = True
+            labels, is_open = (
+                np.where(is_broken[joined], labels, joined),
+                is_broken[joined[pairs[0]]],
+            )
+            pairs = pairs[0][is_open], pairs[1][is_open]
+        # Log-odds tell the better of two links where probabilities are both nearly 1.
+        return self._merge(labels, pairs, self.scores(pairs, model).clip(1), 0, None)
+
+    def _merge(
+        self,
+        labels: np.ndarray,
+        pairs: Pairs,
+        probabilities: np.ndarray,
+        threshold: float,
+        score: OfPairs | None,
+    ) -> np.ndarray:
+        rules = self.engine.cannot_link
+        return merge_clusters(
+            labels,
+            pairs,
+            probabilities,
+            threshold,
+            score,
+            forbids=Forbids(self._forbids, partial(forbids_union, self.state, rules))
+            if rules
+            else None,
+            must_differ=partial(must_differ, self.answers, self.ids >= 0),
+        )
 
     def confidence(self, labels: np.ndarray, links: Links) -> np.ndarray:
         """Return the probability that each row is in the right cluster, or rightly alone.
@@ -299,23 +361,30 @@ def column_order(table: Table, columns: Sequence[Key]) -> list[Key]:
     return sorted(columns, key=lambda key: (int(table.derive(_hashes, key).sum()), str(key)))
 
 
-def row_order(table: Table, columns: Sequence[Key], source: Key | None) -> np.ndarray:
-    """Return the rows, sorted by a digest of their cells. Any first few are a random sample."""
+def row_order(table: Table, columns: Sequence[Key], source: Key | None, by_all: bool) -> np.ndarray:
+    """Return the rows, sorted by a digest of their cells. Any first few are a random sample.
+
+    With `by_all`, ties are settled by the other columns, which a rule may read.
+    """
     present = [key for key in columns if table.names is None or key in table.names]
     digests = np.zeros(len(table), np.uint64)
     for key in present if source is None else [*present, source]:
         digests = _mix(digests + table.derive(_hashes, key))
-    return np.argsort(digests, kind="stable").astype(np.int64)
+    others = [_checksums(cells(table.as_given(key))) for key in (table.keys() if by_all else ())]
+    return np.lexsort([sum(others, np.zeros_like(digests)), digests]).astype(np.int64)
 
 
 def _hashes(table: Table, key: Key) -> np.ndarray:
-    return _mix(np.array(map_cells(_checksum, cells(table.as_given(key))), np.uint64))
+    return _checksums(spellings(table, key))
+
+
+def _checksums(found: list[Any]) -> np.ndarray:
+    return _mix(np.array(map_cells(_checksum, found), np.uint64))
 
 
 def _checksum(cell: Any) -> int:
-    return zlib.crc32(
-        (cell if type(cell) is str else text_of(cell)).encode("utf-8", "surrogatepass")
-    )
+    text = cell if type(cell) is str else text_of(cell)
+    return zlib.crc32(text.lower().encode("utf-8", "surrogatepass"))
 
 
 def _mix(values: np.ndarray) -> np.ndarray:

@@ -144,7 +144,7 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         Parameters
         ----------
         n : int, default=10
-            The number of pairs. There are fewer if the model is not in doubt about that many.
+            The number of pairs. There are fewer if not so many are left to ask about.
 
         Returns
         -------

@@ -195,7 +195,7 @@ class NeighbourStore(Store):
     In a stream, a row's neighbours are the `k` nearest before it. In a whole table they are the
     `k` nearest of all, and a pair of neighbours is kept with the later of its rows. There, only
     the first of identical rows can be found, or copies would crowd out all else. Each other one is
-    the neighbour of the copy before it.
+    the neighbour of the `k` copies before it.
     """
 
     can_forget = False
@@ -246,49 +246,63 @@ class NeighbourStore(Store):
     def extended(self, encoded: Any, new: NewRows) -> Self:
         start, index = len(self.cells), self._index
         store = self._with_cells(self.cells.extended(encoded.text, new), encoded.sources[new.part])
-        tasks, end, chains = store._tasks(start), len(store.cells), np.empty(0, np.int64)
         if new.visibility is Visibility.WHOLE_TABLE:
             firsts = first_copies(encoded.digests[new.part] ^ store.sources)
-            distinct, rows = (
-                np.flatnonzero(firsts == np.arange(end)),
-                np.argsort(firsts, kind="stable"),
-            )
-            index = index.extended(store._entries(_batches(distinct), new.n_jobs))
-            is_copy = (firsts[rows[1:]] == firsts[rows[:-1]]) & (store.sources[rows[1:]] == 0)
-            is_copy &= store.cells.hashes[rows[1:], :-1].any(axis=1)
-            chains = (rows[1:] << 32 | rows[:-1])[is_copy]
-            if len(distinct) == end:
-                store._index = index
+            pairs, best = store._search_whole(firsts, new.n_jobs)
         else:
-            index = index if new.detached else index.extended(store._entries(tasks, new.n_jobs))
-            store._index = index
+            tasks = store._tasks(start)
+            store._index = (
+                index if new.detached else index.extended(store._entries(tasks, new.n_jobs))
+            )
 
-        def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            if new.visibility is Visibility.WHOLE_TABLE:
-                return store._nearest(
-                    firsts[items], store._among(index, firsts[items], distinct), items
-                )
-            limits = np.minimum(items, start) if new.detached else items
-            return store._nearest(items, store._shortlists(index, items, limits), items)
+            def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                return store._search(items, np.minimum(items, start) if new.detached else items)
 
-        pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
-        neighbours = _by_later_row(np.concatenate([*pairs, chains]), start, end)
+            pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
+        neighbours = _by_later_row(np.concatenate(pairs), start, len(store.cells))
         store._neighbours = self._neighbours.extended(
             neighbours, NewRows(slice(0, len(neighbours)))
         )
         store._best = self._best.extended(np.concatenate(best))
         return store
 
+    def _search_whole(self, firsts: np.ndarray, n_jobs: int | None) -> tuple[Any, Any]:
+        """Return batches of pairs and of best cosines, given the first copy of each row."""
+        n, sources = len(firsts), self.sources
+        distinct, rows = np.flatnonzero(firsts == np.arange(n)), np.argsort(firsts, kind="stable")
+        index = KeyIndex().extended(self._entries(_batches(distinct), n_jobs))
+        if len(distinct) == n:
+            self._index = index
+        sizes = np.bincount(firsts, minlength=n)
+        starts = np.cumsum(sizes) - sizes
+        ranks = np.argsort(rows) - starts[firsts]
+
+        def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            nearest, best = self._nearest(
+                firsts[items], self._among(index, firsts[items], distinct)
+            )
+            rank = ranks[items, None]
+            # A row of a source has one partner, so the second copy here meets the second there.
+            has_own = (nearest >= 0) & (sources[items, None] != 0) & (rank < sizes[nearest])
+            nearest[has_own] = rows[(starts[nearest] + rank)[has_own]]
+            before = rank - np.arange(1, min(self._k, rank.max()) + 1)
+            may_join = (sources[items] == 0) & self.cells.hashes[items, :-1].any(axis=1)
+            copies = rows.take(starts[firsts[items], None] + before, mode="clip")
+            copies[(before < 0) | ~may_join[:, None]] = -1
+            return _pairs_of(items, np.hstack([nearest, copies])), best
+
+        pairs, best = zip(*map_in_batches(search, self._tasks(0), n_jobs), strict=True)
+        return pairs, best
+
     def among(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """Return the pairs of neighbours as `_nearest` does, if the table had only some rows."""
+        """Return the pairs of neighbours as `_search` does, if the table had only some rows."""
         tasks = _batches(rows)
         index = KeyIndex().extended(self._entries(tasks, n_jobs))
-        found = map_in_batches(
-            lambda items: self._nearest(items, self._among(index, items, rows), items)[0],
-            tasks,
-            n_jobs,
-        )
-        return np.unique(np.concatenate(list(found)))
+
+        def search(items: np.ndarray) -> np.ndarray:
+            return _pairs_of(items, self._nearest(items, self._among(index, items, rows))[0])
+
+        return np.unique(np.concatenate(list(map_in_batches(search, tasks, n_jobs))))
 
     def _among(self, index: KeyIndex, items: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return the items' shortlists among some rows, which are those of the index."""
@@ -310,24 +324,19 @@ class NeighbourStore(Store):
         return found
 
     def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._nearest(items, self._shortlists(self._index, items, limits), items)
+        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines."""
+        nearest, best = self._nearest(items, self._shortlists(self._index, items, limits))
+        return _pairs_of(items, nearest), best
 
-    def _nearest(
-        self, items: np.ndarray, found: np.ndarray, copies: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines.
-
-        `found` has the items' shortlists. In the pairs, the rows `copies` take the items' places.
-        """
+    def _nearest(self, items: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nearest rows on the items' shortlists, or -1, and the two best cosines."""
         owners = np.broadcast_to(items[:, None], found.shape)
         cosines = np.zeros(found.shape, np.float32)
         cosines[found >= 0] = self.cosines(owners[found >= 0], found[found >= 0])
         # Floats that are not negative sort as their bits do. In a tie, the later row is first.
         ranked = np.sort(cosines.view(np.int32).astype(np.int64) << 32 | found + 1)[:, ::-1]
         nearest = (ranked[:, : self._k] & 2**32 - 1) - 1
-        own = copies[:, None]
-        pairs = np.maximum(own, nearest) << 32 | np.minimum(own, nearest)
-        return pairs[nearest >= 0], (ranked[:, :2] >> 32).astype(np.int32).view(np.float32)
+        return nearest, (ranked[:, :2] >> 32).astype(np.int32).view(np.float32)
 
     def cosines(self, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
         """Return the cosine of each pair of rows."""
@@ -400,6 +409,11 @@ def first_copies(keys: np.ndarray) -> np.ndarray:
     """Return for each row the first one with the same key."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first[inverse].astype(np.int64)
+
+
+def _pairs_of(items: np.ndarray, others: np.ndarray) -> np.ndarray:
+    own = items[:, None]
+    return np.asarray((np.maximum(own, others) << 32 | np.minimum(own, others))[others >= 0])
 
 
 def _batches(rows: np.ndarray) -> list[np.ndarray]:

@@ -233,8 +233,10 @@ def _hash_value(text: np.ndarray, start: int, stop: int, salt: int) -> int:
 def _digest_rows(offsets: np.ndarray, text: np.ndarray, digests: np.ndarray) -> None:
     for row in range(len(digests)):
         state = np.uint64(1)
-        for code in text[offsets[row] : offsets[row + 1]]:
-            if code != SPACE and code != JOINER:
+        for at in range(offsets[row], offsets[row + 1]):
+            code = max(text[at], np.uint16(JOINER)) if text[at] else text[at]
+            # A gap counts only between digits, where 1/12 is not 11/2.
+            if code != JOINER or (text[at - 1] <= 57 and JOINER < text[at + 1] <= 57):
                 state = (state ^ state >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + code
         digests[row] = state >> np.uint64(1) ^ state & np.uint64(1)
 

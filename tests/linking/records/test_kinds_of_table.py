@@ -229,4 +229,29 @@ def test_copies_that_a_rule_may_part_are_checked_by_their_values(monkeypatch):
     labels = link(rows, columns="name", cannot_link=[pairs.Same("day")])
     assert labels[7] != labels[-1]
     assert len(set(labels)) == 2
-    assert sum(n_pairs) < 400 * len(rows)
+    assert sum(n_pairs) < len(rows) ** 2 / 8
+
+
+@pytest.mark.parametrize("wards", [[0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 0, 1]])
+def test_copies_that_a_constraint_parts_are_paired_off(wards):
+    rows = people(30, [1])[0]
+    rows = [rows[0] | {"ward": ward} for ward in wards] + [row | {"ward": 0} for row in rows[1:]]
+    for params in {"cannot_link": [pairs.Same("ward")]}, {"source_column": "ward"}:
+        assert len(set(link(rows, columns=["name", "street"], **params)[:6])) == 3
+
+
+@pytest.mark.parametrize("params", [{}, {"candidates": [pairs.Same("unused")]}])
+def test_identical_rows_share_a_cluster_whatever_was_taught_or_is_compared(params):
+    rows, y = people(100, [2])
+    copies = people(10, [1], seed=1)[0] * 2
+    X = pd.DataFrame(rows + copies).assign(unused=range(220))
+    labels = RecordLinker(columns=list(rows[0]), **params).fit_predict(
+        X, [*range(len(y)), *[-1] * 20]
+    )
+    assert_array_equal(labels[200:210], labels[210:])
+
+
+def test_rows_are_identical_only_if_all_that_is_compared_is():
+    rows = people(100, [1])[0]
+    rows[1]["name"] = rows[0]["name"]
+    assert len(set(link(rows, columns="name", pair_features=[pairs.Fields()]))) == 100

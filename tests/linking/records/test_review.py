@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 
@@ -85,6 +85,16 @@ def test_ids_teach_what_answers_do(way):
         more, y = orders(40)
         model.partial_fit(more[480:], y[480:] + 1000)
     assert model.score(rows[320:], firms[320:]) > 0.95
+
+
+def test_ids_teach_as_much_row_by_row_as_together():
+    (rows, _), (others, _) = people(12, [2], seed=1), people(50, [2], seed=2)
+    together, singly = (RecordLinker().fit(ROWS) for _ in range(2))
+    together.partial_fit(rows, range(1000, 1024))
+    for k, row in enumerate(rows):
+        singly.partial_fit([row], [1000 + k])
+    assert_allclose(singly.coef_, together.coef_, atol=0.05)
+    assert len(set(singly.cluster(others))) > 75
 
 
 def test_answers_that_agree_with_the_model_cost_nothing():

@@ -133,3 +133,9 @@ def test_digests_are_equal_exactly_where_the_rows_read_alike():
     digests = pairs.Nearest()._fitted(X)._digests(X)
     assert digests[0] == digests[1]
     assert len(set(digests)) == 4
+
+
+def test_a_gap_between_digits_counts_in_a_digest():
+    X = Table.read(column(["1/12 High St", "1 12 High-St", "11/2 High St"]))
+    a, b, c = pairs.Nearest()._fitted(X)._digests(X)
+    assert a == b != c

@@ -22,6 +22,7 @@ def aligned(X, items, antecedents):
     rows = Rows(features).extended(encoded, slice(0, len(X)), Visibility.WHOLE_TABLE)
     ends = np.array([items, antecedents], np.int64)
     out = np.zeros((len(X[0]), len(items), len(CELL_INPUTS)), np.float32)
+    out[:, :, CELL_INPUTS.index("missing")] = 1
     align_cells(rows.stores[0], *ends, rows.compare(*ends), out)
     return dict(zip(CELL_INPUTS, out[0].T, strict=True))
 

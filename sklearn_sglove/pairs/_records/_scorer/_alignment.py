@@ -59,7 +59,7 @@ def align_cells(
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out`, of shape (n_columns, n_pairs, n_inputs), which starts as zeros.
+    """Fill `out`, of shape (n_columns, n_pairs, n_inputs), which starts as for empty cells.
 
     `values` holds the outputs of `Fields` for the same pairs.
     """
@@ -102,7 +102,6 @@ def _align_cells(
             a, b = words[0, column], words[1, column]
             n_a, n_b = as_int(sizes[0, column, 0]), as_int(sizes[1, column, 0])
             if n_a + n_b == 0:
-                out[column, pair, 0] = 1
                 continue
             row[:] = 0
             for k in range(_N_OWN):

@@ -1,4 +1,4 @@
-"""`TrainedScorer`, the pair feature that adds the network's log-odds to the outputs of other features."""
+"""`TrainedScorer`, the pair feature that adds the network's log-odds to other features' outputs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -44,6 +44,8 @@ _BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
 _SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
 # Identical rows are one thing if no more than about so many rows would have their values by chance.
 _MOST_LOOKALIKES = 4
+# More copies of one row say no more about how the table's duplicates look.
+_MOST_COPIES = 5
 _SPREAD_OF_PART, _FAR_COMMONER = 0.3, 2
 
 
@@ -255,12 +257,13 @@ class ScorerStore(Store):
         inputs = self.inputs(items, antecedents)
         scores, evidence, messages = self.network.first_look(inputs.cells, inputs.rows)
         live = np.flatnonzero(scores > IMPLAUSIBLE)
-        ends = np.array([items[live], antecedents[live]])
-        is_whole = ends < len(self.firsts)
-        ends[is_whole] = self.firsts[ends[is_whole]]
+        ends = self._first_copies(np.array([items[live], antecedents[live]]))
         for step in range(N_PASSES):
             around = self._graph.inputs(self.view, ends[0], ends[1], scores[live], step)
             scores[live] = self.network.next_look(messages[live], around, step)
+        # Rows with no cell to compare and no text in common are never one, whatever the table.
+        is_void = inputs.cells[:, :, _CELL["missing"]].all(axis=0)
+        scores[is_void & (inputs.rows[:, _ROW["cosine"]] == 0)] = -MOST_CERTAIN
         scores[self._are_one(items, antecedents, inputs.cells)] = MOST_CERTAIN
 
         n = len(inputs.values)
@@ -269,6 +272,11 @@ class ScorerStore(Store):
         for k in np.flatnonzero(self._scorer._usual[:-1]):
             scores -= self._scorer._usual[k] * out[k]
         out[-1] = scores
+
+    def _first_copies(self, rows: np.ndarray) -> np.ndarray:
+        found, is_whole = rows.astype(np.int64), rows < len(self.firsts)
+        found[is_whole] = self.firsts[rows[is_whole]]
+        return found
 
     def _discount(self, cells: np.ndarray, out: np.ndarray) -> None:
         """Scale down the comparisons of values that are far commoner than any that the fit saw.
@@ -284,10 +292,30 @@ class ScorerStore(Store):
                 # The first output says that a cell is missing, and the last that codes differ.
                 own[k * len(CELL_OUTPUTS) + 1 : (k + 1) * len(CELL_OUTPUTS) - 1] *= share
 
+    def identical_pairs(self, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return pairs that connect the identical rows of the whole table which are one thing."""
+        later, earlier = self.pairs(0)
+        same = self._digests.values[later] == self._digests.values[earlier]
+        ends = np.array([later[same], earlier[same]], np.int64)
+
+        def check(part: slice) -> np.ndarray:
+            a, b = ends[:, part]
+            return part.start + self._are_one(a, b, self.inputs(a, b).cells)
+
+        found = map_in_batches(check, _batches(ends.shape[1], len(self._scorer._columns)), n_jobs)
+        later, earlier = ends[:, np.concatenate([np.empty(0, np.int64), *found])]
+        return later, earlier
+
     def _are_one(self, items: np.ndarray, antecedents: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return those of some pairs whose rows are identical, and say enough to be one thing."""
         same = np.flatnonzero(self._digests.values[items] == self._digests.values[antecedents])
-        rarity = cells[:, same, _CELL["same*rarity"]].sum(axis=0) * RARITY_SCALE
+        cells = cells[:, same]
+        # The digests are of the search's columns, and the features may read others too.
+        agree = (
+            cells[:, :, _CELL["same"]] + cells[:, :, _CELL["missing"]]
+            > cells[:, :, _CELL["one_sided"]]
+        )
+        rarity = cells[:, :, _CELL["same*rarity"]].sum(axis=0) * RARITY_SCALE * agree.all(axis=0)
         return np.asarray(same[rarity > rarities(np.array(_MOST_LOOKALIKES), self.n_fitted)])
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
@@ -295,7 +323,9 @@ class ScorerStore(Store):
         store = self.with_rows(encoded, new)
         later, earlier = store.pairs(start)
         if new.visibility is not Visibility.WHOLE_TABLE:
-            store._link(later, earlier, new.n_jobs)
+            # In the graph, the first copy of a row of the whole table stands for all.
+            keys = np.unique(later.astype(np.int64) << 32 | store._first_copies(earlier))
+            store._link(keys >> 32, keys & 2**32 - 1, new.n_jobs)
             return store
         firsts = store.firsts
         is_distinct = (firsts[later] == later) & (firsts[earlier] == earlier)
@@ -347,7 +377,7 @@ class ScorerStore(Store):
         list(map_in_batches(fill, _batches(ends.shape[1], n_columns), n_jobs))
         own = self.inputs(*[distinct[:_ROWS_DESCRIBED]] * 2).cells
         sources = np.unique(self.neighbours.sources[rows], return_inverse=True)[1]
-        sizes = len(distinct), len(self.firsts)
+        sizes = len(distinct), int(np.bincount(self.firsts).clip(max=_MOST_COPIES).sum())
         return Sample(own, cells, whole_rows, rows.searchsorted(ends), sources, *sizes)
 
     def _link(self, later: np.ndarray, earlier: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -45,7 +45,7 @@ class Sample(NamedTuple):
     sources : int64 array
         A code for each row's source, counted from 0.
     n_distinct, n_rows : int
-        The size of the whole table, without and with the copies of rows.
+        The size of the whole table, without and with the first few copies of each row.
     """
 
     own: np.ndarray
