@@ -107,7 +107,7 @@ def generate(r):
     stable = [name for name in columns if not name.startswith("changing")]
     others = {name: [row[name] for row in plain] for name in columns}
     untidiness = r.choice(
-        [0, 0.05, 0.1, 0.25, 0.25, 0.5] + [0.5, 0.8] * (1 + (layout == "sources"))
+        [0, 0.05, 0.1, 0.25, 0.25, 0.5] + [0.5, 0.8, 1] * (1 + (layout == "sources"))
     )
     writers = [Writer(r, untidiness) for _ in range(n_sources)]
     if r.random() < (0.8 if layout == "master list" else 0.4) and n_sources > 1:
@@ -234,7 +234,10 @@ def _with_junk_columns(r, language, X):
     def sentence():
         return joined(*(word() for _ in range(r.randint(3, 16))))
 
-    notes, has_note = [sentence() for _ in range(r.choice([8, 60, 300]))], r.choice([0.1, 0.5, 1])
+    notes, has_note = (
+        [sentence() for _ in range(r.choice([8, 30, 100, 300]))],
+        r.choice([0.1, 0.5, 1]),
+    )
     owners = [joined(*language.some("last", 2)) for _ in range(r.choice([4, 12, 40]))]
     makers = {
         "number": lambda: str(next(numbers)),

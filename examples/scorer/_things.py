@@ -258,7 +258,7 @@ def products(r, language, n):
     options, size = r.sample(options, r.randint(1, 6)), family_sizes(r, 0, 0.1, 0.3, 0.7)
     has_code, has_brand = r.choice([0, 0, 0.5, 1]), r.random() < 0.7
     pattern, n_words = r.choice(["??-###", "???####", "?##??", "######"]), r.choice([2, 3, 5])
-    n_more, is_haggled = r.choice([1, 3, 7]), r.random() < 0.3
+    n_more, is_haggled, has_filler = r.choice([1, 3, 7]), r.random() < 0.3, r.random() < 0.15
     option_first, text_length = r.random() < 0.3, r.choice([6, 20, 50])
     prices = popular(r, [r.lognormvariate(2.5, 1.2) for _ in range(r.choice([40, n + 5]))])
 
@@ -281,6 +281,9 @@ def products(r, language, n):
         if does("fewer words"):
             words = [each for each in words if r.random() < 0.6]
         words += [fluff() for _ in range(r.randint(1, n_more) * does("more words", often=True))]
+        if has_filler and number:
+            # Only the code tells the product, among words that each writer picks anew.
+            words = [word() for _ in range(r.randint(2, 5))]
         number = "" if does("no code", 0.3) else number.replace("-", " " * does("spaced code"))
         number += code(r, r.choice(["?", "??", "#?"])) * (bool(number) and does("longer code", 0.4))
         words = [abbreviation(r, each) for each in words] if does("short words", 0.3) else words

@@ -47,8 +47,8 @@ from sklearn_sglove.pairs._records._scorer._network import Network
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from _tables import THIRDS
 
-N_FIRST, N_GENERATED, N_PUBLIC = 300, 4600, 900
-FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 10_000
+N_FIRST, N_GENERATED, N_PUBLIC = 300, 5400, 900
+FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 18_000
 # The networks that leave tables out are trained for less time on the others.
 LEFT_OUT_STEPS = 3000
 PUBLIC_SHARE = 0.28

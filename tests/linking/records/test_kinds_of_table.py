@@ -225,11 +225,15 @@ def test_copies_that_a_rule_may_part_are_checked_by_their_values(monkeypatch):
         compute(self, stores, items, antecedents, out)
 
     monkeypatch.setattr(pairs.Same, "_compute", counted)
-    rows = [{"name": "Walk-in", "day": day} for day in [*range(2000), 7]]
-    labels = link(rows, columns="name", cannot_link=[pairs.Same("day")])
-    assert labels[7] != labels[-1]
-    assert len(set(labels)) == 2
-    assert sum(n_pairs) < len(rows) ** 2 / 8
+    totals = []
+    for n_rows in 1000, 4000:
+        rows = [{"name": "Walk-in", "day": day} for day in [*range(n_rows), 7]]
+        labels = link(rows, columns="name", cannot_link=[pairs.Same("day")])
+        assert labels[7] != labels[-1]
+        assert len(set(labels)) == 2
+        totals.append(sum(n_pairs))
+        n_pairs.clear()
+    assert totals[1] < 6 * totals[0]
 
 
 @pytest.mark.parametrize("wards", [[0, 0, 0, 1, 1, 1], [0, 1, 0, 1, 0, 1]])

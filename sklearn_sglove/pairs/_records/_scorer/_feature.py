@@ -39,6 +39,8 @@ from sklearn_sglove.pairs._stores import NewRows, Store, Visibility, blanked
 
 _CELL = {name: k for k, name in enumerate(CELL_INPUTS)}
 _ROW = {name: k for k, name in enumerate(ROW_INPUTS)}
+# The outputs of `Fields` for whole rows come first among the `ROW_INPUTS`.
+_N_OF_ROWS = _ROW["cosine"]
 # How many inputs are held at a time: for scoring, and for the summary of a table.
 _BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
 _SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
@@ -226,8 +228,8 @@ class ScorerStore(Store):
                 store, found = self.rows.stores[stores][0], cells[column : column + n]
                 align_cells(store, items, antecedents, own, found)
                 rest = own[n * len(CELL_OUTPUTS) :]
-                rows[:, :5] = np.maximum(rows[:, :5], rest[:5].T)
-                found[list(feature._quantiles), :, _CELL["near"]] = rest[5:]
+                rows[:, :_N_OF_ROWS] = np.maximum(rows[:, :_N_OF_ROWS], rest[:_N_OF_ROWS].T)
+                found[list(feature._quantiles), :, _CELL["near"]] = rest[_N_OF_ROWS:]
                 column += n
             elif feature is scorer.search:
                 rows[:, _ROW["cosine"] : _ROW["lead"] + 1] = own.T
@@ -286,11 +288,14 @@ class ScorerStore(Store):
         scorer = self._scorer
         most = _FAR_COMMONER * max(self.n_fitted / scorer._n_fitted, 1) * scorer._most_counts
         shares = np.minimum(most[:, None] / np.exp(3 * cells[:, :, _CELL["least_count"]]), 1)
-        for _, first, columns in scorer._fields_parts():
-            own = out[first : first + (columns.stop - columns.start) * len(CELL_OUTPUTS)]
-            for k, share in enumerate(shares[columns]):
+        for feature, first, columns in scorer._fields_parts():
+            own, n = shares[columns], len(CELL_OUTPUTS)
+            for k, share in enumerate(own):
                 # The first output says that a cell is missing, and the last that codes differ.
-                own[k * len(CELL_OUTPUTS) + 1 : (k + 1) * len(CELL_OUTPUTS) - 1] *= share
+                out[first + k * n + 1 : first + (k + 1) * n - 1] *= share
+            of_rows = out[first + len(own) * n : first + len(feature.output_names_)]
+            of_rows[:_N_OF_ROWS] *= own.min(axis=0)
+            of_rows[_N_OF_ROWS:] *= own[list(feature._quantiles)]
 
     def identical_pairs(self, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Return pairs that connect the identical rows of the whole table which are one thing."""
