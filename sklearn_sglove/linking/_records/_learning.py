@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._records._logistic import fit_logistic
-from sklearn_sglove.pairs import FeatureSet
+from sklearn_sglove.pairs import IMPLAUSIBLE, FeatureSet
 
 # The prior standard deviations of the scale of the network's log-odds, and of the intercept.
 _SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT = 0.3, 3.0
@@ -197,7 +197,12 @@ class Certainty(Stored):
         whitening = np.linalg.cholesky(np.linalg.inv(precision)).astype(np.float32)
         design = design[pairs] @ whitening
         chances = expit(scores[pairs] / np.sqrt(1 + np.pi / 8 * (design**2).sum(axis=1)))
-        doubts = chances * (1 - chances) + 1e-12
+        doubts = chances * (1 - chances)
+        # Rows that the network rules out, and for which no column says much, are asked about last.
+        evidence = values[np.flatnonzero(usual_weights(features) == 1)[:-1]]
+        if len(evidence):
+            doubts[((scores < IMPLAUSIBLE) & (evidence.max(axis=0) < 1))[pairs]] *= 1e-6
+        doubts += 1e-15
 
         # A pool that is drawn by doubt stands for all pairs.
         keys, size = rng.exponential(size=len(pairs)) / doubts, max(_POOL, n)
