@@ -184,7 +184,9 @@ def spoil(r, X, y):
             X.loc[rows, name] = r.choice(X[name].tolist())
     if r.random() < 0.04:  # Columns that have the same value throughout.
         defaults = [code(r, "0### ### ####"), date(r, 1900, 2000), language.new("place")]
-        X = X.assign(**{f"default {k}": v for k, v in enumerate(r.sample(defaults, r.randint(1, 3)))})
+        X = X.assign(
+            **{f"default {k}": v for k, v in enumerate(r.sample(defaults, r.randint(1, 3)))}
+        )
     if len(fields) > 2 and r.random() < 0.15:  # Some rows have only a cell or two.
         telling = max(fields, key=lambda name: X[name].nunique() * r.uniform(0.8, 1))
         rows = some_rows(0.02, 0.1, 0.3) & (

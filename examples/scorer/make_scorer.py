@@ -5,7 +5,7 @@
 It writes WORK/network.sglove. To ship that, copy it over the file of that name in the package. With
 --left-out it also writes three networks for ``examples/benchmarks/linkage.py``, each trained
 without a third of the public tables. A run that was stopped goes on from what WORK holds. It takes
-about 40 minutes on two cores and 8 GB of disk, and needs pandas, Faker and PyTorch 2.9 or later.
+about 45 minutes on two cores and 12 GB of disk, and needs pandas, Faker and PyTorch 2.9 or later.
 
 The network learns from generated tables first, and then from those and public ones together. The
 generated ones take their names and words from Faker (MIT). FOLDER holds NAME.csv.gz for each
@@ -47,8 +47,8 @@ from sklearn_sglove.pairs._records._scorer._network import Network
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from _tables import THIRDS
 
-N_FIRST, N_GENERATED, N_PUBLIC = 300, 5400, 900
-FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 18_000
+N_FIRST, N_GENERATED, N_PUBLIC = 300, 5800, 900
+FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 20_000
 # The networks that leave tables out are trained for less time on the others.
 LEFT_OUT_STEPS = 3000
 PUBLIC_SHARE = 0.28

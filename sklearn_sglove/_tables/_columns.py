@@ -46,6 +46,11 @@ def spellings(table: Table, key: Key) -> list[str]:
     return table.derive(_spellings, key)
 
 
+def reordered(table: Table, order: np.ndarray) -> Table:
+    """Return the rows in another order, without having to spell their cells again."""
+    return table.reorder(order, _spellings)
+
+
 def _spellings(table: Table, key: Key) -> list[str]:
     column = table.as_given(key)
     column_format, values = table.format(key), cells(column)

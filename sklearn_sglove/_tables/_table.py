@@ -211,6 +211,14 @@ class Table:
         data = [column[rows] for column in data] if isinstance(data, list) else data[rows]
         return self._with(_data=data, _n_rows=n_rows, _derived={})
 
+    def reorder(self, order: np.ndarray, kept: Callable[["Table", Key], list[Any]]) -> "Table":
+        """Return the rows in another order, with the lists that `kept` has derived from them."""
+        table, positions = self.take(order), order.tolist()
+        for column, known in self._derived.items():
+            if kept in known:
+                table._derived[column] = {kept: list(map(known[kept].__getitem__, positions))}
+        return table
+
     def sample(self, size: int) -> "Table":
         """Return at most `size` rows, drawn at random, but the same on every call."""
         return self if len(self) <= size else self.take(sample_rows(len(self), size))

@@ -30,6 +30,8 @@ _MISTAKES = 0.05
 _POOL, _MOST_PLANNED = 1500, 200
 # The log-odds below which a pair hardly counts as typical.
 _IN_DOUBT = -3.0
+# The evidence from which one column makes a pair worth a question.
+_SAYS_MUCH = 1.5
 
 
 class Examples(NamedTuple):
@@ -201,7 +203,7 @@ class Certainty(Stored):
         # Rows that the network rules out, and for which no column says much, are asked about last.
         evidence = values[np.flatnonzero(usual_weights(features) == 1)[:-1]]
         if len(evidence):
-            doubts[((scores < IMPLAUSIBLE) & (evidence.max(axis=0) < 1))[pairs]] *= 1e-6
+            doubts[((scores < IMPLAUSIBLE) & (evidence.max(axis=0) < _SAYS_MUCH))[pairs]] *= 1e-6
         doubts += 1e-15
 
         # A pool that is drawn by doubt stands for all pairs.

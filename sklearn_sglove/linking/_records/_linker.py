@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from sklearn_sglove._runtime import map_in_batches, offsets_of
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
-from sklearn_sglove._tables import Key, Schema, Table, factorize
+from sklearn_sglove._tables import Key, Schema, Table, factorize, reordered
 from sklearn_sglove.linking._records._learning import Certainty, Examples, usual_weights
 from sklearn_sglove.linking._records._whole_table import (
     WholeTable,
@@ -315,7 +315,9 @@ class RecordLinker(LinkingEstimator):
         engine, schema = self._engine(), self._fitted.schema
         table, source = schema.read(X), schema.key(self.source_column)
         order = row_order(table, self._columns, source, bool(self.cannot_link))
-        whole = self._whole_table(engine, table.take(order), source, None, Answers.from_triples())
+        whole = self._whole_table(
+            engine, reordered(table, order), source, None, Answers.from_triples()
+        )
         return factorize(whole.decode(engine.model, self.threshold)[0][np.argsort(order)])[0]
 
     def score(self, X: Any, y: Any) -> float:
@@ -362,7 +364,7 @@ class RecordLinker(LinkingEstimator):
                 bar.update()
 
             order = row_order(table, columns, source, bool(self.cannot_link))
-            table, places = table.take(order), np.argsort(order)
+            table, places = reordered(table, order), np.argsort(order)
             fitted = self._fit_features(schema, table, columns, random_state)
             step("Comparing")
             features = fitted.features

@@ -5,10 +5,10 @@ then gives the same clusters however it was shuffled.
 """
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -21,7 +21,6 @@ from sklearn_sglove._tables import (
     cells,
     factorize,
     keys,
-    map_cells,
     spellings,
     text_of,
 )
@@ -370,7 +369,10 @@ def row_order(table: Table, columns: Sequence[Key], source: Key | None, by_all: 
     digests = np.zeros(len(table), np.uint64)
     for key in present if source is None else [*present, source]:
         digests = _mix(digests + table.derive(_hashes, key))
-    others = [_checksums(cells(table.as_given(key))) for key in (table.keys() if by_all else ())]
+    others = [
+        _checksums(map(text_of, cells(table.as_given(key))))
+        for key in (table.keys() if by_all else ())
+    ]
     return np.lexsort([sum(others, np.zeros_like(digests)), digests]).astype(np.int64)
 
 
@@ -378,13 +380,9 @@ def _hashes(table: Table, key: Key) -> np.ndarray:
     return _checksums(spellings(table, key))
 
 
-def _checksums(found: list[Any]) -> np.ndarray:
-    return _mix(np.array(map_cells(_checksum, found), np.uint64))
-
-
-def _checksum(cell: Any) -> int:
-    text = cell if type(cell) is str else text_of(cell)
-    return zlib.crc32(text.lower().encode("utf-8", "surrogatepass"))
+def _checksums(texts: Iterable[str]) -> np.ndarray:
+    encoded = (text.lower().encode("utf-8", "surrogatepass") for text in texts)
+    return _mix(np.fromiter(map(zlib.crc32, encoded), np.uint64))
 
 
 def _mix(values: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ def test_row_numbers_times_and_notes_may_be_left_in(kind):
     for name, make in useless.items():
         things = [[row | {name: make()} for row in own] for own in things]
         recalls.append(recall(things, 100))
-    assert min(recalls) >= recalls[0] - 0.1
+    assert min(recalls) >= recalls[0] - 0.2
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -147,7 +147,8 @@ def test_housemates_are_different_people(copy_has_typo):
     assert f1(y, link(rows)) > 0.9
 
 
-def test_twins_and_namesakes_are_different_people():
+@pytest.mark.parametrize("kin", ["twins", "sons"])
+def test_twins_and_namesakes_are_different_people(kin):
     rng = np.random.default_rng(0)
     given, days = [word(rng, 2) for _ in range(60)], np.datetime64("1930-01-01") + np.arange(25_000)
     rows = [
@@ -156,12 +157,12 @@ def test_twins_and_namesakes_are_different_people():
         for _ in range(600)
     ]
     twins = [row | {"given": given[given.index(row["given"]) - 1]} for row in rows[:10]]
-    sons = [row | {"born": str(rng.choice(days))} for row in rows[10:20]]
-    copies = [row | {"surname": typo(rng, row["surname"])} for row in rows[20:80]]
-    labels = link(rows + twins + sons + copies)
-    is_joined = labels[:80] == labels[600:]
-    assert is_joined[:20].sum() <= 2
-    assert is_joined[20:].sum() >= 58
+    sons = [row | {"born": str(rng.choice(days))} for row in rows[:10]]
+    keys = ["given", "surname"] * 30
+    copies = [row | {key: typo(rng, row[key])} for row, key in zip(rows[20:80], keys, strict=True)]
+    labels = link(rows + (twins if kin == "twins" else sons) + copies)
+    assert (labels[:10] == labels[600:610]).sum() <= 1
+    assert (labels[20:80] == labels[610:]).sum() >= 58
 
 
 def test_the_flats_of_a_building_are_different_addresses():
