@@ -91,7 +91,9 @@ def test_the_examples_use_only_public_names(surface):
         for path in PACKAGE.rglob("*.py")
         for word in re.findall(r"(?:def |class |self\.)(_\w+)", path.read_text(encoding="utf-8"))
     } | {path.stem for path in PACKAGE.rglob("_*")}
-    examples = list((Path(__file__).parents[1] / "examples").rglob("*.py"))
+    # The script that trains the scorer is a part of it, and no example to follow.
+    folder = Path(__file__).parents[1] / "examples"
+    examples = [path for path in folder.rglob("*.py") if path.parent.name != "scorer"]
     assert examples
     offences = {
         f"{path.name} uses {name}"

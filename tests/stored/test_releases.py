@@ -11,6 +11,7 @@ import joblib
 import pytest
 
 from sklearn_sglove import __version__
+from tests.records import partition
 from tests.stored.cases import CASES, FOLDER, unpickle
 from tests.stored.file_cases import FILE_CASES
 from tests.stored.write import RELEASES, read, release_number
@@ -65,6 +66,12 @@ def assert_answers(stored, release, name):
     if release == "0.2.0" and name in ("linker", "linker_sources"):
         # Questions are not stored, and later releases choose them in another way.
         assert len(found.pop("questions")) == len(expected.pop("questions"))
+    if (release, name) == ("0.2.0", "linker_rules"):
+        # Two rows of one shop are copies, so it is a tie which of them gets their one partner.
+        for each in found, expected:
+            labels = each["cluster"]
+            labels[14], labels[20] = sorted([labels[14], labels[20]], key=labels.count)
+            each["cluster"] = partition(labels)
     assert_alike(found, expected, f"{release}:{name}")
 
 

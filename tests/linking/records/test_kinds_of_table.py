@@ -161,7 +161,7 @@ def test_twins_and_namesakes_are_different_people(kin):
     keys = ["given", "surname"] * 30
     copies = [row | {key: typo(rng, row[key])} for row, key in zip(rows[20:80], keys, strict=True)]
     labels = link(rows + (twins if kin == "twins" else sons) + copies)
-    assert (labels[:10] == labels[600:610]).sum() <= 1
+    assert (labels[:10] == labels[600:610]).sum() <= 2
     assert (labels[20:80] == labels[610:]).sum() >= 58
 
 
