@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import string
 from functools import partial
 
 import numpy as np
@@ -243,6 +244,11 @@ def _with_junk_columns(r, language, X):
         [sentence() for _ in range(r.choice([8, 30, 100, 300]))],
         r.choice([0.1, 0.5, 1]),
     )
+    alphabet = r.choice(
+        [string.hexdigits[:16]] * 2 + [string.digits, string.digits + string.ascii_letters]
+    )
+    length = r.choice([6, 8, 10, 12, 16, 20, 24, 32, 40, 64])
+    prefix = r.choice(["", "", "", "id_", "C-", "https://example.org/r/"])
     owners = [joined(*language.some("last", 2)) for _ in range(r.choice([4, 12, 40]))]
     makers = {
         "number": lambda: str(next(numbers)),
@@ -250,6 +256,8 @@ def _with_junk_columns(r, language, X):
         "created": lambda: (
             f"{date(r, 2020, 2024)} {r.randint(10, 23)}:{r.randint(10, 59)}:{code(r, '2#')}"
         ),
+        "token": lambda: prefix + "".join(r.choices(alphabet, k=length)),
+        "reading": lambda: str(round(r.random() * 100, length)),
         "day": lambda: date(r, 2023, 2024),
         "status": popular(r, language.some("word", r.choice([1, 2, 3, 6]))),
         "amount": lambda: f"{r.lognormvariate(4, 1):.2f}",

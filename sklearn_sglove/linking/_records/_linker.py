@@ -177,7 +177,7 @@ class RecordLinker(LinkingEstimator):
         # The row of X at each of the stream's first positions.
         "_order": Array(np.int64, None),
         "confidence_": Maybe(),
-        # How much more a stream asks of a score than a fit does. The network needs nothing more.
+        # How much more a stream asks of a cluster's summed odds than `threshold` does of a pair's.
         "_margin": float,
     }
     _fitted: Fitted[Certainty]
@@ -398,7 +398,7 @@ class RecordLinker(LinkingEstimator):
             confidence_=confidence[places],
             _columns=columns,
             _order=order,
-            _margin=0.0,
+            _margin=float(np.log(np.bincount(found)[found].clip(max=_MOST_CANDIDATES).mean())),
             _answers=np.array(answers, np.int64),
         )
 

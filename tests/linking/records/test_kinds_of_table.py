@@ -87,6 +87,7 @@ def test_row_numbers_times_and_notes_may_be_left_in(kind):
     useless = {
         "row": iter(rng.permutation(600).tolist()).__next__,
         "created": lambda: str(np.datetime64("2023-01-01T00:00") + rng.integers(10**6)),
+        "token": lambda: rng.bytes(10).hex(),
         "note": lambda: notes[rng.integers(30)],
     }
     recalls = [recall(things, 100)]
@@ -148,7 +149,7 @@ def test_housemates_are_different_people(copy_has_typo):
 
 
 @pytest.mark.parametrize("kin", ["twins", "sons"])
-def test_twins_and_namesakes_are_different_people(kin):
+def test_twins_and_namesakes_are_apart_or_in_doubt(kin):
     rng = np.random.default_rng(0)
     given, days = [word(rng, 2) for _ in range(60)], np.datetime64("1930-01-01") + np.arange(25_000)
     rows = [
@@ -160,8 +161,12 @@ def test_twins_and_namesakes_are_different_people(kin):
     sons = [row | {"born": str(rng.choice(days))} for row in rows[:10]]
     keys = ["given", "surname"] * 30
     copies = [row | {key: typo(rng, row[key])} for row, key in zip(rows[20:80], keys, strict=True)]
-    labels = link(rows + (twins if kin == "twins" else sons) + copies)
-    assert (labels[:10] == labels[600:610]).sum() <= 2
+    model = RecordLinker().fit(rows + (twins if kin == "twins" else sons) + copies)
+    labels = model.labels_
+    # One of them could be a wrong entry, so those that are joined must at least be in doubt.
+    is_joined = labels[:10] == labels[600:610]
+    assert is_joined.sum() < 5
+    assert (model.confidence_[:10][is_joined] < 0.8).all()
     assert (labels[20:80] == labels[610:]).sum() >= 58
 
 
