@@ -128,31 +128,23 @@ def _linker(X, settings):
     return Linker(DuckDBAPI().register(X), settings, log_level=logging.ERROR)
 
 
-def fit(name, X, y=None):
-    """Return a linker of X, with its m probabilities from the labels, or else from EM."""
+def fit(name, X):
+    """Return a linker of X, with its m probabilities from EM."""
     recipe = RECIPES[name]
     settings = SettingsCreator(
         link_type="dedupe_only",
         comparisons=recipe.comparisons,
         blocking_rules_to_generate_predictions=_rules(recipe.blocking),
     )
-    linker = _linker(X if y is None else X.assign(entity=y), settings)
+    linker = _linker(X, settings)
     training = linker.training
     training.estimate_probability_two_random_records_match(_rules(recipe.certain), recipe.recall)
     training.estimate_u_using_random_sampling(recipe.random_pairs, seed=1)
-    if y is None:
-        for rule in _rules(recipe.em_blocking):
-            training.estimate_parameters_using_expectation_maximisation(
-                rule, estimate_without_term_frequencies=recipe.em_without_frequencies
-            )
-    else:
-        training.estimate_m_from_label_column("entity")
+    for rule in _rules(recipe.em_blocking):
+        training.estimate_parameters_using_expectation_maximisation(
+            rule, estimate_without_term_frequencies=recipe.em_without_frequencies
+        )
     return linker
-
-
-def transfer(linker, X):
-    """Return a linker of another table, with the same model."""
-    return _linker(X, linker.misc.save_model_to_json())
 
 
 def predict(linker):
@@ -165,9 +157,3 @@ def cluster(linker, links, threshold):
     clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(links, threshold)
     ids = clusters.as_duckdbpyrelation().order("unique_id").select("cluster_id")
     return ids.fetchnumpy()["cluster_id"]
-
-
-def clusterings(linker):
-    """Return the cluster of each row, for each threshold."""
-    links = predict(linker)
-    return [cluster(linker, links, threshold) for threshold in THRESHOLDS]
