@@ -637,7 +637,9 @@ class LeftLinkClusterer(LinkingEstimator):
         model, found = engine.model, np.flatnonzero(~pairs.is_known)
         chances = expit((model.scores(pairs.values)[found] - model.dummy) / (model.gamma or 1.0))
         i, j = pairs.later[found] - state.first, pairs.earlier[found] - state.first
-        return np.asarray(found[rank_by_gain(i, j, chances, state.clusters.labels)[:n]])
+        # One link can be the best of both its rows.
+        ranked = dict.fromkeys(rank_by_gain(i, j, chances, state.clusters.labels).tolist())
+        return np.asarray(found[list(ranked)[:n]])
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         column = self._fitted.schema.key(self.group_column)
