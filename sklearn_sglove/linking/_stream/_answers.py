@@ -24,7 +24,7 @@ from sklearn_sglove.linking._stream._corrections import check_held, merge, relab
 from sklearn_sglove.linking._stream._decoding import LinkRecorder
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import StreamState
-from sklearn_sglove.pairs import FeatureSet
+from sklearn_sglove.pairs import FeatureSet, first_copies
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -119,10 +119,7 @@ def _is_answer(value: Any) -> bool:
 def components(n_rows: int, pairs: Pairs) -> np.ndarray:
     """Return for each row the first row that the pairs connect it to."""
     graph = sparse.coo_matrix((np.ones(len(pairs[0]), bool), pairs), shape=(n_rows, n_rows))
-    _, first, inverse = np.unique(
-        connected_components(graph, directed=False)[1], return_index=True, return_inverse=True
-    )
-    return first[inverse].astype(np.int64)
+    return first_copies(connected_components(graph, directed=False)[1])
 
 
 def required_clusters(answers: Answers, ids: np.ndarray) -> np.ndarray:
@@ -131,9 +128,8 @@ def required_clusters(answers: Answers, ids: np.ndarray) -> np.ndarray:
     `ids` has an integer for each row, or -1 where it has none.
     """
     labelled = np.flatnonzero(ids >= 0)
-    _, first, inverse = np.unique(ids[labelled], return_index=True, return_inverse=True)
     later, earlier = answers.where(True)
-    chains = np.append(labelled, later), np.append(labelled[first][inverse], earlier)
+    chains = np.append(labelled, later), np.append(labelled[first_copies(ids[labelled])], earlier)
     return components(len(ids), chains)
 
 

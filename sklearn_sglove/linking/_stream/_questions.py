@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_sglove._runtime import map_in_batches
-from sklearn_sglove.linking._stream._answers import Answers, must_differ, required_clusters
+from sklearn_sglove.linking._stream._answers import Answers, Pairs, must_differ, required_clusters
 from sklearn_sglove.linking._stream._cannot_link import forbidden_pairs
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import StreamState
@@ -48,12 +48,12 @@ def list_askable(
     items = np.sort(items[: np.cumsum(lister.n_pairs(items)).searchsorted(most) + 1])
     answers = answers.take(answers.earlier >= first)
 
-    def describe(later: np.ndarray, earlier: np.ndarray) -> tuple[np.ndarray, ...]:
-        return later, earlier, state.rows.compare(later, earlier, engine.features)
+    def describe(pairs: Pairs) -> tuple[np.ndarray, ...]:
+        return *pairs, state.rows.compare(*pairs, engine.features)
 
     batches = map(lister.batch, lister.split(items))
     tasks = [*((b.pair_items(), b.antecedents) for b in batches), answers[:2]]
-    parts = map_in_batches(lambda pairs: describe(*pairs), tasks, n_jobs)
+    parts = map_in_batches(describe, tasks, n_jobs)
     later, earlier, values = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     is_known = given[later - first] & given[earlier - first]
     is_known[len(later) - len(answers.same) :] = True

@@ -163,9 +163,6 @@ class TrainedScorer(PairFeature):
         for part in _batches(len(items), len(self._columns)):
             stores[0].compare(items[part], antecedents[part], out[:, part])
 
-    def _as_candidate_rule(self) -> PairFeature:
-        return self
-
 
 class ScorerStore(Store):
     """Keeps the rows of a scorer's features, and the graph of their plausible links.
