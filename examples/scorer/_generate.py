@@ -11,8 +11,8 @@ import pandas as pd
 from _languages import Language, code, date, popular, reworded, typo
 from _things import KINDS, joined, measurements, registers
 
-SIZES = {5: 3, 12: 4, 30: 6, 100: 10, 300: 22, 700: 25, 1500: 18, 4000: 8.5, 12_000: 3}
-SIZES |= {40_000: 0.35, 100_000: 0.15}
+SIZES = {5: 3, 12: 4, 30: 8, 100: 14, 300: 25, 700: 23, 1500: 14, 4000: 6.3, 12_000: 2.3}
+SIZES |= {40_000: 0.3, 100_000: 0.1}
 """Numbers of rows, and how many of a hundred tables have about so many."""
 NAMES = ["name", "first", "last", "title", "stable 0"]
 """The columns that name a thing."""
@@ -87,8 +87,9 @@ def generate(r):
     """Return a table and the thing of each row. It may have a column "source"."""
     kind, language, n_rows = draw(r, KINDS), Language(r), draw(r, SIZES)
     # Chance agreement needs many rows to show.
-    n_rows = int(n_rows * r.uniform(0.6, 1.4) * (4 if kind is registers and n_rows < 4000 else 1))
-    layout = draw(r, {"one table": 68, "sources": 21, "master list": 11})
+    is_sparse = kind is registers and n_rows < 4000
+    n_rows = int(n_rows * r.uniform(0.6, 1.4) * (r.choice([1, 4]) if is_sparse else 1))
+    layout = draw(r, {"one table": 65, "sources": 21, "master list": 14})
     size, mean = _cluster_sizes(r, layout == "sources" and r.random() < 0.25)
     if kind is measurements and r.random() < 0.6:
         # A few things, each of which was measured many times.
@@ -183,7 +184,7 @@ def spoil(r, X, y):
         others = [name for name in fields if name not in NAMES] or fields
         for name in r.sample(others, r.randint(1, min(len(others), len(fields) // 2))):
             X.loc[rows, name] = r.choice(X[name].tolist())
-    if r.random() < 0.04:  # Columns that have the same value throughout.
+    if r.random() < (0.2 if len(X) < 150 else 0.04):  # Columns that have the same value throughout.
         defaults = [code(r, "0### ### ####"), date(r, 1900, 2000), language.new("place")]
         X = X.assign(
             **{f"default {k}": v for k, v in enumerate(r.sample(defaults, r.randint(1, 3)))}
@@ -267,5 +268,5 @@ def _with_junk_columns(r, language, X):
         "owner": lambda: r.choice(owners),
     }
     chosen = r.sample(list(makers), r.choice([1, 1, 2, 3, 4, 7]))
-    chosen = dict.fromkeys(chosen + ["number"] * (r.random() < 0.3))
+    chosen = dict.fromkeys(chosen + [name for name in ("number", "token") if r.random() < 0.3])
     return X.assign(**{f"junk {name}": [makers[name]() for _ in range(n)] for name in chosen})

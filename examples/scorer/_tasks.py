@@ -18,7 +18,7 @@ from sklearn_sglove.pairs._stores import NewRows
 # The inputs of cells are kept in one byte, in steps of so many to the unit.
 STEPS = 60
 MOST_ROWS, MOST_CELLS = 1500, 60_000
-USES = {"fit": 68, "look-up": 9, "look-up in a clean list": 9, "more rows": 6, "new stream": 8}
+USES = {"fit": 68, "look-up": 9, "look-up in a clean list": 7, "more rows": 7, "new stream": 10}
 
 
 class Pairs(NamedTuple):
@@ -49,7 +49,9 @@ def make_task(seed, folder=None):
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(X))
     X, y = X.iloc[order].reset_index(drop=True), y[order]
-    use = draw(r, USES) if 10 < len(X) < 20_000 else "fit"
+    has_master = "source" in X and (X["source"] == "master").any()
+    uses = USES | {"look-up in a clean list": 70} if has_master else USES
+    use = draw(r, uses) if 10 < len(X) < 20_000 else "fit"
     is_fitted = _fitted_rows(r, rng, use, X, y)
     if use.startswith("look-up") and "source" in X and r.random() < 0.6:
         X = X.drop(columns="source")

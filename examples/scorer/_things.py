@@ -166,7 +166,7 @@ def registers(r, language, n):
         r.random() < 0.6,
         r.random() < 0.5,
     )
-    twins, namesakes = r.choice([0, 0, 0.01, 0.03, 0.1]), r.choice([0, 0, 0.002, 0.01, 0.05])
+    twins, namesakes = r.choice([0, 0, 0.01, 0.02, 0.05, 0.1]), r.choice([0, 0, 0.002, 0.02, 0.05])
 
     def family():
         own, other = ({key: make() for key, make in makers.items()} for _ in range(2))
@@ -258,7 +258,7 @@ def products(r, language, n):
     options, size = r.sample(options, r.randint(1, 6)), family_sizes(r, 0, 0.1, 0.3, 0.7)
     has_code, has_brand = r.choice([0, 0, 0.5, 1]), r.random() < 0.7
     pattern, n_words = r.choice(["??-###", "???####", "?##??", "######"]), r.choice([2, 3, 5])
-    n_more, is_haggled, has_filler = r.choice([1, 3, 7]), r.random() < 0.3, r.random() < 0.15
+    n_more, is_haggled, has_filler = r.choice([1, 3, 7]), r.random() < 0.4, r.random() < 0.22
     option_first, text_length = r.random() < 0.3, r.choice([6, 20, 50])
     prices = popular(r, [r.lognormvariate(2.5, 1.2) for _ in range(r.choice([40, n + 5]))])
 
@@ -552,6 +552,6 @@ def anything(r, language, n):
     return family, write, columns + [f"changing {k}" for k in range(len(changing))]
 
 
-KINDS = {people: 21, organisations: 17, products: 13, anything: 13, registers: 15}
-KINDS |= {works: 7, titles: 6, addresses: 4, events: 2, measurements: 2}
+KINDS = {people: 19, organisations: 17, products: 16, anything: 11, registers: 17}
+KINDS |= {works: 6, titles: 6, addresses: 3, events: 2, measurements: 3}
 """Each kind, and how many of a hundred tables it has."""

@@ -47,7 +47,7 @@ from sklearn_sglove.pairs._records._scorer._network import Network
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from _tables import THIRDS
 
-N_FIRST, N_GENERATED, N_PUBLIC = 300, 5800, 900
+N_FIRST, N_GENERATED, N_PUBLIC = 300, 6400, 900
 FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS = 4000, 12_000, 20_000
 # The networks that leave tables out are trained for less time on the others.
 LEFT_OUT_STEPS = 3000
