@@ -270,3 +270,18 @@ def _with_junk_columns(r, language, X):
     chosen = r.sample(list(makers), r.choice([1, 1, 2, 3, 4, 7]))
     chosen = dict.fromkeys(chosen + [name for name in ("number", "token") if r.random() < 0.3])
     return X.assign(**{f"junk {name}": [makers[name]() for _ in range(n)] for name in chosen})
+
+
+def with_junk_words(r, X):
+    """Add a column that looks like a name, and yet is another in every row of a thing."""
+    language, length = Language(r), r.choice([5, 8, 12, 20])
+    syllables = [a + b for a in "bdfghklmnprstvz" for b in ("a", "e", "i", "o", "u", "en", "ar")]
+    make = r.choice(
+        [
+            lambda: "".join(r.choices(string.ascii_lowercase, k=length)),
+            lambda: "".join(r.choices(syllables, k=length // 2)),
+            lambda: language.new("last"),
+            lambda: joined(language.new("first"), language.new("last")),
+        ]
+    )
+    return X.assign(**{"junk word": [make() for _ in range(len(X))]})

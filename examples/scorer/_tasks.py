@@ -5,7 +5,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from _generate import draw, generate, spoil
+from _generate import draw, generate, spoil, with_junk_words
 from _public import cut
 
 from sklearn_sglove import RecordLinker, pairs
@@ -46,6 +46,8 @@ def make_task(seed, folder=None):
     origin, X, y = cut(r, folder) if folder else ("generated", *generate(r))
     if not folder or r.random() < 0.4:
         X, y = spoil(r, X, y)
+    if seed % 12 == 0 and X.shape[1] > 2:
+        X = with_junk_words(r, X)
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(X))
     X, y = X.iloc[order].reset_index(drop=True), y[order]
