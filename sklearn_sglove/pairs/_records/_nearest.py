@@ -228,6 +228,10 @@ class NeighbourStore(Store):
         parts = map_in_batches(lambda rows: _list_entries(*arrays, rows), tasks, n_jobs)
         return np.concatenate([np.empty(0, np.uint64), *parts])
 
+    def weighted_for(self, encoded: Any, new: NewRows) -> Self:
+        """Return this empty store with the weights that a fit on some rows would give to grams."""
+        return self._with(_weights=_gram_weights(self.cells.extended(encoded.text, new)))
+
     def _tasks(self, start: int) -> list[np.ndarray]:
         return _batches(np.arange(start, len(self.cells), dtype=np.int64))
 

@@ -341,7 +341,13 @@ class ScorerStore(Store):
 
     def with_rows(self, encoded: Any, new: NewRows) -> Self:
         """Return the store with more rows, whose links are not yet scored."""
-        rows = self.rows.extended(encoded.features, new.part, new.visibility, new.n_jobs)
+        rows, scorer = self.rows, self._scorer
+        if new.visibility is Visibility.WHOLE_TABLE and scorer._summary[1].any():
+            # The network expects a whole table's cosines to discount what is common in that table.
+            at, stores = rows.features.store_slices[scorer.search].start, list(rows.stores)
+            stores[at] = self.neighbours.weighted_for(encoded.features[at], new)
+            rows = Rows(rows.features, stores)
+        rows = rows.extended(encoded.features, new.part, new.visibility, new.n_jobs)
         store = self._with(
             rows=rows, _detached=self.rows.end if new.detached else rows.end, is_plausible=None
         )
