@@ -16,8 +16,9 @@ from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._records._logistic import fit_logistic
 from sklearn_sglove.pairs import IMPLAUSIBLE, FeatureSet
 
-# The prior standard deviations of the scale of the network's log-odds, and of the intercept.
-_SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT = 0.3, 3.0
+# The prior standard deviations of the scale of the network's log-odds, and of the intercept. A
+# freer intercept takes the credit from the columns, and then lifts the strangers in another table.
+_SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT = 0.3, 1.5
 # The multiples of the prior's width that cross-validation chooses from, and on how many examples.
 _WIDTHS, _N_FOLDS, _MOST_VALIDATED = (0.1, 0.3, 1.0, 2.0), 5, 3000
 # By how much each wider prior must lower the loss, to be better by more than chance.
@@ -28,6 +29,8 @@ _MOST_KEPT = 2**17
 _MISTAKES = 0.05
 # The pairs that the questions are chosen among, and how many are chosen in view of each other.
 _POOL, _MOST_PLANNED = 1500, 200
+# The width of the prior that questions are chosen under. A few answers seldom earn a wider one.
+_WIDTH_FOR_QUESTIONS = _WIDTHS[1]
 # The log-odds below which a pair hardly counts as typical.
 _IN_DOUBT = -3.0
 # The evidence from which one column makes a pair worth a question.
@@ -193,7 +196,7 @@ class Certainty(Stored):
         """
         design = np.vstack([self._design(features, values), np.ones(len(scores), np.float32)]).T
         known, chances = design[is_known], expit(scores[is_known])
-        precision = np.diag(_prior_precision(features))
+        precision = np.diag(_prior_precision(features)) / _WIDTH_FOR_QUESTIONS**2
         precision += known.T @ (known * (chances * (1 - chances) + 0.01)[:, None])
         pairs = np.flatnonzero(~is_known)
         whitening = np.linalg.cholesky(np.linalg.inv(precision)).astype(np.float32)

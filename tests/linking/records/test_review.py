@@ -97,6 +97,15 @@ def test_ids_teach_as_much_row_by_row_as_together():
     assert len(set(singly.cluster(others))) > 75
 
 
+def test_ids_that_trust_a_phone_do_not_join_strangers_with_a_default_one():
+    rows, y = people(200, [1])
+    rng = np.random.default_rng(0)
+    renamed = [row | {"name": f"{word(rng)} {word(rng)}"} for row in rows]
+    model = RecordLinker().fit(rows + renamed, [*y, *y])
+    strangers = [row | {"phone": "0113 496 0100"} for row in people(40, [1], seed=3)[0]]
+    assert len(set(model.cluster(strangers))) == 40
+
+
 def test_answers_that_agree_with_the_model_cost_nothing():
     model, (rows, y) = RecordLinker(), people(150)
     known = answer(model, rows, y, 3)
