@@ -5,17 +5,63 @@ import random
 import re
 import string
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from _languages import Language, code, date, popular, reworded, typo
-from _things import KINDS, joined, measurements, registers
+from _things import (
+    KINDS,
+    anything,
+    events,
+    joined,
+    measurements,
+    organisations,
+    people,
+    products,
+    registers,
+    titles,
+    works,
+)
 
 SIZES = {5: 3, 12: 4, 30: 8, 100: 14, 300: 25, 700: 23, 1500: 14, 4000: 6.3, 12_000: 2.3}
 SIZES |= {40_000: 0.3, 100_000: 0.1}
 """Numbers of rows, and how many of a hundred tables have about so many."""
 NAMES = ["name", "first", "last", "title", "stable 0"]
 """The columns that name a thing."""
+
+
+class Focus(NamedTuple):
+    """What a table is to be like. With `is_bare`, it has only the columns that it always has."""
+
+    kinds: dict = KINDS
+    sizes: dict = SIZES
+    flaw: str | None = None
+    is_bare: bool = False
+
+
+_NAMED, _PEOPLE = {organisations: 4, products: 2, titles: 1, people: 1}, {people: 2, registers: 1}
+_SMALL, _MEDIUM = {12: 1, 30: 3, 100: 2}, {100: 1, 300: 3, 700: 1}
+_CODED = partial(products, shares_with_code=[1])
+RARE = [
+    *[Focus(_NAMED, _MEDIUM, "junk columns", is_bare=True)] * 4,
+    *[Focus(_PEOPLE, _SMALL, "constant columns", is_bare=True)] * 3,
+    *[Focus({measurements: 1}, {30: 2, 100: 2, 300: 1})] * 2,
+    Focus({products: 1}, _MEDIUM, is_bare=True),
+    Focus({registers: 1}, _MEDIUM),
+    Focus({people: 2, organisations: 1}, _MEDIUM, "sparse rows"),
+    Focus(_NAMED, _MEDIUM, "other names", is_bare=True),
+    *[Focus({organisations: 3, products: 1}, _MEDIUM, "many junk columns", is_bare=True)] * 4,
+    *[Focus({people: 2, organisations: 1, anything: 1}, _MEDIUM, "sparse rows")] * 3,
+    *[Focus({works: 3, products: 1, anything: 1}, {300: 2, 700: 2, 1500: 1}, "garbled")] * 3,
+    Focus({organisations: 1}, _MEDIUM, "other names", is_bare=True),
+    Focus(_PEOPLE, _SMALL, "constant columns"),
+    Focus({registers: 1}, _MEDIUM, is_bare=True),
+    *[Focus({organisations: 4, products: 1, people: 1}, _MEDIUM, "exported", is_bare=True)] * 4,
+    *[Focus({_CODED: 1}, {300: 1, 700: 2, 1500: 1}, is_bare=True)] * 3,
+    Focus({events: 1}, _MEDIUM),
+]
+"""Small tables that are seldom drawn, and on which a mistake spoils the whole result."""
 
 
 def draw(r, weights):
@@ -83,11 +129,11 @@ def _mistyped(r, value, rates, others):
     return reworded(r, value) if r.random() < rewordings and not value.isdigit() else value
 
 
-def generate(r):
+def generate(r, focus):
     """Return a table and the thing of each row. It may have a column "source"."""
-    kind, language, n_rows = draw(r, KINDS), Language(r), draw(r, SIZES)
+    kind, language, n_rows = draw(r, focus.kinds), Language(r), draw(r, focus.sizes)
     # Chance agreement needs many rows to show.
-    is_sparse = kind is registers and n_rows < 4000
+    is_sparse = kind is registers and n_rows < 4000 and not focus.is_bare
     n_rows = int(n_rows * r.uniform(0.6, 1.4) * (r.choice([1, 4]) if is_sparse else 1))
     layout = draw(r, {"one table": 65, "sources": 21, "master list": 14})
     size, mean = _cluster_sizes(r, layout == "sources" and r.random() < 0.25)
@@ -105,7 +151,9 @@ def generate(r):
 
     plain = [write(thing, lambda *_, **__: False) for _, thing in things]
     share = r.choice([0, 0, 0.3, 0.6, 0.9]) if len(main) < 3 else r.choice([0.1, 0.3, 0.6, 0.9])
-    columns = [name for name in plain[0] if name in main or r.random() < share]
+    columns = [
+        name for name in plain[0] if name in main or r.random() < share * (not focus.is_bare)
+    ]
     stable = [name for name in columns if not name.startswith("changing")]
     others = {name: [row[name] for row in plain] for name in columns}
     untidiness = r.choice(
@@ -167,14 +215,17 @@ def generate(r):
     return X, np.array(y)
 
 
-def spoil(r, X, y):
-    """Return a table of texts with some of the flaws that exports have."""
+def spoil(r, X, y, flaw):
+    """Return a table of texts with some of the flaws that exports have, and surely with `flaw`."""
     fields, language = [name for name in X if name != "source"], Language(r)
     if len(fields) > 1 and r.random() < 0.12:
         some = fields if r.random() < 0.5 else r.sample(fields, 2)
         X = X.drop(columns=some).assign(joined=[joined(*row) for row in X[some].to_numpy()])
         fields = [name for name in X if name != "source"]
     X = X.copy()
+
+    def has(name, chance):
+        return r.random() < chance or name == flaw
 
     def some_rows(*shares):
         return np.array(r.choices([True, False], [p := r.choice(shares), 1 - p], k=len(X)))
@@ -184,32 +235,37 @@ def spoil(r, X, y):
         others = [name for name in fields if name not in NAMES] or fields
         for name in r.sample(others, r.randint(1, min(len(others), len(fields) // 2))):
             X.loc[rows, name] = r.choice(X[name].tolist())
-    if r.random() < (0.2 if len(X) < 150 else 0.04):  # Columns that have the same value throughout.
+    if has("constant columns", 0.2 if len(X) < 150 else 0.04):
         defaults = [code(r, "0### ### ####"), date(r, 1900, 2000), language.new("place")]
         X = X.assign(
             **{f"default {k}": v for k, v in enumerate(r.sample(defaults, r.randint(1, 3)))}
         )
-    if len(fields) > 2 and r.random() < 0.15:  # Some rows have only a cell or two.
+    if len(fields) > 2 and has("sparse rows", 0.15):
         telling = max(fields, key=lambda name: X[name].nunique() * r.uniform(0.8, 1))
         rows = some_rows(0.02, 0.1, 0.3) & (
             pd.Series(y).duplicated().to_numpy() | some_rows(0, 0.3)
         )
         for name in fields:
             X.loc[rows & some_rows(0.7, 1) & (name != telling), name] = ""
-    if r.random() < (0.12 if "source" in X else 0.02):  # One source calls a column otherwise.
+    if has("other names", 0.12 if "source" in X else 0.02):
         is_other = X["source"] != X["source"].iloc[0] if "source" in X else some_rows(0.5)
         for name in r.sample(fields, r.choice([1, len(fields)])):
             X[f"other {name}"], X[name] = X[name].where(is_other, ""), X[name].mask(is_other, "")
-    X, y = _with_junk_rows(r, language, X, y, fields)
-    return (_with_junk_columns(r, language, X) if r.random() < 0.36 else X), y
+    X, y = _with_junk_rows(r, language, X, y, fields, has)
+    if flaw == "many junk columns":
+        return _with_junk_columns(r, language, X, r.randint(3, 6)), y
+    if flaw == "exported":
+        always = ["note", r.choice(["created", "created", "number", "day"])]
+        return _with_junk_columns(r, language, X, 1, always), y
+    return (_with_junk_columns(r, language, X) if has("junk columns", 0.36) else X), y
 
 
-def _with_junk_rows(r, language, X, y, fields):
+def _with_junk_rows(r, language, X, y, fields, has):
     rows, ids = [], []
     if r.random() < 0.12:
         n = int(len(X) * r.choice([0.01, 0.1, 1])) % 1000 + 2
         rows, ids = [{}] * n, list(range(-n, 0))
-    if r.random() < 0.05:  # Text that was garbled beyond repair.
+    if has("garbled", 0.05):
         signs = r.sample("ãâÐÑ¿½åæçéïš¼þ", r.randint(3, 7))
         words = [r.choice(signs) + r.choice(["", "", *signs]) for _ in range(r.randint(4, 12))]
         lengths = {name: X[name].iloc[:200].str.count(" ").mean() for name in fields}
@@ -233,7 +289,7 @@ def _with_junk_rows(r, language, X, y, fields):
     return pd.concat([X, more], ignore_index=True), np.append(y, ids)
 
 
-def _with_junk_columns(r, language, X):
+def _with_junk_columns(r, language, X, n_columns=None, always=()):
     """Add columns that say nothing of what a row is."""
     n, word = len(X), language.pool("word", 100, 900)
     numbers = iter(r.sample(range(start := r.choice([0, 1000, 10**6]), start + n), n))
@@ -243,7 +299,7 @@ def _with_junk_columns(r, language, X):
 
     notes, has_note = (
         [sentence() for _ in range(r.choice([8, 30, 100, 300]))],
-        r.choice([0.1, 0.5, 1]),
+        r.choice([0.1, 0.5, 1, *[1] * len(always)]),
     )
     alphabet = r.choice(
         [string.hexdigits[:16]] * 2 + [string.digits, string.digits + string.ascii_letters]
@@ -251,11 +307,12 @@ def _with_junk_columns(r, language, X):
     length = r.choice([6, 8, 10, 12, 16, 20, 24, 32, 40, 64])
     prefix = r.choice(["", "", "", "id_", "C-", "https://example.org/r/"])
     owners = [joined(*language.some("last", 2)) for _ in range(r.choice([4, 12, 40]))]
+    since, seconds = r.choice([2015, 2020, 2023, 2024]), r.choice(["", "", ":2#"])
     makers = {
         "number": lambda: str(next(numbers)),
         "uuid": lambda: f"{r.getrandbits(32):08x}-{r.getrandbits(16):04x}-{r.getrandbits(48):012x}",
         "created": lambda: (
-            f"{date(r, 2020, 2024)} {r.randint(10, 23)}:{r.randint(10, 59)}:{code(r, '2#')}"
+            f"{date(r, since, 2024)} {r.randint(10, 23)}:{r.randint(10, 59)}{code(r, seconds)}"
         ),
         "token": lambda: prefix + "".join(r.choices(alphabet, k=length)),
         "reading": lambda: str(round(r.random() * 100, length)),
@@ -267,7 +324,7 @@ def _with_junk_columns(r, language, X):
         "text": lambda: sentence() * (r.random() < has_note),
         "owner": lambda: r.choice(owners),
     }
-    chosen = r.sample(list(makers), r.choice([1, 1, 2, 3, 4, 7]))
+    chosen = [*always, *r.sample(list(makers), n_columns or r.choice([1, 1, 2, 3, 4, 7]))]
     chosen = dict.fromkeys(chosen + [name for name in ("number", "token") if r.random() < 0.3])
     return X.assign(**{f"junk {name}": [makers[name]() for _ in range(n)] for name in chosen})
 

@@ -5,7 +5,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from _generate import draw, generate, spoil, with_junk_words
+from _generate import RARE, Focus, draw, generate, spoil, with_junk_words
 from _public import cut
 
 from sklearn_sglove import RecordLinker, pairs
@@ -40,12 +40,15 @@ class Task(NamedTuple):
     pairs: Pairs
 
 
-def make_task(seed, folder=None):
-    """Return a task from a generated table, or with a `folder` from a public one."""
-    r = random.Random(f"{seed} {folder is None}")
-    origin, X, y = cut(r, folder) if folder else ("generated", *generate(r))
-    if not folder or r.random() < 0.4:
-        X, y = spoil(r, X, y)
+def make_task(seed, public=None, is_rare=False):
+    """Return a task from a generated table, or from one in the folder `public`."""
+    r = random.Random(f"{seed} {'rare' if is_rare else public is None}")
+    focus = RARE[seed % len(RARE)] if is_rare else Focus()
+    origin, X, y = (
+        cut(r, public) if public else ("rare" if is_rare else "generated", *generate(r, focus))
+    )
+    if not public or r.random() < 0.4:
+        X, y = spoil(r, X, y, focus.flaw)
     if seed % 12 == 0 and X.shape[1] > 2:
         X = with_junk_words(r, X)
     rng = np.random.default_rng(seed)

@@ -244,7 +244,7 @@ def organisations(r, language, n):
     return family, write, ["name"]
 
 
-def products(r, language, n):
+def products(r, language, n, shares_with_code=(0, 0, 0.5, 1)):
     brand, kind = language.pool("last", 3, 30, 200), language.pool("word", 5, 40, 300)
     word, fluff = language.pool("word", 100, 500, 3000), language.pool("word", 30, 300, 1500)
     options = [
@@ -256,8 +256,10 @@ def products(r, language, n):
         [str(year) for year in range(2004, 2011)],
     ]
     options, size = r.sample(options, r.randint(1, 6)), family_sizes(r, 0, 0.1, 0.3, 0.7)
-    has_code, has_brand = r.choice([0, 0, 0.5, 1]), r.random() < 0.7
-    pattern, n_words = r.choice(["??-###", "???####", "?##??", "######"]), r.choice([2, 3, 5])
+    has_code, has_brand = r.choice(shares_with_code), r.random() < 0.7
+    # Where the digits are a word of their own, two products may share them by chance.
+    pattern = r.choice(["??-###", "???####", "?##??", "######", "??-####", "???-####", "?? ####"])
+    n_words = r.choice([2, 3, 5])
     n_more, is_haggled, has_filler = r.choice([1, 3, 7]), r.random() < 0.4, r.random() < 0.22
     option_first, text_length = r.random() < 0.3, r.choice([6, 20, 50])
     prices = popular(r, [r.lognormvariate(2.5, 1.2) for _ in range(r.choice([40, n + 5]))])
@@ -434,16 +436,14 @@ def events(r, language, n):
     """Payments, orders and visits. One that recurs is another event."""
     party = popular(r, [joined(*language.some("last", 2)) for _ in range(r.choice([40, n + 5]))])
     item, size = language.pool("word", 6, 100), family_sizes(r, 0.02, 0.1, 0.5)
-    has_time, year = r.random() < 0.3, r.randint(2005, 2024)
+    clock, year = r.choice(["", "", "", " 1#:3#", " 1#:3#:2#"]), r.randint(2005, 2024)
 
     def family():
         own = {"party": party(), "item": item(), "account": code(r, "####")}
         amount, is_fixed = r.lognormvariate(3.5, 1.2), r.random() < 0.7
         day, found = r.randint(1, 28), []
         for month in r.sample(range(1, 13), size()):
-            when = (
-                f"{year}-{month:02}-{day:02}" + f" {r.randint(10, 23)}:{code(r, '3#')}" * has_time
-            )
+            when = f"{year}-{month:02}-{day:02}{code(r, clock)}"
             paid = amount * (1 if is_fixed else r.uniform(0.7, 1.3))
             found.append(own | {"date": when, "amount": f"{paid:.2f}", "ref": code(r, "??######")})
         return found

@@ -27,7 +27,8 @@ from sklearn_sglove.pairs._records._scorer._graph import (
 from sklearn_sglove.pairs._records._scorer._summary import N_ROUNDS, adapt
 
 PAIRS_PER_LESSON, LESSONS_PER_STEP, LESSONS_HELD = 80, 32, 4000
-LAST_LESSONS, EARLY_LESSONS, USES_OF_A_LESSON = 9, 3, 2.3
+# Of four lessons from a task, one is of an early round.
+LESSONS, LESSONS_OF_RARE, USES_OF_A_LESSON = 12, 4, 2.3
 HOPELESS, THINNING = IMPLAUSIBLE - 1, 10
 LAG = shapes.ROW_INPUTS.index("least_lag")
 MISSING, ONE_SIDED = CELL_INPUTS.index("missing"), CELL_INPUTS.index("one_sided")
@@ -168,11 +169,12 @@ def lessons_of(task, network, rng):
     chances /= chances.sum()
     # A table with few duplicates counts as much as one with many, as it does in a mean of F1.
     size = pairs.counts[pairs.is_match].sum() + 0.08 * pairs.n_rows + 10
-    drawn = rng.choice(len(chances), (LAST_LESSONS + EARLY_LESSONS, PAIRS_PER_LESSON), p=chances)
-    for k, some in enumerate(drawn):
-        is_last = k < LAST_LESSONS
+    # What a rare task teaches is mostly about the whole table, so many tasks beat many pairs.
+    n_lessons = LESSONS_OF_RARE if task.origin == "rare" else LESSONS
+    for k, some in enumerate(rng.choice(len(chances), (n_lessons, PAIRS_PER_LESSON), p=chances)):
+        is_last = k % 4 > 0
         yield Lesson(
-            *rounds[-1 if is_last else (k - LAST_LESSONS) % (N_ROUNDS - 1)].summary,
+            *rounds[-1 if is_last else rng.integers(N_ROUNDS - 1)].summary,
             pairs.cells[:, some],
             pairs.rows[some],
             around[:, places[some]],
