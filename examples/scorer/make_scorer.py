@@ -54,7 +54,8 @@ from _tables import THIRDS
 
 N_FIRST, N_GENERATED, N_PUBLIC, N_RARE = 300, 6400, 900, 4500
 FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS, LAST_STEPS = 4000, 12_000, 20_000, 12_000
-LEFT_OUT_STEPS = 3000
+# The last two stages are shorter for the networks that leave tables out.
+LEFT_OUT_STEPS = 2500, 800
 # How many times as often as a usual task a public one is drawn, and in the last steps a rare one.
 PUBLIC_WEIGHT, RARE_WEIGHT = 2.8, 4
 
@@ -107,12 +108,12 @@ def main():
     public = make_tasks(work / "public", N_PUBLIC, rough, public=args.folder)
     with_rare = generated + RARE_WEIGHT * make_tasks(work / "rare", N_RARE, rough, is_rare=True)
     start = trained(work / "generated.sglove", generated, [], GENERATED_STEPS, 3e-3, rough)
-    mixed = trained(work / "mixed.sglove", generated, public, MIXED_STEPS, 1.5e-3, start)
-    trained(work / "network.sglove", with_rare, public, LAST_STEPS, 6e-4, mixed)
-    # The networks that leave tables out skip the long stage, to save time.
-    for k, left_out in enumerate(THIRDS * args.left_out):
+    runs = {"network": []} | {f"without_{k}": each for k, each in enumerate(THIRDS * args.left_out)}
+    for name, left_out in runs.items():
         kept = [path for path in public if path.suffix[1:] not in left_out]
-        trained(work / f"without_{k}.sglove", with_rare, kept, LEFT_OUT_STEPS, 1.2e-3, start)
+        n_mixed, n_last = LEFT_OUT_STEPS if left_out else (MIXED_STEPS, LAST_STEPS)
+        mixed = trained(work / f"{name}_mixed.sglove", generated, kept, n_mixed, 1.5e-3, start)
+        trained(work / f"{name}.sglove", with_rare, kept, n_last, 3e-4, mixed)
 
 
 if __name__ == "__main__":

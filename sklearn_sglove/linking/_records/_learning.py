@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.linking._records._logistic import fit_logistic
@@ -19,10 +19,10 @@ from sklearn_sglove.pairs import IMPLAUSIBLE, FeatureSet
 # The prior standard deviations of the scale of the network's log-odds, and of the intercept. A
 # freer intercept takes the credit from the columns, and then lifts the strangers in another table.
 _SPREAD_OF_NETWORK, _SPREAD_OF_INTERCEPT = 0.3, 1.5
-# The multiples of the prior's width that cross-validation chooses from, and on how many examples.
+# The multiples of the prior's width that cross-validation weighs, and on how many examples.
 _WIDTHS, _N_FOLDS, _MOST_VALIDATED = (0.1, 0.3, 1.0, 2.0), 5, 3000
 # By how much each wider prior must lower the loss, to be better by more than chance.
-_CHANCE = 0.5
+_CHANCE = 1.0
 # How many of the examples' outputs are kept, to be fitted again.
 _MOST_KEPT = 2**17
 # The share of the answers that are taken to be mistakes.
@@ -69,7 +69,8 @@ def _best_width(
             )
             scores = (design[:, held] * found[:-1, None]).sum(axis=0) + found[-1]
             losses[k] -= np.log(_MISTAKES + expit(np.where(same[held], scores, -scores))).sum()
-    return _WIDTHS[np.argmin(losses)]
+    # A mean, since a few examples seldom single out one width.
+    return float(np.exp((softmax(-losses) * np.log(_WIDTHS)).sum()))
 
 
 def _fit(
