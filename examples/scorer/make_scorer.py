@@ -55,7 +55,7 @@ from _tables import THIRDS
 N_FIRST, N_GENERATED, N_PUBLIC, N_RARE = 300, 6400, 900, 4500
 FIRST_STEPS, GENERATED_STEPS, MIXED_STEPS, LAST_STEPS = 4000, 12_000, 20_000, 12_000
 # The last two stages are shorter for the networks that leave tables out.
-LEFT_OUT_STEPS = 2500, 800
+LEFT_OUT_STEPS = 6000, 1400
 # How many times as often as a usual task a public one is drawn, and in the last steps a rare one.
 PUBLIC_WEIGHT, RARE_WEIGHT = 2.8, 4
 
