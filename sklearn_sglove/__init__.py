@@ -21,7 +21,7 @@ from sklearn_sglove.cooccurrence import (
     baskets,
 )
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
-from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker, load_chat_model
+from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker, consolidate, load_chat_model
 
 __version__ = "0.3.0"
 
@@ -35,6 +35,7 @@ __all__ = [
     "SimplerGloVe",
     "WordVectors",
     "baskets",
+    "consolidate",
     "datasets",
     "io",
     "load_chat_model",

@@ -1,12 +1,14 @@
 """Read files as bytes or as lines of text, and replace a file only with a complete new one."""
 
 import codecs
+import glob
 import io
 import json
 import lzma
 import os
 import re
 import secrets
+import sys
 import zlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,6 +18,9 @@ from typing import Any
 
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
+
+if sys.platform != "win32":
+    import fcntl
 
 PathLike = str | os.PathLike[str]
 
@@ -188,12 +193,15 @@ def write_together(paths: Sequence[PathLike], *, compress: bool = False) -> Iter
     targets = [check_writable(path) for path in paths]
     if len(set(targets)) < len(targets):
         raise ValueError(f"Cannot write two files to {paths[-1]}. Give each a name of its own.")
-    drafts = list(map(_hidden_name, targets))
-    try:
+    drafts: list[Path] = []
+    with ExitStack() as cleaning:
         with ExitStack() as stack:
             files = []
-            for path, draft, target in zip(paths, drafts, targets, strict=True):
-                file = stack.enter_context(_open_draft(draft, target))
+            for path, target in zip(paths, targets, strict=True):
+                remove_drafts(target)
+                draft, descriptor = cleaning.enter_context(_new_draft(target))
+                drafts.append(draft)
+                file = stack.enter_context(_writing(descriptor))
                 if compress and is_compressed(path):
                     file = stack.enter_context(_compressor(file, path, "wb"))
                 files.append(file)
@@ -208,25 +216,58 @@ def write_together(paths: Sequence[PathLike], *, compress: bool = False) -> Iter
                 f"open in a program, or loaded with mmap=True. The result is kept as "
                 f"{' and '.join(map(str, kept))}."
             ) from None
-    finally:
-        for draft in drafts:
-            draft.unlink(missing_ok=True)
 
 
-def _hidden_name(target: Path) -> Path:
-    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp")
+def remove_drafts(path: PathLike) -> None:
+    """Delete what killed writers of a file have left. It may hold rows that are since erased."""
+    target = Path(os.path.realpath(path))
+    pattern = f".{glob.escape(target.name[:50])}.{'[0-9a-f]' * 8}.tmp"
+    for name in glob.glob(pattern, root_dir=target.parent):
+        # A draft that is being written is locked. On Windows it is open, which does as well.
+        with suppress(OSError), ExitStack() as stack:
+            if sys.platform != "win32":
+                descriptor = os.open(target.parent / name, os.O_RDONLY | os.O_NONBLOCK)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            os.unlink(target.parent / name)
+
+
+def _hidden_name(target: Path, ending: str) -> Path:
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.{ending}")
 
 
 @contextmanager
-def _open_draft(draft: Path, target: Path) -> Iterator[Any]:
+def _new_draft(target: Path) -> Iterator[tuple[Path, int]]:
+    """Create a hidden file, which is locked until the end and then gone. Yield it, opened."""
     # Whoever opens a file keeps their access, so the draft is private from its first moment.
-    replaces = target.exists()
-    with open(draft, "xb", opener=partial(os.open, mode=0o600 if replaces else 0o666)) as file:
-        if replaces and os.name == "posix":
-            _copy_permissions(target, file.fileno())
+    replaces, flags = target.exists(), os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    with ExitStack() as stack:
+        while True:
+            draft = _hidden_name(target, "tmp")
+            stack.callback(draft.unlink, missing_ok=True)
+            opened = os.open(
+                draft, flags | getattr(os, "O_BINARY", 0), 0o600 if replaces else 0o666
+            )
+            if sys.platform == "win32":
+                break
+            stack.callback(os.close, opened)
+            with suppress(OSError):  # Some file systems have no locks.
+                fcntl.flock(opened, fcntl.LOCK_EX)
+            # Until it was locked, another writer could take it for a leftover.
+            if draft.exists():
+                if replaces:
+                    _copy_permissions(target, opened)
+                break
+        yield draft, opened
+
+
+@contextmanager
+def _writing(descriptor: int) -> Iterator[Any]:
+    # Windows renames no open file. Elsewhere the descriptor goes on holding the lock.
+    with open(descriptor, "wb", closefd=sys.platform == "win32") as file:
         yield file
         file.flush()
-        os.fsync(file.fileno())
+        os.fsync(descriptor)
 
 
 def _copy_permissions(target: Path, draft: int) -> None:
@@ -251,7 +292,7 @@ def _copy_permissions(target: Path, draft: int) -> None:
 
 def _put_in_place(drafts: list[Path], targets: list[Path]) -> None:
     """Hide the other old files, replace the last file, and then bring in the other new ones."""
-    aside = {target: _hidden_name(target) for target in targets[:-1] if target.exists()}
+    aside = {target: _hidden_name(target, "old") for target in targets[:-1] if target.exists()}
     try:
         for target, hidden in aside.items():
             os.replace(target, hidden)

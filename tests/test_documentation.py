@@ -39,6 +39,7 @@ def test_python_in_the_readme_prints_what_its_comments_say(capsys):
         "doc/word_vectors.rst",
         "doc/recommendations.rst",
         "doc/duplicates.rst",
+        "doc/reviewing.rst",
         "doc/chat.rst",
     ],
 )
@@ -49,6 +50,9 @@ def test_commands_beside_the_examples(page, tmp_path, monkeypatch):
         "orders.csv": "order,sku\n" + "".join(f"{k},bread\n{k},jam\n{k},tea\n" for k in range(5)),
         "in_stock.txt": "tea\n",
         "shops.csv": SHOPS,
+        "people.csv": "id,name,gender\n1,Ann Lee,f\n2,Bo Tran,m\n3,Ann Lee,\n",
+        "answers.csv": "same,left id,right id\nno,1,3\n",
+        "leavers.txt": "3\n",
         "chat.csv": "user,message,sent\nU1,my wifi is down,2024-03-15T10:00:05Z\n",
     }.items():
         Path(name).write_text(text, encoding="utf-8")
@@ -70,15 +74,18 @@ def test_quickstart_shows_five_jobs(capsys):
 def test_commands_in_the_manual(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("texts").mkdir()
+    lines = (line.rpartition(",")[0] for line in SHOPS.splitlines())
+    keyed = "".join(f"{k or 'id'},{line}\n" for k, line in enumerate(lines))
     for name, text in {
         "texts/tales.txt": "the king and the queen\nthe man and the woman\n" * 5,
         "wordsim353.tsv": "king\tqueen\t8\nking\tthe\t1\n",
         "questions-words.txt": "man woman king queen\n",
         "labelled.csv": LABELLED.replace("row,name,sales,shop", "id,name,sales,customer"),
         "new.csv": NEW,
-        "customers.csv": SHOPS.replace("shop", "id"),
-        "suppliers.csv": SHOPS.replace("shop", "id"),
-        "today.csv": "name,street,phone\nDune Sports,7 King Row,\n",
+        "customers.csv": keyed,
+        "suppliers.csv": keyed,
+        "today.csv": "id,name,street,phone\n9,Dune Sports,7 King Row,\n",
+        "leavers.txt": "2\n",
     }.items():
         Path(name).write_text(text)
     monkeypatch.setattr("sys.stdin", io.StringIO("y\nf\n"))

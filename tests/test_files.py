@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from sklearn_sglove import WordVectors, io
+from sklearn_sglove._files import write_atomically
 
 VECTORS = WordVectors(["cat"], [[1.0, 2.0]])
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX names and permissions")
@@ -107,3 +108,16 @@ def test_a_new_file_has_the_usual_mode(tmp_path):
 def test_utf_16_without_a_mark_is_not_read_letter_by_letter(tmp_path, encoding):
     (tmp_path / "a").write_bytes("cats chase\nmice\n".encode(encoding))
     assert [text.strip() for text in io.TextCorpus(tmp_path)] == ["cats chase", "mice"]
+
+
+def test_a_save_deletes_the_drafts_of_killed_writers_and_of_no_other(tmp_path):
+    path, left = tmp_path / "a[1].bin", tmp_path / ".a[1].bin.0123abcd.tmp"
+    others = [tmp_path / ".b.bin.0123abcd.tmp", tmp_path / ".a[1].bin.notes.tmp"]
+    for each in left, *others:
+        each.write_text("erased")
+    with write_atomically(path) as slow:
+        slow.write(b"slow")
+        with write_atomically(path) as quick:
+            quick.write(b"quick")
+    assert path.read_bytes() == b"slow"
+    assert set(tmp_path.iterdir()) == {path, *others}

@@ -10,6 +10,7 @@ labelled     F1 on half of the entities, with no labels and after learning from 
 calibration  The calibration errors of the pairs' probabilities and of `confidence_`.
 cliffs       Recall as five tables are changed step by step. It is drawn to --figure.
 lookup       `predict` on the clean list of firms_lookup, and a stream of historical_50k.
+joins        How often `matches` has the right row of a clean list first, beside its peers.
 speed        historical_50k from a pandas table to clusters, beside splink.
 
 NETWORKS is the folder that ``examples/scorer/make_scorer.py --left-out`` has written. With it,
@@ -23,7 +24,7 @@ census       Winkler's generated households, as in github.com/Gaglia88/sparker
 
 Where a table has a column `source`, `source_column` is the one setting. splink has the settings in
 its documentation, and the better of the thresholds 0.5 and 0.95. Needs pandas and matplotlib, and
-splink 5 unless --without-peers is given.
+splink 5, skrub and rapidfuzz unless --without-peers is given.
 """
 
 import argparse
@@ -33,6 +34,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import _cliffs
+import _fuzzy_joins
 import _tfidf
 import numpy as np
 from _harness import Report, isolated, stopwatch
@@ -167,6 +169,20 @@ def lookup(args):
     report.row(LARGEST, pairwise_f1(y, model.labels_), pairwise_f1(y, labels), f"{rate:,.0f}")
 
 
+def joins(args):
+    systems = {"matches": _fuzzy_joins.by_matches} | (_fuzzy_joins.PEERS if args.peers else {})
+
+    def measure(X, y):
+        is_clean, names = X["source"].notna().to_numpy(), X.drop(columns="source").squeeze(axis=1)
+        clean, messy = (names[rows].reset_index(drop=True) for rows in (is_clean, ~is_clean))
+        # The position -1 picks the last entry.
+        entities = np.append(y[is_clean], -1)
+        return [(entities[join(clean, messy)] == y[~is_clean]).mean() for join in systems.values()]
+
+    lists = argparse.Namespace(**vars(args) | {"tables": ["lists", "firms_lookup"]})
+    on_each_table(lists, ["best match is right", *systems], measure)
+
+
 def time_ours(folder):
     X, y = load(folder, LARGEST)
     with stopwatch() as watch:
@@ -205,7 +221,7 @@ def speed(args):
 
 
 def main():
-    every = accuracy, answers, labelled, calibration, cliffs, lookup, speed
+    every = accuracy, answers, labelled, calibration, cliffs, lookup, joins, speed
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter

@@ -5,7 +5,8 @@
 The records are generated: names and streets are random syllables, and duplicates have typos and
 gaps. A run of `LeftLinkClusterer` with four `candidates` learns from 20,000 labelled records, then
 clusters new ones as one document. With --no-labels, `RecordLinker().fit_predict` gets the same new
-records, and no labels or rules. Memory includes the table. Needs pandas.
+records, and no labels or rules. It then looks 10,000 more up with `matches`, and makes a `report`.
+Memory includes the table. Needs pandas.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from _harness import Report, isolated, stopwatch
 
 from sklearn_sglove import LeftLinkClusterer, RecordLinker, metrics, pairs
 
-N_LABELLED = 20_000
+N_LABELLED, N_LOOKED_UP = 20_000, 10_000
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 
 
@@ -71,10 +72,15 @@ def run_labelled(n_rows):
 
 
 def run_unlabelled(n_rows):
-    X, y = generate(n_rows, 1)
-    with stopwatch() as watch:
-        labels = RecordLinker().fit_predict(X)
-    return watch.seconds, metrics.b_cubed_precision_recall_fscore(y, labels).fscore
+    X, y = generate(n_rows + N_LOOKED_UP, 1)
+    with stopwatch() as fitting:
+        model = RecordLinker().fit(X[:n_rows])
+    with stopwatch() as looking:
+        model.matches(X[n_rows:], topn=1)
+    with stopwatch() as reporting:
+        model.report()
+    score = metrics.b_cubed_precision_recall_fscore(y[:n_rows], model.labels_).fscore
+    return fitting.seconds, looking.seconds, reporting.seconds, score
 
 
 def main():
@@ -83,7 +89,7 @@ def main():
     parser.add_argument("--no-labels", action="store_true", help="run RecordLinker, with no rules")
     args = parser.parse_args()
     if args.no_labels:
-        run, times = run_unlabelled, ["seconds"]
+        run, times = run_unlabelled, ["fit, s", "matches, s", "report, s"]
     else:
         run, times = run_labelled, ["learning, s", "clustering, s"]
     isolated(run, 1000)  # compiles the kernels

@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 import unicodedata
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice, zip_longest
@@ -17,21 +17,24 @@ from filelock import FileLock, Timeout
 from sklearn_sglove._cli import _arguments
 from sklearn_sglove._cli._console import InputName, printable, say, show, verbosity, write_output
 from sklearn_sglove._files import check_writable
-from sklearn_sglove._tables import TableFile, check_format, read_table, table_bytes
+from sklearn_sglove._tables import Added, TableFile, check_format, read_table, table_bytes
 from sklearn_sglove.linking import (
     AnswerFile,
+    Changes,
     FileAnswer,
     Layout,
     LinkOptions,
     LinkState,
     RecordLinker,
     Records,
-    fit_linker,
+    fit_records,
     link_first,
+    link_later,
     open_questions,
 )
 
 _QUESTIONS_PER_FIT = 10
+_MORE_OUTPUTS = "consolidated", "matches", "report"
 _REPLIES = {reply: word for word in ("yes", "no", "unsure", "finish") for reply in (word, word[0])}
 
 
@@ -43,16 +46,24 @@ def add_commands(commands: Any) -> None:
         "find the rows that describe the same thing, in one table or several, with no labels",
         "customers.csv --ignore id -o linked.csv",
         "ours.xlsx theirs.parquet --pairs answers.csv -o linked.xlsx",
-        "today.csv --state customers.sglove -o linked.csv",
+        "orders.csv --against suppliers.csv --rename vendor=name -o joined.csv",
+        "customers.csv --key id --full --state customers.sglove --report review.html -o linked.csv",
     )
     parser.set_defaults(run=_link)
-    _add_shared_options(parser)
+    _add_shared_options(parser, n_files="*")
     _arguments.add_table_output(parser)
     add = parser.add_argument
     kept: dict[str, Any] = {"type": _arguments.file_name, "metavar": "FILE"}
     add("--pairs", type=InputName, metavar="FILE", help="answers, as 'sglove label' writes them")
-    add("--state", **kept, help="keeps the model and the ids from one run to the next")
+    add("--consolidated", **kept, help="also write one row for each cluster")
+    add("--matches", **kept, help="also write the likely pairs, with each column's evidence")
+    add("--report", **kept, help="also write a web page on which to review the clusters")
     add("-q", "--quiet", action="store_true", help="show no progress")
+    add = parser.add_argument_group("day after day").add_argument
+    add("--state", **kept, help="keeps the model and the ids from one run to the next")
+    add("--full", action="store_true", help="the files are whole, so erase the rows that are gone")
+    add("--erase", type=InputName, metavar="FILE", help="the keys of rows to erase")
+    add("--retrain", action="store_true", help="learn a new model, and keep every id")
 
     parser = _arguments.add_command(
         commands,
@@ -60,21 +71,29 @@ def add_commands(commands: Any) -> None:
         "answer the questions that help 'sglove link' most",
         "customers.csv --ignore id --pairs answers.csv",
     )
-    parser.set_defaults(run=_label)
-    _add_shared_options(parser)
+    parser.set_defaults(run=_label, state=None, full=False, erase=None, retrain=False)
+    _add_shared_options(parser, n_files="+")
     parser.add_argument("--pairs", required=True, **kept, help="the answers, to add to")
 
 
-def _add_shared_options(parser: ArgumentParser) -> None:
+def _add_shared_options(parser: ArgumentParser, n_files: str) -> None:
     add = parser.add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("files", nargs="+", type=InputName, metavar="FILE", help="tables, one for each source")
+    add("files", nargs=n_files, type=InputName, metavar="FILE", help="tables, one for each source")
     add("--ignore", **several, metavar="COLUMN", help="columns not to compare, such as row numbers")
     add("--label", metavar="COLUMN", help="your own ids, to keep; an empty cell means unknown")
+    add("--key", metavar="COLUMN", help="what names each row for good, such as its number")
+    add("--rename", **several, type=_renaming, metavar="OLD=NEW", help="new names for columns")
+    add("--must-agree", **several, metavar="COLUMN", help="never join rows that differ in these")
     sources = parser.add_mutually_exclusive_group().add_argument
     sources("--source", metavar="COLUMN", help="the column that says where a row came from")
     sources("--names", **several, metavar="NAME", help="each file's source (default: its name)")
-    add("--duplicates-within", action="store_true", help="a source may hold duplicates of its own")
+    sources("--against", type=InputName, metavar="FILE", help="a clean list to look the rows up in")
+    add(
+        "--duplicates-within",
+        action=BooleanOptionalAction,
+        help="whether a source has duplicates of its own (default: found out for each file)",
+    )
     default = RecordLinker().threshold
     add("--threshold", type=_probability, help=f"higher joins less (default: {default})")
     _arguments.add_table_options(parser)
@@ -88,9 +107,16 @@ def _probability(text: str) -> float:
     raise ArgumentTypeError(f"{text!r} is not a number between 0 and 1")
 
 
+def _renaming(text: str) -> tuple[str, str]:
+    old, _, new = map(str.strip, text.partition("="))
+    if not old or not new:
+        raise ArgumentTypeError(f"{text!r} is not of the form OLD=NEW")
+    return old, new
+
+
 def _read(arguments: Namespace, known: Sequence[str] = ()) -> tuple[list[TableFile], LinkOptions]:
     """Read the files, whose `known` columns help to find their headers."""
-    files = arguments.files
+    files = [*arguments.files, *filter(None, [arguments.against])]
     if len(set(map(os.path.realpath, files))) < len(files):
         raise ValueError("A file is named twice. Name each once.")
     if arguments.names and len(arguments.names) != len(files):
@@ -115,56 +141,109 @@ def _locked(state: Path) -> Iterator[None]:
         yield
 
 
-def _link(arguments: Namespace) -> None:
-    for option in "pairs", "state", "label", "source":
+def _check_link_options(arguments: Namespace) -> None:
+    """Refuse what cannot work, before any work is done."""
+    for option in "pairs", "state", "label", "source", "key", "erase", "against", *_MORE_OUTPUTS:
         if getattr(arguments, option) == "":  # As from a shell variable that is not set.
             raise ValueError(f"--{option} is empty. Give it a name.")
-    path, inputs = arguments.state, [*arguments.files, arguments.pairs]
-    _arguments.check_table_output(arguments, [*inputs, path])
+    state = arguments.state
+    if arguments.against and (state or arguments.duplicates_within is not None):
+        raise ValueError("--against goes with neither --state nor --duplicates-within.")
+    for option in "full", "erase", "retrain":
+        if getattr(arguments, option) and not state:
+            raise ValueError(f"--{option} changes a state, so it needs --state.")
+    has_state = state and os.path.exists(state)
+    if arguments.erase and not has_state:
+        raise ValueError(f"There is no state {state} to erase rows from.")
+    if not arguments.files and (arguments.full or not has_state):
+        raise ValueError("Name a file to link.")
+    if arguments.output and not arguments.files:
+        raise ValueError("No file is named, so there are no rows for --output.")
+    taken = [*arguments.files, arguments.against, arguments.pairs, arguments.erase]
+    taken = list(filter(None, taken))
+    if state:
+        check_writable(state, taken)
+        taken.append(state)
+    _arguments.check_table_output(arguments, taken)
+    outputs = [path for name in ("output", *_MORE_OUTPUTS) if (path := getattr(arguments, name))]
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise ValueError("Two outputs have one name. Give each its own.")
+    for path in outputs:
+        check_writable(path, taken)
+        check_format(path)
+
+
+def _link(arguments: Namespace) -> None:
+    _check_link_options(arguments)
+    path, params = arguments.state, {"n_jobs": arguments.jobs, "verbose": verbosity(arguments)}
     answers = AnswerFile(arguments.pairs, arguments.encoding) if arguments.pairs else None
-    with _locked(check_writable(path, filter(None, inputs))) if path else nullcontext():
+    with _locked(check_writable(path)) if path else nullcontext():
         state = LinkState.load(path) if path and os.path.exists(path) else None
-        n_before = state.stream.n_rows if state else 0
         tables, options = _read(arguments, state.layout.columns if state else ())
         if state:
-            added = state.link(tables, options, answers, path)
+            result, changes = link_later(state, tables, options, answers, **params)
         else:
-            params = {"n_jobs": arguments.jobs, "verbose": verbosity(arguments)}
-            added, state = link_first(tables, options, answers, keep_state=bool(path), **params)
-        data = table_bytes(tables, added, arguments.output, escape=not arguments.no_escape)
-        # The state goes first, so that no id is shown and then forgotten. A repeat finds the rows.
+            layout, tables = Layout.of(tables, options)
+            records = Records(tables, layout, options)
+            result, model = link_first(records, answers, **params)
+            state, changes = LinkState(records, model) if path else None, None
+
+        def as_bytes(output: tuple[list[TableFile], Added], path: str | None) -> bytes:
+            return table_bytes(*output, path, escape=not arguments.no_escape)
+
+        rows, files = result.rows(options), {}
+        if arguments.consolidated:
+            files[arguments.consolidated] = as_bytes(result.consolidated(), arguments.consolidated)
+        if arguments.matches:
+            files[arguments.matches] = as_bytes(result.matches(), arguments.matches)
+        if arguments.report:
+            files[arguments.report] = result.report().html.encode()
+        if arguments.files:
+            files[arguments.output] = as_bytes(rows, arguments.output)
+        # Only the old state knows which rows some answers are about, so it must outlast them.
+        if answers and changes and changes.revision:
+            answers.change(result.records.layout, changes.revision)
+        # The state goes before the outputs, so that no id is shown and then forgotten.
         if state:
             state.save(path)
-        write_output(data, arguments.output)
+        for name, data in files.items():
+            write_output(data, name)
     if not arguments.quiet:
-        summary = f"{len(added['cluster']):,} rows in {len(set(added['cluster'])):,} clusters"
-        if state:
-            n_rows = state.stream.n_rows
-            summary += f"; {n_rows - n_before:,} are new, and {path} holds {n_rows:,}"
-        say(summary)
+        say(_summary(rows[1]["cluster"], state, changes, path))
+
+
+def _summary(clusters: Any, state: LinkState | None, changes: Changes | None, path: str) -> str:
+    parts = [f"{len(clusters):,} rows in {len(set(clusters)):,} clusters"] * bool(len(clusters))
+    if state:
+        new, edited, erased = changes[:3] if changes else (len(clusters), 0, 0)
+        counts = f"{new:,} are new" + f", {edited:,} edited" * bool(edited)
+        counts += f", {erased:,} erased" * bool(erased)
+        parts.append(f"{counts}, and {path} holds {state.is_live.sum():,}")
+    return "; ".join(parts)
 
 
 def _label(arguments: Namespace) -> None:
     path = arguments.pairs
-    check_writable(path, arguments.files)
+    check_writable(path, filter(None, [*arguments.files, arguments.against]))
     check_format(path)
     if "standard input" in map(arguments.as_given, arguments.files):
         raise ValueError("Your answers come from standard input, so the table must be a file.")
     tables, options = _read(arguments)
-    records = Records(tables, Layout.of(tables, options), options)
-    layout, rows = records.layout, records.rows
+    layout, tables = Layout.of(tables, options)
+    records = Records(tables, layout, options)
     file, n_given = AnswerFile(path, arguments.encoding), 0
     file.add(layout, [])
     try:
         while True:
-            answers, n_before = file.read(records, records.keys, strict=False), n_given
+            answers, n_before = file.read(records), n_given
             say("Learning...")
-            model = fit_linker(records, answers, n_jobs=arguments.jobs)
+            model = fit_records(records, answers, n_jobs=arguments.jobs)
             for a, b in islice(open_questions(model, records, answers), _QUESTIONS_PER_FIT):
-                show(f"\nQuestion {n_given + 1}\n{_side_by_side(layout.names, rows[a], rows[b])}\n")
+                rows = records.shown_row(a), records.shown_row(b)
+                show(f"\nQuestion {n_given + 1}\n{_side_by_side(layout.all_names, *rows)}\n")
                 if (word := _ask()) == "finish":
                     return
-                file.add(layout, [(word, rows[a], rows[b])])
+                file.add(layout, [(word, *rows)])
                 answers.append(FileAnswer(a, b, {"yes": True, "no": False}.get(word), path))
                 n_given += 1
             if n_given == n_before:

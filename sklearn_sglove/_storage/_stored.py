@@ -27,7 +27,7 @@ _PACKED = "_sglove_state"
 _Class = TypeVar("_Class", bound=type["Stored"])
 # The files whose class is not public.
 _OPENED_BY = {
-    "LinkState": "Only 'sglove link --state' opens it.",
+    "LinkState": "Use ClusterStream.load.",
     "Checkpoint": "Only fit(..., checkpoint=path) opens it.",
 }
 
@@ -196,7 +196,8 @@ class Saveable(Stored):
     def _load(cls, path: PathLike, mapped: bool) -> Self:
         with open(path, "rb") as file:
             header = _file_format.read_header(file, path)
-            if (kind := header["kind"]) != cls._kind:
+            kind = header["kind"]
+            if kind != cls._kind and not issubclass(KINDS.get(kind, Stored), cls):
                 advice = _OPENED_BY.get(kind, f"Use {kind}.load.")
                 raise ValueError(f"{path} holds a {kind}, not a {cls._kind}. {advice}")
             arrays = _file_format.read_arrays(file, header, path, mapped)
@@ -204,7 +205,7 @@ class Saveable(Stored):
             state = (
                 _first_release.saved_state(header) if header["version"] == 1 else header["state"]
             )
-            return Decoder(arrays, ()).decode_object(state, cls)
+            return Decoder(arrays, ()).decode_object(state, cls if kind == cls._kind else None)
 
 
 def restore(version: int, *payload: Any) -> Any:

@@ -30,14 +30,16 @@ from sklearn_sglove._tables._columns import (
     texts_of,
     without_placeholders,
 )
-from sklearn_sglove._tables._csv import DELIMITERS, without_apostrophes, without_formulas
+from sklearn_sglove._tables._csv import DELIMITERS, escaped, without_apostrophes, without_formulas
 from sklearn_sglove._tables._frames import (
     LIBRARIES,
     check_sparse,
     column_labels,
     column_values,
     first_cell,
+    frame_library,
     frame_values,
+    gather_frame,
     grouped_items,
     import_pandas,
     make_frame,
@@ -59,13 +61,20 @@ from sklearn_sglove._tables._read_write import (
     read_column,
     read_head,
     read_table,
+    stack_tables,
     table_bytes,
     table_stem,
     text_format,
 )
 from sklearn_sglove._tables._schema import Schema
 from sklearn_sglove._tables._table import Key, Table
-from sklearn_sglove._tables._table_file import TableFile, cell_value, column_parts, place_in
+from sklearn_sglove._tables._table_file import (
+    TableFile,
+    cell_value,
+    column_parts,
+    place_in,
+    usual_text,
+)
 
 __all__ = [
     "COLLECTIONS",
@@ -93,10 +102,13 @@ __all__ = [
     "column_parts",
     "column_values",
     "describe_table",
+    "escaped",
     "factorize",
     "factorize_labels",
     "first_cell",
+    "frame_library",
     "frame_values",
+    "gather_frame",
     "grouped_items",
     "import_pandas",
     "is_blank",
@@ -127,6 +139,7 @@ __all__ = [
     "seconds",
     "short_float",
     "spellings",
+    "stack_tables",
     "standardize",
     "table_bytes",
     "table_stem",
@@ -137,6 +150,7 @@ __all__ = [
     "type_of",
     "unique_fields",
     "unused_name",
+    "usual_text",
     "without_apostrophes",
     "without_formulas",
     "without_placeholders",

@@ -123,7 +123,7 @@ def csv_text(rows: Iterable[Sequence[str]], delimiter: str, *, escape: bool) -> 
     buffer = io.StringIO()
     writer = csv.writer(buffer, delimiter=delimiter)
     for row in rows:
-        writer.writerow([_escaped(cell, delimiter) for cell in row] if escape else row)
+        writer.writerow([escaped(cell, delimiter) for cell in row] if escape else row)
     return buffer.getvalue()
 
 
@@ -248,7 +248,7 @@ def _with_spaces(row: list[str], lines: list[str], delimiter: str) -> list[str]:
     return [a if a.lstrip(" ") == b else b for a, b in zip(spaced, row, strict=True)]
 
 
-def _escaped(cell: str, delimiter: str) -> str:
+def escaped(cell: str, delimiter: str) -> str:
     """Return a cell that stays text in a spreadsheet, with all its digits."""
     return f"'{cell}" if _IDENTIFIER.match(cell) else without_formulas(cell, delimiter)
 
@@ -262,7 +262,7 @@ def without_formulas(cell: str, delimiter: str) -> str:
 
 
 def _unescaped(cell: str, delimiter: str) -> str:
-    """Undo `_escaped`, and Excel's own way to keep a text, which is ``="007"``."""
+    """Undo `escaped`, and Excel's own way to keep a text, which is ``="007"``."""
     if cell[:1] == "=" and (formula := _KEPT_TEXT.fullmatch(cell)):
         return formula[1]
     if "'" not in cell:

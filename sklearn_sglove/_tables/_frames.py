@@ -266,6 +266,25 @@ def make_frame(library: str, columns: Mapping[str, Any]) -> Any:
     return nw.from_dict(dict(columns), backend=backend).to_native()
 
 
+def frame_library(caller: str, library: str | None) -> str:
+    """Return the library of a table that `caller` returns: that of its input, or else pandas."""
+    return library or import_pandas(caller).__name__
+
+
+def gather_frame(
+    X: Any, rows: Sequence[np.ndarray], before: Mapping[str, Any], after: Mapping[str, Any]
+) -> Any:
+    """Return a frame with some rows of each column of another, between some new columns."""
+    frame = nw.from_native(native(X), eager_only=True)
+    new = nw.from_dict({**before, **after}, backend=frame.implementation)
+    own = (
+        nw.maybe_reset_index(column[some]).to_frame()
+        for column, some in zip(frame.iter_columns(), rows, strict=True)
+    )
+    parts = [*(new.select(name) for name in before), *own, *(new.select(name) for name in after)]
+    return nw.concat(parts, how="horizontal").to_native()
+
+
 def import_pandas(caller: str) -> ModuleType:
     """Return pandas, which `caller` needs for the table that it returns."""
     try:

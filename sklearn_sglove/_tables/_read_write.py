@@ -196,11 +196,7 @@ def table_bytes(
         )
         records = (_json.json_record(names, row, s) for s, *row in zip(starts, *new, strict=True))
         return _json.json_text(records, format).encode(errors="backslashreplace")
-    columns: list[list[str]] = [[] for _ in header]
-    for table, each in zip(tables, positions, strict=True):
-        own_position = {k: position for position, k in enumerate(each)}
-        for k, cells in enumerate(columns):
-            cells += table.column(own_position[k]) if k in own_position else [NULL] * table.n_rows
+    columns = stack_tables(tables)[1]
     if format == "parquet":
         everything = [*columns, *added.values()]
         return _parquet.parquet_bytes(dict(zip(header + names, everything, strict=True)))
@@ -211,6 +207,17 @@ def table_bytes(
     delimiter = "," if endings == (".tsv", ".csv") else first.delimiter
     text = _csv.csv_text(rows, "\t" if endings[1] == ".tsv" else delimiter, escape=escape)
     return text.encode("utf-8-sig" if first.needs_bom and path else "utf-8", "backslashreplace")
+
+
+def stack_tables(tables: Sequence[TableFile]) -> tuple[list[str], list[list[str]]]:
+    """Return the names of all the tables' columns, and each one's cells, table after table."""
+    header, positions = _merged_header(tables)
+    columns: list[list[str]] = [[] for _ in header]
+    for table, each in zip(tables, positions, strict=True):
+        own_position = {k: position for position, k in enumerate(each)}
+        for k, cells in enumerate(columns):
+            cells += table.column(own_position[k]) if k in own_position else [NULL] * table.n_rows
+    return header, columns
 
 
 def added_name(name: str, tables: Sequence[TableFile]) -> str:

@@ -3,15 +3,18 @@
 import datetime as dt
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
+import numpy as np
+
 from sklearn_sglove._runtime import warn
-from sklearn_sglove._tables._cells import map_cells
+from sklearn_sglove._tables._cells import is_null, map_cells
 from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
 from sklearn_sglove._tables._header import (
     NumberedRow,
@@ -40,14 +43,17 @@ def typed_cell(value: Any, text: str | None = None, number_format: str | None = 
     """Return the cell that holds a value, with its usual text unless another is given."""
     if type(value) is str and text is None:
         return value
-    cell = TypedCell(_usual_text(value) if text is None else text)
+    cell = TypedCell(usual_text(value) if text is None else text)
     cell.value, cell.number_format = value, number_format
     return cell
 
 
-def _usual_text(value: Any) -> str:
-    if value is None or value != value:
+def usual_text(value: Any) -> str:
+    """Return a value as a person would write it."""
+    if is_null(value):
         return ""
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]").item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     if isinstance(value, dt.datetime):
@@ -203,6 +209,33 @@ class TableFile:
             return self
         columns = [*self.columns, *({} for _ in absent)]
         return replace(self, header=self.header + absent, columns=columns)
+
+    def take(self, rows: Sequence[int]) -> Self:
+        """Return the table with only some records."""
+        original = self.original
+        if self.format == "parquet":
+            original = nw.from_native(original)[np.array(rows, np.int64)].to_native()
+        elif self.format.startswith("json"):
+            original = [original[row] for row in rows]
+        columns = [
+            [cells[row] for row in rows] for cells in map(self.column, range(len(self.header)))
+        ]
+        numbers = [self.numbers[row] for row in rows]
+        return replace(self, columns=columns, numbers=numbers, original=original)
+
+    def with_column(self, name: str, cells: Sequence[str]) -> Self:
+        """Return the table with other cells in a column, or with a new column."""
+        at = position_of(self.header, name, self.path) if self.has(name) else len(self.header)
+        header = [*self.header[:at], *(self.header[at : at + 1] or [name]), *self.header[at + 1 :]]
+        columns = [*map(self.column, range(len(self.header)))]
+        columns[at : at + 1] = [cells]
+        # What the file itself held is out of date, so a copy is written from the cells.
+        return replace(self, format="csv", header=header, columns=columns, original=None)
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Return the table with new names for those of some columns that it has."""
+        new = {self.name_of(old): name for old, name in names.items() if self.has(old)}
+        return replace(self, header=[new.get(name, name) for name in self.header]) if new else self
 
     def ambiguity(self, name: str, parsed: Iterable[Any]) -> str | None:
         """Return a message about the first of a column's parsed cells that has two readings."""

@@ -15,6 +15,7 @@ from sklearn_sglove.pairs._auto import named_features as named_features
 from sklearn_sglove.pairs._base import FeatureSet as FeatureSet
 from sklearn_sglove.pairs._base import PairFeature as PairFeature
 from sklearn_sglove.pairs._base import Rows as Rows
+from sklearn_sglove.pairs._base import display_name as display_name
 from sklearn_sglove.pairs._base import is_one_column as is_one_column
 from sklearn_sglove.pairs._base import resolve_column as resolve_column
 from sklearn_sglove.pairs._chat._features import chat_features
@@ -23,6 +24,7 @@ from sklearn_sglove.pairs._item_antecedent import Antecedent, Item
 from sklearn_sglove.pairs._matching import Latest, Overlap, Same
 from sklearn_sglove.pairs._mentions._features import mention_features
 from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
+from sklearn_sglove.pairs._records._different import Different
 from sklearn_sglove.pairs._records._fields import Fields
 from sklearn_sglove.pairs._records._nearest import Nearest
 from sklearn_sglove.pairs._records._nearest import first_copies as first_copies
@@ -39,6 +41,7 @@ __all__ = [
     "Auto",
     "Cross",
     "Difference",
+    "Different",
     "Fields",
     "Function",
     "Gap",

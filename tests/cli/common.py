@@ -2,7 +2,10 @@
 
 import csv
 import io
+import os
 from pathlib import Path
+
+from sklearn_sglove._cli import main
 
 from ..records import people
 
@@ -51,3 +54,27 @@ def write_answers(*answers):
 
 def rows_of(person):
     return [k for k, each in enumerate(TRUTH) if each == person]
+
+
+def start(command, before=None, after=None, act=None):
+    """Run a command in a child, which acts before or after it replaces the file of that name."""
+    if child := os.fork():
+        return child
+    replace = os.replace
+
+    def replace_and_act(source, target):
+        if Path(target).name == before:
+            act()
+        replace(source, target)
+        if Path(target).name == after:
+            act()
+
+    try:
+        os.replace = replace_and_act
+        os._exit(main(command.split()))
+    finally:
+        os._exit(9)
+
+
+def exit_code(child):
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.utils import Bunch
 
 from sklearn_sglove import LeftLinkClusterer, RecordLinker
 
@@ -20,9 +21,14 @@ def no_model(monkeypatch):
         vars(model).update(labels_=np.arange(len(X)), confidence_=np.ones(len(X)))
         return model
 
+    def linked(model):
+        clusters = Bunch(labels=model.labels_, names=Bunch(as_dict=dict))
+        return Bunch(state=Bunch(clusters=clusters), rows=model.labels_)
+
     for estimator in RecordLinker, LeftLinkClusterer:
         monkeypatch.setattr(estimator, "fit", fit)
     monkeypatch.setattr(RecordLinker, "cluster_names_", {}, raising=False)
+    monkeypatch.setattr(RecordLinker, "_linked", linked)
     monkeypatch.setattr(LeftLinkClusterer, "cluster", lambda _, X: np.arange(len(X)))
 
 

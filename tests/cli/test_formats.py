@@ -313,7 +313,7 @@ def test_days_in_other_formats_find_their_rows(run, link):
     for records in later, []:
         Path("day.json").write_text(json.dumps(records))
         code, _, error = run("link day.json --state s.sglove -o out.csv")
-        assert (code, "; 0 are new" in error) == (0, True), error
+        assert (code, " 0 are new" in f" {error}") == (0, True), error
         assert [row["cluster"] for row in read("out.csv")] == ids[1 : len(records) + 1]
 
 

@@ -9,44 +9,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sklearn_sglove._cli import main
-from sklearn_sglove.linking import LinkState
+from sklearn_sglove.linking import ClusterStream
 
 from ..records import f1
 from ..stored import write as stored
-from .common import NAMES, ROWS, TRUTH, read, rows_of, write, write_answers
+from .common import NAMES, ROWS, TRUTH, exit_code, read, rows_of, start, write, write_answers
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 STRANGER = {"name": "quincy wyx", "street": "1 jay mews", "town": "ely", "phone": "", "born": ""}
+ODD_ONE = {"name": "ulf qvist", "street": "9 wick end", "town": "rye", "phone": "", "born": ""}
 
 
 def n_held():
-    return LinkState.load("s").stream.n_rows
-
-
-def start(command, before=None, after=None, act=None):
-    """Run a command in a child, which acts before or after it replaces the file of that name."""
-    if child := os.fork():
-        return child
-    replace = os.replace
-
-    def replace_and_act(source, target):
-        if Path(target).name == before:
-            act()
-        replace(source, target)
-        if Path(target).name == after:
-            act()
-
-    try:
-        os.replace = replace_and_act
-        os._exit(main(command.split()))
-    finally:
-        os._exit(9)
-
-
-def exit_code(child):
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return (ClusterStream.load("s").labels >= 0).sum()
 
 
 @forks
@@ -96,13 +72,17 @@ def test_copies_are_counted_and_told_apart_by_their_other_cells(link):
     assert n_held() == 123
 
 
-def test_a_further_copy_keeps_the_id_that_it_was_shown(link):
-    # The model would keep two rows apart that have so little to agree on.
-    vague = dict.fromkeys(STRANGER, "") | {"town": "york"}
-    first = link("--state s", [*ROWS, vague])[-1]
-    assert link("--state s", [vague]) == [first]
-    assert link("--state s", [*ROWS, vague, vague])[-2:] == [first, first]
-    assert n_held() == 122
+@pytest.mark.parametrize("cells", [{}, {"name": "N/A"}, {"town": "york"}])
+def test_rows_that_say_too_little_stay_strangers(link, cells):
+    vague = [{"id": f"v{k}"} | dict.fromkeys(STRANGER, "") | cells for k in range(4)]
+    rows = [{"id": f"r{k}", **row} for k, row in enumerate(ROWS)]
+    ids = link("--state s --ignore id", [*rows, vague[0]])[-1:]
+    ids += link("--state s", vague[1:3]) + link("--state s", vague[3:])
+    assert len(set(ids)) == 4
+    assert link("--state s", [*rows, *vague])[-4:] == ids
+    # In the whole table they are known again, even if they were numbered anew.
+    assert link("--state s", [row | {"id": "x"} for row in [*rows, *vague]])[-4:] == ids
+    assert n_held() == 124
 
 
 def test_a_column_that_is_written_anew_is_named(run, link):
@@ -181,9 +161,9 @@ def test_an_edited_output_corrects_the_state(link):
 
 
 def test_options_that_could_have_no_effect_are_refused(run, link):
-    write("day.csv", [row | {"own": 1} for row in ROWS])
+    write("day.csv", ROWS)
     link("all.csv --state s")
-    for options in "--threshold 0.5", "--ignore town", "--source town", "all.csv", "--label own":
+    for options in "--threshold 0.5", "--ignore town", "--source town", "all.csv":
         code, _, error = run(f"link day.csv {options} --state s")
         assert code == 1
         assert "s began with" in error
@@ -202,7 +182,9 @@ def test_a_new_state_takes_over_the_ids_of_an_output(run, link):
     ids = link("--state old", ROWS[::-1])[::-1]
     assert link("--state s --label cluster", read("out.csv")[::-1]) == ids
     write("day.csv", [STRANGER | {"own": ids[0]}])
-    assert "began with no ids of yours" in run("link day.csv --state s --label own")[2]
+    assert "was issued to other rows" in run("link day.csv --state s --label own")[2]
+    own = [ROWS[0] | {"own": ids[0]}, STRANGER | {"own": "48"}, ODD_ONE | {"own": ""}]
+    assert link("--state s --label own", own) == [ids[0], "48", "new-49"]
 
 
 @pytest.mark.parametrize("names", ["", "--names ours theirs"])

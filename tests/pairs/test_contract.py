@@ -51,6 +51,7 @@ def features():
         pairs.Gap("time"),
         pairs.Recency(),
         pairs.Difference(["n", "x"]),
+        pairs.Different("n"),
         pairs.Similarity("text", TfidfVectorizer()),
         pairs.Similarity("text", make_pipeline(TfidfVectorizer(), TruncatedSVD(3))),
         pairs.Item(["by", "n"]),

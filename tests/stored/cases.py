@@ -271,7 +271,10 @@ def ask_clusterer(model, data=RECORDS, groups=None):
     answers = plain(answers)
     answers["placed"] = plain(model.partial_fit(X, groups=groups).labels_)
     later = slice(data.n + 12, data.n + 24)
-    model.partial_fit(data.X[later], data.y[later], groups=groups)
+    with warnings.catch_warnings():
+        # These ids are small integers, which a fit without labels has already issued.
+        warnings.filterwarnings("ignore", ".*which the stream had issued")
+        model.partial_fit(data.X[later], data.y[later], groups=groups)
     return answers | {"learned": ask_weights(model)}
 
 
@@ -544,6 +547,13 @@ def ask_corrected(stream):
 
 
 case("linker", build_linker, ask_linker)
+case(
+    "linker_matches",
+    lambda: build_linker(cannot_link=[pairs.Different("room")]),
+    lambda linker: plain(
+        {"matches": linker.matches().to_numpy(), "rows": linker.report().html.count('"cells"')}
+    ),
+)
 case("linker_sources", partial(build_linker, source_column="room"), ask_linker)
 case("stream_corrected", build_corrected, ask_corrected)
 

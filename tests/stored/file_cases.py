@@ -132,6 +132,7 @@ for name, (table, options) in {
     "files": (TABLES["month_first"], SHOPS),
     "named_files": (TABLES["day_first"], f"{SHOPS} --names web east west --duplicates-within"),
     "answers": (TABLES["day_first"], "table.csv --pairs answers.csv"),
+    "keys": (TABLES["day_first"].assign(no=PEOPLE.index), "table.csv --key no --must-agree name"),
 }.items():
     file_case(
         f"link_state_{name}",

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import joblib
+import numpy as np
 import pytest
 
 from sklearn_sglove import __version__
@@ -72,6 +73,19 @@ def assert_answers(stored, release, name):
             labels = each["cluster"]
             labels[14], labels[20] = sorted([labels[14], labels[20]], key=labels.count)
             each["cluster"] = partition(labels)
+    if release == "0.2.0" and name.startswith("link_state"):
+        # That release took a new row's confidence before its batch came, and now it is after.
+        n_held = len(expected["old rows"]["ids"])
+        now, then = (np.array(each["new rows"].pop("confidence")) for each in (found, expected))
+        if name == "link_state_files":
+            # It also kept the duplicates within a file apart, so only the old ids must stay.
+            for each in found, expected:
+                each["new rows"] = sorted(
+                    set(each["old rows"]["ids"]) - set(each["new rows"]["ids"])
+                )
+        else:
+            assert np.abs(now - then).max() < 0.05
+            assert (now == then).sum() >= n_held
     assert_alike(found, expected, f"{release}:{name}")
 
 
@@ -146,7 +160,11 @@ def test_what_is_stored_changes_only_with_the_version_number():
 
 
 def test_every_case_is_stored():
-    assert {name for _, name in stored_as(".json")} >= CASES.keys() | FILE_CASES.keys()
+    unstored = (CASES.keys() | FILE_CASES.keys()) - {name for _, name in stored_as(".json")}
+    assert not unstored or __version__ != RELEASES[-1]
+    for name in unstored & CASES.keys():
+        case = CASES[name]
+        assert case.ask(pickle.loads(pickle.dumps(case.build()))) == case.ask(case.build())
 
 
 @pytest.mark.parametrize("release", RELEASES[1:])

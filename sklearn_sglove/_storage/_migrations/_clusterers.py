@@ -176,3 +176,39 @@ def _record_linker(state: State) -> State:
         **no_examples,
     )
     return state | {"fitted": replace(fitted, training=certainty), "margin": 2.0}
+
+
+@migration("Clusters", 1)
+def _clusters(state: State) -> State:
+    """Version 1 did not note which rows a merged cluster had. Any of the larger one's may have."""
+    labels, retired, former = state["labels"], dict(state["retired"].tolist()), []
+    for label in set(state["named_labels"].tolist()).intersection(retired):
+        kept = label
+        for _ in retired:
+            kept = retired.get(kept, kept)
+        former += [(row, label) for row in np.flatnonzero(labels == kept)]
+    return state | {"former": np.array(former, np.int64).reshape(-1, 2)}
+
+
+@migration("LinkLayout", 1)
+def _link_layout(state: State) -> State:
+    """Version 1 took each file to have no duplicates of its own, unless it was told otherwise."""
+    duplicates = ("found" if state["by_file"] else "none") if state.pop("one_per_source") else "any"
+    return state | {"duplicates": duplicates, "key": None, "renames": {}, "must_agree": []}
+
+
+@migration("LinkState", 1)
+def _link_state(state: State) -> State:
+    """Version 1 held a stream, and was none. It had no keys, and kept no answers."""
+    stream, pinned = state.pop("stream")._split_state()[0], state.pop("pinned")
+    held = stream["state"]
+    clusters = held.clusters.with_given(np.arange(len(pinned)), pinned)
+    return {
+        **stream,
+        "state": replace(held, clusters=clusters),
+        "first_prefixed": 0 if state.pop("prefix") else 2**62,
+        "keys": [""] * len(pinned),
+        "fits": np.full(len(pinned), -1, np.int64),
+        "certainty": None,
+        "answers": np.empty((3, 0), np.int64),
+    } | state

@@ -1,21 +1,33 @@
 """`RecordLinker`: its parameters, and the steps of its fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from scipy.special import logit
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from sklearn_sglove._files import PathLike
 from sklearn_sglove._runtime import map_in_batches, offsets_of
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
-from sklearn_sglove._tables import Key, Schema, Table, factorize, reordered
+from sklearn_sglove._tables import (
+    LIBRARIES,
+    Key,
+    Schema,
+    Table,
+    factorize,
+    frame_library,
+    make_frame,
+    reordered,
+)
 from sklearn_sglove.linking._records._learning import Certainty, Examples, usual_weights
+from sklearn_sglove.linking._records._matches import LinkedRows
+from sklearn_sglove.linking._records._report import Report, ShownRows, make_report
 from sklearn_sglove.linking._records._whole_table import (
     WholeTable,
     column_order,
@@ -54,6 +66,8 @@ from sklearn_sglove.pairs import (
     resolve_column,
     shipped_network,
 )
+
+_Result = TypeVar("_Result")
 
 _MAX_COLUMNS = 200
 # How many matches of a key are compared, for `Same` among the candidates.
@@ -106,8 +120,9 @@ class RecordLinker(LinkingEstimator):
         rows with an equal value.
     cannot_link : list of pair features, default=None
         Two rows never share a cluster if one of these features holds for them, which means that its
-        first output is not 0. For example, ``[pairs.Same("ward")]`` keeps the rows of one ward
-        apart. `y` and `known_pairs` override this.
+        first output is not 0. For example, ``[pairs.Different("born")]`` says that birthdays must
+        agree, and ``[pairs.Same("ward")]`` keeps the rows of one ward apart. `y` and `known_pairs`
+        override this.
     n_jobs : int, default=None
         The number of threads. None means all cores. The result does not depend on it.
     random_state : int, RandomState instance or None, default=None
@@ -179,11 +194,15 @@ class RecordLinker(LinkingEstimator):
         "confidence_": Maybe(),
         # How much more a stream asks of a cluster's summed odds than `threshold` does of a pair's.
         "_margin": float,
+        # The frame library of the fit's table, and what a report shows of the rows.
+        **{"_library": Maybe(str), "_shown": Maybe(ShownRows)},
     }
     _fitted: Fitted[Certainty]
     _columns: list[Key]
     _order: np.ndarray
     _margin = 0.0
+    _library: str | None = None
+    _shown: ShownRows | None = None
 
     # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
     # knows the name.
@@ -299,6 +318,75 @@ class RecordLinker(LinkingEstimator):
         """
         return self._peek(self._read_rows(X, None)[0])
 
+    def matches(self, X: Any = None, *, topn: int | None = None) -> Any:
+        """Return a table of the pairs of rows that match, with each column's evidence.
+
+        Without X, the pairs are those within the fitted table. With X, this is a *fuzzy join*: each
+        row of X is looked up among the fitted rows, as in `predict`. Pairs that `cannot_link`, `y`
+        or `known_pairs` keep apart are left out.
+
+        Parameters
+        ----------
+        X : data frame, array-like or list of dicts, default=None
+            The rows to look up.
+        topn : int, default=None
+            None lists each pair whose probability is above `threshold`, once. A number lists so
+            many of each row's best candidates, however improbable. A row that has nothing in common
+            with any other has no candidate.
+
+        Returns
+        -------
+        matches : data frame
+            From the library of X or of the fitted table, or else from pandas. ``left`` is a
+            position in X, or without X in the fitted table, and ``right`` is one in the fitted
+            table. It is sorted by ``left``, with the highest ``probability`` first.
+
+            Each compared column has its *evidence* under its own name: what its two cells add to
+            the log-odds, which is above 0 if they speak for a match. The remainder of the log-odds
+            comes from the whole rows, their rivals, and the table's share of duplicates.
+        """
+        check_is_fitted(self)
+        if topn is not None:
+            check_scalar(topn, "topn", Integral, min_val=1)
+        if X is None:
+            library = frame_library("matches", self._library)
+            return make_frame(library, self._read_linked(lambda rows: rows.matches(topn)))
+        table = self._fitted.schema.read(X)
+        library = frame_library("matches", table.library or self._library)
+        return make_frame(library, self._read_linked(lambda rows: rows.look_up(table, topn)))
+
+    def report(self, path: PathLike | None = None) -> Report:
+        """Make a page on which to look through the clusters, and to answer questions.
+
+        It is one HTML file that needs no server and no network. It holds the compared cells of up
+        to about 10,000 rows, those of the least certain clusters, so guard it as you do the table.
+        See :doc:`/reviewing`.
+
+        Parameters
+        ----------
+        path : str or path-like, default=None
+            The file to write. None writes nothing.
+
+        Returns
+        -------
+        report : Report
+            A notebook shows it, and its attribute ``html`` is the page.
+        """
+        check_is_fitted(self)
+
+        def make(rows: LinkedRows) -> Report:
+            if (shown := self._shown) is None:
+                raise ValueError(
+                    "This linker was stored by a release that did not keep the cells as they were "
+                    "written. Fit it again, to get a report."
+                )
+            return make_report(rows, shown.view(self.cluster_names_))
+
+        report = self._read_linked(make)
+        if path is not None:
+            report.save(path)
+        return report
+
     def cluster(self, X: Any) -> np.ndarray:
         """Find the duplicates within another table. The model is not changed.
 
@@ -342,6 +430,25 @@ class RecordLinker(LinkingEstimator):
         super()._complete()
         certainty = check_field(self._fitted.training, Certainty, "training")
         require(len(certainty.centre) == len(self._fitted.names), "the certainty does not fit")
+        require(self._library in (None, *LIBRARIES), "the frame library is unknown")
+        n_rows = len(self._stream or ())
+        require(self._shown is None or len(self._shown) == n_rows, "the cells do not fit the rows")
+
+    def _linked(self) -> LinkedRows:
+        """Return the rows that the estimator keeps."""
+        engine, fitted, answers = self._engine(), self._fitted, Answers.from_array(self._answers)
+        assert fitted.stream is not None
+        model, state = (fitted.schema, fitted.training, self.threshold), engine.adopt(fitted.stream)
+        return LinkedRows(engine, state, *model, self._order, answers, self.n_jobs)
+
+    def _read_linked(self, work: Callable[[LinkedRows], _Result]) -> _Result:
+        """Run something on those rows, while no fit in another thread changes them."""
+
+        def read(nested: bool) -> _Result:
+            linked = self._linked()
+            return work(replace(linked, state=linked.state.copy()) if nested else linked)
+
+        return self._lock.read(read)
 
     def _fit(self, X: Any, y: Any, known_pairs: Any) -> None:
         """Learn from a table and cluster it. Nothing changes before the last step."""
@@ -363,6 +470,7 @@ class RecordLinker(LinkingEstimator):
                 bar.set_description(next_task, refresh=False)
                 bar.update()
 
+            shown, library = ShownRows.of(table, columns, source), table.library
             order = row_order(table, columns, source, bool(self.cannot_link))
             table, places = reordered(table, order), np.argsort(order)
             fitted = self._fit_features(schema, table, columns, random_state)
@@ -396,6 +504,8 @@ class RecordLinker(LinkingEstimator):
             weights,
             stream.clusters.labels[places],
             confidence_=confidence[places],
+            _library=library,
+            _shown=shown.with_confidence(confidence[places]),
             _columns=columns,
             _order=order,
             _margin=float(np.log(np.bincount(found)[found].clip(max=_MOST_CANDIDATES).mean())),
@@ -415,11 +525,13 @@ class RecordLinker(LinkingEstimator):
             weights, certainty = certainty.learn(engine.features, weights, examples, 1)
         engine = self._engine_for(fitted, weights)
         stream = engine.place(stream, start, n_jobs)
+        confidence, shown = confidence_in_stream(engine, stream, start, n_jobs), self._shown
         self._commit(
             replace(fitted, training=certainty, stream=stream),
             weights,
             stream.clusters.labels[start:].copy(),
-            confidence_=confidence_in_stream(engine, stream, start, n_jobs),
+            confidence_=confidence,
+            _shown=shown and shown.with_rows(table).with_confidence(confidence),
         )
 
     def _choose_columns(self, table: Table, source: Key | None) -> list[Key]:

@@ -45,6 +45,11 @@ class Answers(NamedTuple):
         a, b, same = np.array(list(triples), np.int64).reshape(-1, 3).T
         return cls(np.maximum(a, b), np.minimum(a, b), same > 0)
 
+    @classmethod
+    def from_array(cls, stored: np.ndarray) -> "Answers":
+        """Return the answers that ``np.array(answers)`` holds."""
+        return cls(stored[0], stored[1], stored[2] > 0)
+
     def take(self, which: np.ndarray) -> "Answers":
         """Return the answers that a mask or some indices select."""
         return Answers(*(array[which] for array in self))

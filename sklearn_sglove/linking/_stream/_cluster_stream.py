@@ -9,8 +9,7 @@ from sklearn.utils import check_scalar
 
 from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
-from sklearn_sglove._tables import Schema
-from sklearn_sglove.linking._stream._answers import Answers, relabel_with_answers
+from sklearn_sglove._tables import Schema, Table
 from sklearn_sglove.linking._stream._corrections import (
     check_held,
     merge,
@@ -121,8 +120,9 @@ class ClusterStream(Saveable):
 
             A call reserves all its integer ids before it labels any new cluster. In a later call,
             though, an id may equal a label that the stream has meanwhile given out, and the row
-            then joins that cluster. So give your ids in the first call, or keep them apart from the
-            stream's labels with ``stream(first_label=...)``.
+            then joins that cluster, with a warning unless it fits there. So give your ids in the
+            first call, or keep them apart from the stream's labels with
+            ``stream(first_label=...)``.
         return_links : bool, default=False
             Also return the earlier row that each row was linked to, and the probability of that
             link.
@@ -134,7 +134,7 @@ class ClusterStream(Saveable):
         """
         if _is_empty(X) and (labels is None or _is_empty(labels)):
             return self._no_rows(return_links)
-        table = self._schema.read(X)
+        table = self._table(X)
         ids = None if labels is None else read_cluster_ids(labels, len(table), "labels")
         engine, n_rows = self._engine, len(table)
         encoded = engine.encode(table)
@@ -142,6 +142,7 @@ class ClusterStream(Saveable):
         def add(state: StreamState) -> tuple[StreamState, np.ndarray | Placement]:
             links = LinkRecorder(len(state), n_rows, engine.model) if return_links else None
             draft = engine.append(state, encoded, n_rows, ids, self._n_jobs)
+            self._keep(X, len(state))
             draft = engine.place(draft, len(state), self._n_jobs, links)
             return engine.forget(draft), _with_links(draft.clusters.labels[-n_rows:].copy(), links)
 
@@ -164,7 +165,7 @@ class ClusterStream(Saveable):
         """
         if _is_empty(X):
             return self._no_rows(return_links)
-        table = self._schema.read(X)
+        table = self._table(X)
         engine, n_rows = self._engine, len(table)
         encoded = engine.encode(table)
 
@@ -195,7 +196,7 @@ class ClusterStream(Saveable):
         check_scalar(topn, "topn", Integral, min_val=1)
         if _is_empty(X):
             return []
-        table = self._schema.read(X)
+        table = self._table(X)
         engine, encoded = self._engine, self._engine.encode(table)
         return self._read(lambda held: engine.match(held, encoded, len(table), topn, self._n_jobs))
 
@@ -214,7 +215,7 @@ class ClusterStream(Saveable):
         parts : dict of str to float
             What each pair feature, and "intercept", adds to the score, largest magnitude first.
         """
-        table, engine = self._schema.read(row), self._engine
+        table, engine = self._table(row), self._engine
         if len(table) != 1:
             raise ValueError(f"explain takes one row, but got {len(table)}.")
         check_scalar(position, "position", Integral)
@@ -277,9 +278,9 @@ class ClusterStream(Saveable):
     def remove(self, positions: Any) -> None:
         """Erase rows: no later row is compared with them, and no later save holds their values.
 
-        The other rows keep their positions and labels. If a cluster loses its last row, the id that
-        you gave it is erased too, unless a `window` has freed rows. What the model learned in `fit`
-        stays.
+        The other rows keep their positions and labels. An id that you gave is erased with the last
+        row that is or was in its cluster, unless a `window` has freed rows. What the model learned
+        in `fit` stays.
 
         Parameters
         ----------
@@ -307,6 +308,12 @@ class ClusterStream(Saveable):
         """
         return suggest_merges(self._state, self._engine.cannot_link)
 
+    def _table(self, X: Any) -> Table:
+        return self._schema.read(X)
+
+    def _keep(self, X: Any, start: int) -> None:
+        """Note rows that are about to be added at a position. The call may yet be dropped."""
+
     def _read(self, work: Callable[[StreamState], _Result]) -> _Result:
         """Run something that extends the state to a draft, and keeps nothing."""
         return self._lock.read(lambda nested: work(self._state.copy() if nested else self._state))
@@ -321,22 +328,6 @@ class ClusterStream(Saveable):
     def _no_rows(self, return_links: bool) -> np.ndarray | Placement:
         links = LinkRecorder(0, 0, self._engine.model) if return_links else None
         return _with_links(np.empty(0, np.int64), links)
-
-
-def obey_answers(
-    stream: ClusterStream, answers: Answers, pinned: np.ndarray, first_new: int
-) -> None:
-    """Change few labels of a stream, so that the answers about its rows hold.
-
-    `pinned` tells for each row whether it must keep its label, and the rows from position
-    `first_new` on are the first to be moved. Only a true pair overrides `cannot_link`, so a cluster
-    of a `RecordLinker` keeps one row of each source. If `find_contradiction` finds an answer, with
-    the labels of the pinned rows as ids, that is a ValueError and nothing changes.
-    """
-    cannot_link = stream._engine.cannot_link
-    stream._write(
-        lambda state: (relabel_with_answers(state, cannot_link, answers, pinned, first_new), None)
-    )
 
 
 def _is_empty(rows: Any) -> bool:

@@ -92,8 +92,8 @@ class Engine(Stored):
         """
         if ids is None or (ids.codes < 0).any():
             self.check_size(len(state) - state.first + n_rows)
-        if ids is not None and state.clusters.names.count:
-            self._check_named_labels(state, encoded, ids, n_jobs)
+        if ids is not None:
+            self._check_issued_labels(state, encoded, ids, n_jobs)
         draft = state.extended(encoded, slice(0, n_rows), ids, n_jobs=n_jobs)
         if self.candidates.rules:
             items = np.arange(len(state), len(draft))
@@ -101,25 +101,34 @@ class Engine(Stored):
             self.candidates.warn_of_cuts([self.candidates.cut_rules(draft, items)])
         return draft
 
-    def _check_named_labels(
+    def _check_issued_labels(
         self, state: StreamState, encoded: list[Any], ids: Ids, n_jobs: int | None
     ) -> None:
-        """Keep a user's integer id from landing unnoticed on the label of a name."""
-        labels = state.clusters.named_labels(ids)
-        if (labels < 0).all():
+        """Keep a user's integer id from landing unnoticed on a label that the stream has issued."""
+        labels = state.clusters.issued_labels(ids)
+        if not len(rows := np.flatnonzero(labels >= 0)):
             return
         # A label that came from `peek` or `predict` is meant as that cluster.
-        peeked = self.peek(state, encoded, len(labels), n_jobs, quiet=True)
-        is_meant = (labels < 0) | (labels == peeked)
-        row = int((labels >= 0).argmax() if is_meant.all() else is_meant.argmin())
-        name = state.clusters.names.name_of(int(labels[row]))
-        message = (
-            f"Row {row} has the id {labels[row]}, which is the label that was issued for the id "
-            f"{name!r}. To join that cluster, give {name!r}; for another one, give an unused id."
-        )
-        if not is_meant.all():
-            raise ValueError(message)
-        warn(f"{message} The row fits there, and has joined it.")
+        is_odd = (labels != self.peek(state, encoded, len(labels), n_jobs, quiet=True))[rows]
+        names = list(map(state.clusters.names.name_of, labels[rows].tolist()))
+        is_named = np.array([name is not None for name in names])
+        if is_named.any():
+            k = int(np.argmax(is_named * (1 + is_odd)))
+            message = (
+                f"Row {rows[k]} has the id {labels[rows[k]]}, which is the label that was issued "
+                f"for the id {names[k]!r}. To join that cluster, give {names[k]!r}; for another "
+                "one, give an unused id."
+            )
+            if is_odd[k]:
+                raise ValueError(message)
+            warn(f"{message} The row fits there, and has joined it.")
+        if (odd := rows[is_odd & ~is_named]).size:
+            warn(
+                f"Row {odd[0]} has the id {labels[odd[0]]}, which the stream had issued to a "
+                "cluster that the row does not seem to fit. It has joined that cluster. If it is "
+                "another thing, move it with relabel, and keep your ids apart from the stream's "
+                "labels with stream(first_label=...)."
+            )
 
     def score(self, state: StreamState, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
         """Return the score of each link from an item to the antecedent beside it."""

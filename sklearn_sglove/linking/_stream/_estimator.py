@@ -159,8 +159,8 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
             engine, stream = self._engine(), self._stream
             if stream is None:
                 raise ValueError("questions needs the fitted rows, and a fit on groups keeps none.")
-            later, earlier, same = self._answers
-            answers, rng = Answers(later, earlier, same > 0), np.random.default_rng(len(same))
+            answers = Answers.from_array(self._answers)
+            rng = np.random.default_rng(len(answers.same))
             state = engine.adopt(stream)
             pairs = list_askable(engine, state, answers, self._n_unordered(), rng, self.n_jobs)
             asked = self._rank_questions(engine, state, pairs, n, rng)

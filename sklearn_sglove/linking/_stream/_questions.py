@@ -8,7 +8,7 @@ from sklearn_sglove._runtime import map_in_batches
 from sklearn_sglove.linking._stream._answers import Answers, Pairs, must_differ, required_clusters
 from sklearn_sglove.linking._stream._cannot_link import forbidden_pairs
 from sklearn_sglove.linking._stream._engine import Engine
-from sklearn_sglove.linking._stream._state import StreamState
+from sklearn_sglove.linking._stream._state import REMOVED, StreamState
 
 # A larger stream is asked about in a random part with about so many pairs, or values if it is wide.
 _MAX_PAIRS, _MAX_VALUES = 300_000, 2**25
@@ -43,7 +43,7 @@ def list_askable(
 ) -> Askable:
     """Return the pairs of a stream, or some of them. For `n_unordered`, see `forbidden_pairs`."""
     lister, first, given = engine.lister(state), state.first, state.clusters.given
-    items = rng.permutation(np.arange(first, len(state), dtype=np.int64))
+    items = rng.permutation(first + np.flatnonzero(state.clusters.labels != REMOVED))
     most = min(_MAX_PAIRS, _MAX_VALUES // len(engine.features.outputs))
     items = np.sort(items[: np.cumsum(lister.n_pairs(items)).searchsorted(most) + 1])
     answers = answers.take(answers.earlier >= first)

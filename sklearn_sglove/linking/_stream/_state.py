@@ -101,7 +101,7 @@ class Names:
         return self._cache[0].copy()
 
 
-@stored("Clusters")
+@stored("Clusters", version=2)
 @dataclass(frozen=True, eq=False)
 class Clusters(Stored):
     """The labels of the rows that a stream holds. A change returns a new object.
@@ -115,6 +115,8 @@ class Clusters(Stored):
         The cluster that each merged label became part of.
     has_removed : bool
         Whether some label may be `REMOVED`.
+    former : int64 array of shape (n, 2)
+        The index of each row that has left a cluster with a name, and the label of that cluster.
     """
 
     _labels: Growing = field(default_factory=lambda: Growing(np.empty(0, np.int64)))
@@ -125,6 +127,7 @@ class Clusters(Stored):
     names: Names = field(default_factory=Names)
     retired: dict[int, int] = field(default_factory=dict)
     has_removed: bool = False
+    former: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
 
     @property
     def labels(self) -> np.ndarray:
@@ -160,6 +163,7 @@ class Clusters(Stored):
             clusters.names,
             self.retired,
             self.has_removed,
+            self.former,
         )
 
     def label_of(self, value: Hashable) -> int | None:
@@ -172,8 +176,19 @@ class Clusters(Stored):
 
     def merged(self, keep: int, other: int) -> "Clusters":
         """Return the clusters with the rows of `other` moved to `keep`, and `other` retired."""
-        labels = self._labels.edited(np.flatnonzero(self.labels == other), keep)
-        return replace(self, _labels=labels, retired=self.retired | {other: keep})
+        moved = self._leaving(np.flatnonzero(self.labels == other), keep)
+        return replace(moved, retired=self.retired | {other: keep})
+
+    def _leaving(self, indices: np.ndarray, label: int | np.ndarray) -> "Clusters":
+        """Return the clusters with another label for some rows."""
+        left = np.column_stack([indices, self.labels[indices]])
+        named = [each for each in set(left[:, 1].tolist()) if self.names.name_of(each) is not None]
+        former = np.vstack([self.former, left[np.isin(left[:, 1], named)]])
+        return replace(self, _labels=self._labels.edited(indices, label), former=former)
+
+    def with_given(self, indices: np.ndarray, given: bool | np.ndarray) -> "Clusters":
+        """Return the clusters in which the labels of some rows count as given, or as predicted."""
+        return replace(self, _given=self._given.edited(indices, given))
 
     def moved(self, indices: np.ndarray, value: Hashable) -> tuple["Clusters", int]:
         """Return the clusters with rows moved to an id, or for None a new label; and the label."""
@@ -182,39 +197,62 @@ class Clusters(Stored):
             clusters, label = replace(self, next_label=self.next_label + 1), self.next_label
         else:
             clusters, (label,) = self._with_ids([value])
+        return clusters._moved(indices, label), label
+
+    def with_ids(self, indices: np.ndarray, ids: Ids) -> "Clusters":
+        """Return the clusters with each of some rows moved to its id."""
+        clusters, labels = self._with_ids(ids.values)
+        return clusters._moved(indices, np.array(labels, np.int64)[ids.codes])
+
+    def _moved(self, indices: np.ndarray, label: int | np.ndarray) -> "Clusters":
         # What made a merge look likely before a row was moved must not suggest undoing the move.
         bridges, rows = self._bridges, np.flatnonzero(self.bridges[:, 2] != 0)
         ends = rows - self.bridges.take(rows, axis=0)[:, :2].T
         if len(stale := rows[np.isin(ends, indices).any(axis=0)]):
             bridges = bridges.edited(stale, 0)
-        labels = self._labels.edited(indices, label)
-        return replace(clusters, _labels=labels, _bridges=bridges), label
+        return replace(self._leaving(indices, label), _bridges=bridges)
 
     def without(self, indices: np.ndarray, holds_all: bool) -> "Clusters":
-        """Return the clusters with rows removed. With `holds_all`, one emptied loses its name."""
+        """Return the clusters with rows removed.
+
+        With `holds_all`, a name is erased once no row is left that is or was in its cluster.
+        """
         labels, names = self._labels.edited(indices, REMOVED), self.names
+        is_gone = np.isin(self.former[:, 0], indices)
+        former = self.former[~is_gone]
         if holds_all and names.count:
-            touched = set(self.labels[indices].tolist())
-            emptied = touched - set(labels.values[rows_with(labels.values, touched)].tolist())
-            merged = [
-                label for label in self.retired if emptied and self.label_of(label) in emptied
-            ]
-            names = names.without([*emptied, *merged])
-        return replace(self, _labels=labels, names=names, has_removed=True)
+            touched = {*self.labels[indices].tolist(), *self.former[is_gone, 1].tolist()}
+            held = labels.values[rows_with(labels.values, touched)]
+            names = names.without(touched.difference(held.tolist(), former[:, 1].tolist()))
+        return replace(self, _labels=labels, names=names, has_removed=True, former=former)
 
     def since(self, start: int) -> "Clusters":
         """Return a copy without the rows before index `start`."""
         labels, given, bridges = (
             x.since(start) for x in (self._labels, self._given, self._bridges)
         )
-        return replace(self, _labels=labels, _given=given, _bridges=bridges)
+        former = self.former[self.former[:, 0] >= start] - [start, 0]
+        return replace(self, _labels=labels, _given=given, _bridges=bridges, former=former)
 
-    def named_labels(self, ids: Ids) -> np.ndarray:
-        """Return each row's id where that is a label which was issued for a name, or else -1."""
-        labels = [self._own_label(value) for value in ids.values]
+    def issued_labels(self, ids: Ids) -> np.ndarray:
+        """Return each row's id where that is a label which the stream has issued, or else -1.
+
+        It was issued for a name, or for a cluster of which no row came with an id.
+        """
+        labels = np.array([self._own_label(value) for value in ids.values], np.int64)
         # A name that cannot be given as an id leaves the label as the only way to its cluster.
-        is_named = factorize_labels(list(map(self.names.name_of, labels)), "names")[0] >= 0
-        return np.append(np.where(is_named, labels, -1), -1).astype(np.int64)[ids.codes]
+        is_issued = (
+            factorize_labels(list(map(self.names.name_of, labels.tolist())), "names")[0] >= 0
+        )
+        if (labels[labels >= 0] < self.next_label).any() and not self.given.all():
+            meant = np.array(
+                [self.label_of(label) if label >= 0 else -1 for label in labels.tolist()]
+            )
+            rows = rows_with(self.labels, set(meant[meant >= 0].tolist()))
+            held = self.labels[rows]
+            is_predicted = np.isin(meant, np.setdiff1d(held, held[self.given[rows]]))
+            labels, is_issued = np.where(is_issued, labels, meant), is_issued | is_predicted
+        return np.append(np.where(is_issued, labels, -1), -1)[ids.codes]
 
     def _own_label(self, value: Any) -> int:
         """Return the label that an id is, or -1 if it needs one."""
@@ -260,6 +298,7 @@ class Clusters(Stored):
             "named_labels": np.array(list(names), np.int64),
             "names": list(names.values()),
             "bridges": attributes.pop("_bridges").values,
+            "former": attributes.pop("former"),
             "retired": np.array(list(retired.items()), np.int64).reshape(-1, 2),
         }
 
@@ -287,7 +326,9 @@ class Clusters(Stored):
         known = Names().extended(names, named.tolist())
         arrays = Growing(labels), Growing(given), Growing(bridges)
         has_removed = bool((labels == REMOVED).any())
-        vars(self).update(vars(Clusters(*arrays, next_label, limit, known, retired, has_removed)))
+        former = Array(np.int64, None, 2).check(state["former"], "former")
+        loaded = Clusters(*arrays, next_label, limit, known, retired, has_removed, former)
+        vars(self).update(vars(loaded))
 
 
 @stored("Document")

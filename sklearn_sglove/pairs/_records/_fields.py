@@ -313,7 +313,10 @@ def _fit_quantiles(texts: list[str]) -> np.ndarray:
     is_quantity = ~np.isnan(values) & [not text.isdigit() or len(text) <= 4 for text in present]
     if is_quantity.mean() < 0.7:
         return np.empty(0)
-    return np.quantile(values[~np.isnan(values)], np.linspace(0, 1, _N_QUANTILES), method="lower")
+    # They lie between the values, so that none is the number or date of a row that may be erased.
+    values = np.sort(values[~np.isnan(values)])
+    between = values[1:] / 2 + values[:-1] / 2 if len(values) > 1 else np.zeros(1)
+    return np.quantile(between, np.linspace(0, 1, _N_QUANTILES), method="lower")
 
 
 def _quantile_ranks(texts: list[str], quantiles: np.ndarray) -> np.ndarray:

@@ -7,8 +7,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_sglove import LeftLinkClusterer, pairs
-from sklearn_sglove.linking._stream._answers import Answers, find_contradiction
-from sklearn_sglove.linking._stream._cluster_stream import obey_answers
+from sklearn_sglove.linking._stream._answers import (
+    Answers,
+    find_contradiction,
+    relabel_with_answers,
+)
 
 YES, NO = True, False
 
@@ -28,7 +31,13 @@ def stream_of(model, labels, sources=""):
 
 def obey(stream, triples, pinned=(), n_new=0):
     is_pinned = np.isin(np.arange(stream.n_rows), pinned)
-    obey_answers(stream, Answers.from_triples(triples), is_pinned, stream.n_rows - n_new)
+    stream._state = relabel_with_answers(
+        stream._state,
+        stream._engine.cannot_link,
+        Answers.from_triples(triples),
+        is_pinned,
+        stream.n_rows - n_new,
+    )
     return stream.labels.tolist()
 
 

@@ -56,6 +56,7 @@ def test_labels_equal_a_plain_greedy_pass(options):
     assert len(set(expected)) < 60
 
 
+@pytest.mark.filterwarnings("ignore:Row . has the id")
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("options", SETTINGS)
 def test_a_stream_agrees_whole_in_chunks_row_by_row_and_pickled(options, seed):

@@ -240,3 +240,28 @@ def test_a_bad_call_is_named_and_changes_nothing(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(stream)
     assert pickle.dumps(stream) == before
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize("how", ["merge", "relabel"])
+def test_an_id_is_erased_with_the_last_row_that_had_it(how, is_saved):
+    stream = by_keys().stream()
+    stream.add([{"a": k, "b": k} for k in range(3)], ["ann@x", "ann@x", "bo@x"])
+    stream.merge("bo@x", "ann@x") if how == "merge" else stream.relabel([0, 1], "bo@x")
+    stream = pickle.loads(pickle.dumps(stream)) if is_saved else stream
+    stream.remove([0])
+    assert set(stream.cluster_names.values()) == {"ann@x", "bo@x"}
+    stream.remove([1])
+    assert list(stream.cluster_names.values()) == ["bo@x"]
+    assert b"ann@x" not in pickle.dumps(stream)
+
+
+def test_an_id_lands_silently_on_an_issued_label_only_where_the_row_fits():
+    stream, rows = by_keys().stream(), [{"a": k, "b": k} for k in range(5)]
+    stream.add(rows[:3])
+    stream.add(rows[:1], [0])
+    stream.add(rows[3:4], [0])
+    stream.merge(1, 2)
+    with pytest.warns(UserWarning, match="had issued to a cluster that the row does not seem"):
+        stream.add(rows[4:], [2])
+    assert stream.labels.tolist() == [0, 1, 1, 0, 0, 1]

@@ -33,7 +33,7 @@ def test_any_int64_id_keeps_its_value_and_so_does_an_issued_label(model, id):
     (issued,) = stream.add(keys("d"))
     assert issued not in (id, 0, 1)
     stream = pickle.loads(pickle.dumps(stream))
-    assert_array_equal(stream.add(keys("ea"), labels=[issued, None]), [issued, id])
+    assert_array_equal(stream.add(keys("da"), labels=[issued, None]), [issued, id])
     assert stream.cluster_names == {}
 
 
