@@ -9,6 +9,7 @@
 import inspect
 import random
 import re
+import shutil
 import struct
 import sys
 import tempfile
@@ -23,7 +24,7 @@ import numpy as np
 from sklearn_sglove import Cooccurrence, CooccurrenceVectorizer, WordVectors, datasets, io
 from sklearn_sglove._tables import ColumnFormat, TableFile, read_table, table_bytes
 from tests.datasets import test_irc, test_litbank
-from tests.io import test_conll, test_conllu, test_coreference_json, test_fasttext
+from tests.io import chats, test_conll, test_conllu, test_coreference_json, test_fasttext
 
 VECTORS = WordVectors(["the", "3", "café"], np.arange(9).reshape(3, 3) / 7, [3, 2, 1])
 PIECES = [
@@ -41,7 +42,7 @@ RECORDS = r'{"id": 1, "text": "caf\u00e9"}|{"text": ["a", 2]}|{"id": {"a": null}
 SMALL = TableFile("", "csv", ["text"], [["café au lait", "=1"]], [1, 2])
 EXPECTED_WARNINGS = (
     "repeats a word|count as empty|as one row|is left out as|it is kept|"
-    "has rounded|lost an exponent|taken for the header|no saved result"
+    "has rounded|lost an exponent|taken for the header|no saved result|has no dates|unknown word"
 )
 READERS = r"sklearn_sglove\.(io|datasets|cooccurrence|_files|_tables|_storage)"
 HEX = "\\x{:02x}".format
@@ -152,6 +153,18 @@ def coreference(path):
     io.write_conll(mentions, range(len(mentions)), path.with_name("copy"), source=path)
 
 
+def chat_export(write, packed=False):
+    def prepare(folder):
+        path = write(chats.conversation(seed=1, n_messages=6), folder)
+        if packed:
+            archive = chats.pack(path, folder / "export.zip")
+            shutil.rmtree(path)
+            path = archive
+        return lambda: io.read_chat(path)
+
+    return prepare
+
+
 def irc(folder):
     test_irc.write(folder)
     return lambda: datasets.load_irc(folder)
@@ -189,6 +202,8 @@ PARSERS = {
     "chat": text_file(
         '{"user": {"id": 1}, "text": ["a", {"text": "b"}]}\n{"text": "c"}\n', table()
     ),
+    **{f"chat-{name}": chat_export(write) for name, write in chats.WRITERS.items()},
+    "chat-zip": chat_export(chats.slack, packed=True),
     "word-pairs": text_file("# c\nw1,w2,score\ncat,dog,7.5\na\tb\t1\n", datasets.load_word_pairs),
     "analogies": text_file(": part\na b c d\ne f g h\n", datasets.load_analogies),
     "irc": irc,

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 # How the user with some number is written as a speaker, and in a text.
@@ -12,6 +13,11 @@ STYLES = {
 }
 _NAME = re.compile(r"@?([\w\[\]\\`^{}|-]+?)(?=->|[^\w\[\]\\`^{}|-]|$)")
 _CALL = re.compile(rf"\s*{_NAME.pattern}\s*(?::(?!//)|[,;]|-?>)")
+_MENTION = re.compile(r"<@(U\d+)>")
+_OPENING = re.compile(r"\s*<@U\d+>\s*")
+HOUR = 3600
+# A moment in 2020, as a Unix time.
+EPOCH = 1.6e9
 
 
 def renamed(data, style):
@@ -48,3 +54,50 @@ def with_seconds(data, seed=0):
     shares = data.assign(share=np.random.default_rng(seed).random(len(data)))
     ordered = shares.groupby(["log", "time"], dropna=False)["share"].transform(np.sort)
     return data.assign(time=60 * data["time"] + np.floor(60 * ordered))
+
+
+def without_names(texts, share, rng):
+    """Return `renamed` texts, a share of which have lost the mention that they open with."""
+    return [
+        text[found.end() :] or text if (found := _OPENING.match(text)) and chance < share else text
+        for text, chance in zip(texts, rng.random(len(texts)), strict=True)
+    ]
+
+
+def quiet(log, rng):
+    """Return the threads of one `renamed` log as a quieter channel would hold them.
+
+    Each row has a speaker, a thread and a time in seconds. The threads are slowed down and moved
+    apart, so that few run at once. Their users come from a small team, who ask and answer in turn.
+    """
+    slowness, lateness = np.exp(rng.uniform(-0.5, 1.5)), rng.choice([0, 0.03, 0.1])
+    overlap, usual_pause = rng.choice([0.05, 0.2, 0.4, 0.7]), np.exp(rng.uniform(3, 9))
+    team_size, threads = rng.choice([8, 30, 100, 1000]), []
+    start = end = 0
+    busy_until = np.zeros(team_size + log["speaker"].nunique())
+    for _, thread in log.groupby("thread", sort=False):
+        if rng.random() < overlap:
+            start = rng.uniform(start, end + 1)
+        else:
+            start = end + usual_pause * rng.lognormal(0, 1.5)
+            start += (rng.random() < 0.1) * HOUR * np.exp(rng.uniform(2, 7.5))
+        steps = thread["time"].diff().fillna(0) * slowness
+        # The one whose turn it is may be away, and most of all before the first answer.
+        is_turn = (thread["speaker"] != thread["speaker"].shift()).to_numpy(copy=True)
+        is_turn[0] = False
+        chances = lateness * is_turn * np.where(is_turn.cumsum() == 1, 6, 1)
+        steps += (rng.random(len(thread)) < chances) * rng.lognormal(6.5, 1.5, len(thread))
+        times = start + steps.cumsum()
+        end = max(end, times.iloc[-1])
+
+        mentioned = _MENTION.findall(" ".join(thread["text"]))
+        users = list(dict.fromkeys([*thread["speaker"], *mentioned]))
+        is_outside = np.arange(len(busy_until)) >= team_size
+        chosen = np.lexsort((rng.random(len(busy_until)), is_outside, busy_until > start))
+        busy_until[chosen[: len(users)]] = times.iloc[-1] + 1
+        names = {user: f"U{k:03}" for user, k in zip(users, chosen, strict=False)}
+        texts = [_MENTION.sub(lambda m, n=names: f"<@{n[m[1]]}>", text) for text in thread["text"]]
+        threads.append(thread.assign(time=times, speaker=thread["speaker"].map(names), text=texts))
+    log = pd.concat(threads).sort_values("time", kind="stable")
+    texts = without_names(log["text"], rng.uniform(0.5, 0.97), rng)
+    return log.assign(text=texts, time=EPOCH + log["time"].round())

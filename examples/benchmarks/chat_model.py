@@ -1,24 +1,29 @@
 """Score `load_chat_model` on the Ubuntu IRC logs, rewritten as other services would hold them.
 
     git clone https://github.com/jkkummerfeld/irc-disentanglement
-    python examples/benchmarks/chat_model.py irc-disentanglement [dev|test]
+    python examples/benchmarks/chat_model.py irc-disentanglement [dev|test|channels]
 
-The scores are those of Kummerfeld et al. (ACL 2019). Needs pandas.
+`channels` trains the model anew without each of the corpus's other channels, and scores it on that
+one. The scores are those of Kummerfeld et al. (ACL 2019). Needs pandas.
 """
 
 import argparse
 
 import pandas as pd
 from _harness import Report
-from _other_channels import renamed, with_seconds
+from _other_channels import EPOCH, renamed, with_seconds
 from irc import CONTEXT, scores
+from make_chat_model import train
+from sklearn.utils import Bunch
 
 from sklearn_sglove import load_chat_model
 from sklearn_sglove.datasets import load_irc
 
 
 def as_iso(data):
-    moments = pd.to_datetime(data["time"], unit="m", utc=True).dt.tz_convert("Asia/Kolkata")
+    moments = pd.to_datetime(EPOCH + 60 * data["time"], unit="s", utc=True).dt.tz_convert(
+        "Asia/Kolkata"
+    )
     return data.assign(time=moments.map(pd.Timestamp.isoformat, na_action="ignore"))
 
 
@@ -33,11 +38,26 @@ CHANGES = {
 }
 
 
+def channels(path):
+    irc, report = (
+        load_irc(path, split="new-domains", n_context=CONTEXT),
+        Report("left out", "VI", "1-1", "F", width=24),
+    )
+    for channel, data in irc.data.groupby(irc.data["log"].str.partition(".")[0]):
+        rows = data.assign(time=60 * data["time"])
+        labels = train(path, left_out=channel).predict(rows, groups=rows["log"])
+        report.row(
+            channel, *scores(Bunch(data=rows, target=irc.target[rows.index]), labels).values()
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("path", help="a clone of the corpus's repository")
-    parser.add_argument("split", nargs="?", default="dev", choices=["dev", "test"])
+    parser.add_argument("split", nargs="?", default="dev", choices=["dev", "test", "channels"])
     arguments = parser.parse_args()
+    if arguments.split == "channels":
+        return channels(arguments.path)
     try:
         irc = load_irc(arguments.path, split=arguments.split, n_context=CONTEXT)
     except (OSError, ValueError) as error:

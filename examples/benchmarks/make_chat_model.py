@@ -4,8 +4,10 @@
     python examples/benchmarks/make_chat_model.py irc-disentanglement \
         sklearn_sglove/linking/_left_link/_chat_model/chat.sglove
 
-It learns from the training logs of Kummerfeld et al. (ACL 2019, CC BY 4.0). Of the other logs it
-reads only the speakers' names, to keep them out of the file. Needs pandas.
+It learns from the Ubuntu training logs of Kummerfeld et al. (ACL 2019, CC BY 4.0), and from the
+three other channels in that repository, each as it was and as a quiet channel would hold it. Of the
+development and test logs it reads only the speakers' names, to keep them out of the file. Needs
+pandas.
 """
 
 import argparse
@@ -14,20 +16,23 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
-from _other_channels import renamed, with_seconds
+from _other_channels import EPOCH, quiet, renamed, with_seconds
 
 from sklearn_sglove import LeftLinkClusterer, pairs
 from sklearn_sglove.datasets import load_irc
 
 # A word is common if so many logs have it, and so many users wrote it.
 COMMON = 15
+SPLITS = "train", "dev", "test", "new-domains"
+# The other channels have few logs, so each is used so many times.
+OTHER_COPIES = 4
 WORD = re.compile(r"\w+(?:[-'|^`]\w+)*")
 CALL = re.compile(r"\s*(\w+)\s?(?::(?!//)|[,;>])")
 
 
 def common_words(path):
     """Return the common words of the training logs, without any that may be a user's name."""
-    logs = [load_irc(path, split=split, n_context=None).data for split in ("train", "dev", "test")]
+    logs = [load_irc(path, split=split, n_context=None).data for split in SPLITS]
     names = {name.casefold() for data in logs for name in data["speaker"].dropna()}
     names |= {name.strip("_-|^`[]{}\\") for name in names}
     in_logs, by_users, uses, calls = defaultdict(set), defaultdict(set), Counter(), Counter()
@@ -51,30 +56,65 @@ def common_words(path):
     )
 
 
-def varied(data):
-    """Return the logs, some with numbered names, some with seconds, and some with no times."""
-    number = pd.factorize(data["log"])[0]
-    data = data.copy()
-    for rows, change in [
-        (number % 3 == 0, lambda logs: renamed(logs, "Slack")),
-        (number % 5 >= 3, with_seconds),
-        (number % 5 == 0, lambda logs: logs.assign(time=np.nan)),
-    ]:
-        data[rows] = change(data[rows])
-    return data[["speaker", "text", "time"]]
+def load(path, split):
+    """Return each log with its threads, with times in seconds, and the lines of its replies."""
+    irc = load_irc(path, split=split, n_context=300)
+    data, logs = irc.data.assign(thread=irc.target), []
+    links = pd.DataFrame(irc.links[:, :2], columns=["earlier", "later"])
+    for _, log in data.groupby("log", sort=False):
+        is_exact = (log["time"] % 1 > 0).any()
+        log = log.assign(time=60 * log["time"], is_exact=is_exact)
+        logs.append((log, links[links["later"].isin(log.index)]))
+    return logs
 
 
-def train(path):
-    irc = load_irc(path, split="train", n_context=300)
+def as_it_was(log, rng):
+    """Return a log at its own pace, perhaps with numbered names, or with other times or none."""
+    log = renamed(log, "Slack") if rng.random() < 1 / 3 else log
+    log = (
+        with_seconds(log.assign(time=log["time"] / 60))
+        if rng.random() < 0.5 and not log["is_exact"].any()
+        else log
+    )
+    log = log.assign(time=EPOCH + log["time"] - log["time"].min())
+    return with_some_times(log, rng, [0.45, 0.35, 0.2])
+
+
+def quietened(log, rng):
+    log = log if log["is_exact"].any() else with_seconds(log.assign(time=log["time"] / 60))
+    log = renamed(log, "Slack").dropna(subset=["speaker", "thread"])
+    return with_some_times(quiet(log, rng), rng, [0.7, 0.15, 0.15])
+
+
+def with_some_times(log, rng, shares):
+    """Keep the real times, or leave only a counter in some unit, or no times."""
+    return log.assign(time=log["time"] - rng.choice([0, EPOCH, np.nan], p=shares))
+
+
+def train(path, left_out=None, vocabulary=None):
+    """Return the model, trained without the channel that is `left_out`."""
+    others = [each for each in load(path, "new-domains") if channel_of(each[0]) != left_out]
+    rng, logs, replies, n_rows = np.random.default_rng(0), [], [], 0
+    for log, links in load(path, "train") + others * OTHER_COPIES:
+        for copy in as_it_was(log, rng), quietened(log, rng):
+            ends = np.array([copy.index.get_indexer(links[side]) for side in links]).T
+            replies.append(n_rows + ends[(ends >= 0).all(axis=1)])
+            logs.append(copy.assign(log=len(logs)))
+            n_rows += len(copy)
+    data, known = pd.concat(logs), np.pad(np.vstack(replies), [(0, 0), (0, 1)], constant_values=1)
     model = LeftLinkClusterer(
-        pair_features=pairs.chat_features(time="time", vocabulary=common_words(path)),
+        pair_features=pairs.chat_features(time="time", vocabulary=vocabulary or common_words(path)),
         window=100,
         hidden_units=64,
         random_state=0,
     )
-    model.fit(varied(irc.data), irc.target, groups=irc.data["log"], known_pairs=irc.links)
+    model.fit(data[["speaker", "text", "time"]], data["thread"], data["log"], known)
     model.labels_ = model.labels_[:0]
     return model
+
+
+def channel_of(log):
+    return log["log"].iloc[0].partition(".")[0]
 
 
 def main():

@@ -39,6 +39,7 @@ from sklearn_sglove._tables._frames import (
     first_cell,
     frame_library,
     frame_values,
+    from_cells,
     gather_frame,
     grouped_items,
     import_pandas,
@@ -49,7 +50,15 @@ from sklearn_sglove._tables._frames import (
 )
 from sklearn_sglove._tables._header import listed, name_key, name_letters, tidy, unused_name
 from sklearn_sglove._tables._ids import factorize, factorize_labels
-from sklearn_sglove._tables._json import json_column, json_records, unique_fields
+from sklearn_sglove._tables._json import (
+    JsonRecord,
+    exact_records,
+    json_column,
+    json_records,
+    json_table,
+    unique_fields,
+    wrapped_records,
+)
 from sklearn_sglove._tables._parsing import magnitude
 from sklearn_sglove._tables._read_write import (
     PIECE,
@@ -73,6 +82,7 @@ from sklearn_sglove._tables._table_file import (
     cell_value,
     column_parts,
     place_in,
+    typed_cell,
     usual_text,
 )
 
@@ -86,6 +96,7 @@ __all__ = [
     "Added",
     "Ambiguous",
     "ColumnFormat",
+    "JsonRecord",
     "Key",
     "KeyCache",
     "Schema",
@@ -103,11 +114,13 @@ __all__ = [
     "column_values",
     "describe_table",
     "escaped",
+    "exact_records",
     "factorize",
     "factorize_labels",
     "first_cell",
     "frame_library",
     "frame_values",
+    "from_cells",
     "gather_frame",
     "grouped_items",
     "import_pandas",
@@ -116,6 +129,7 @@ __all__ = [
     "joint_keys",
     "json_column",
     "json_records",
+    "json_table",
     "key_of",
     "keys",
     "listed",
@@ -148,10 +162,12 @@ __all__ = [
     "texts_of",
     "tidy",
     "type_of",
+    "typed_cell",
     "unique_fields",
     "unused_name",
     "usual_text",
     "without_apostrophes",
     "without_formulas",
     "without_placeholders",
+    "wrapped_records",
 ]

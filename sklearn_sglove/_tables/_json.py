@@ -4,22 +4,24 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn_sglove._tables._header import MAX_LISTED, position_of, positions_of
 from sklearn_sglove._tables._table_file import NULL, TableFile, TypedCell, cell_value, typed_cell
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 _START = re.compile(r'\s*(\[\s*)?(\{\s*\}[\s,]*)*\{\s*"[^"\n]*"\s*:')
+_ARRAY_OF_OBJECTS = re.compile(r"\[\s*[{\]]")
 # Characters to read ahead, and in one record.
 _CHUNK = 1 << 16
 _MAX_RECORD = 100_000_000
 # A value that is cut off, as in "-Infinit" or "\ud83d\ude0", fails this near to the cut.
 _LONGEST_CUT = 16
+_LOOK_AHEAD = 1000
 # Inner objects with more names than this are keyed by ids, and not by fields.
 _MAX_INNER_FIELDS = 50
 # An object becomes a tuple of pairs, in which a repeated name can still be seen.
@@ -31,20 +33,72 @@ class _BadRecordError(ValueError):
     """What a decoder's hook raises to refuse a record. The message is the cause alone."""
 
 
+class JsonRecord(NamedTuple):
+    """A record in which each number is a cell with its own digits."""
+
+    line: int
+    fields: dict[str, Any]
+    text: str
+    wrapper: dict[str, Any] | None = None
+    """The other fields of the object in whose array the record stands."""
+
+
 def json_records(
     pieces: Iterable[str], path: str, decoder: json.JSONDecoder, first_line: int = 1
 ) -> Iterator[tuple[int, Any]]:
     """Yield the line on which each record starts, and what `decoder` makes of the record."""
     source = _Source(pieces, path, decoder, first_line)
     while source.peek():
-        if not source.skip("["):
+        for _ in source.one_or_array():
             yield source.record()
-        elif not source.skip("]"):
-            yield source.record()
-            while not source.skip("]"):
-                if not source.skip(","):
-                    raise source.error("the array is cut off, or a comma is missing")
-                yield source.record()
+
+
+def exact_records(pieces: Iterable[str], path: str) -> Iterator[JsonRecord]:
+    """Yield the records of a file, each with its text."""
+    for line, found in json_records(pieces, path, _ExactDecoder()):
+        yield JsonRecord(line, *found)
+
+
+def wrapped_records(
+    pieces: Iterable[str],
+    path: str,
+    routes: Collection[tuple[str, ...]],
+    is_record: Callable[[dict[str, Any]], bool],
+) -> list[JsonRecord] | None:
+    """Return the records in the arrays that a file's objects wrap, such as the pages of an API.
+
+    A route is the names that lead to such an array. The result is None if the first object has
+    none, or if its other fields show that it `is_record` itself. The limit on a record's size does
+    not hold for a wrapper.
+    """
+    source, records, is_first = _Source(pieces, path, _ExactDecoder(), 1), [], True
+
+    def unwrap(routes: Collection[tuple[str, ...]]) -> tuple[dict[str, Any], bool]:
+        wrapper: dict[str, Any] = {}
+        has_array = False
+        for name in source.names():
+            rests = [route[1:] for route in routes if route[0] == name]
+            if () in rests and source.has_objects():
+                has_array = True
+                for _ in source.one_or_array():
+                    line, (fields, text) = source.record()
+                    records.append(JsonRecord(line, fields, text, wrapper))
+            elif any(rests) and (source.peek() == "{" or source.has_objects()):
+                for _ in source.one_or_array():
+                    has_array |= unwrap(list(filter(None, rests)))[1]
+            else:
+                wrapper[name] = source.value()[0]
+        return wrapper, has_array
+
+    while source.peek():
+        for _ in source.one_or_array():
+            wrapper, has_array = unwrap(routes)
+            if is_first and (not has_array or is_record(wrapper)):
+                return None
+            if not has_array:
+                raise source.error("the object holds no array of records, as the first one does")
+            is_first = False
+    return records
 
 
 def looks_like_json(head: list[str]) -> bool:
@@ -99,22 +153,21 @@ def json_column(
             yield from repeat((first_line, None), n_waiting)
 
 
-def read_json(pieces: Iterable[str], path: str, format: str) -> TableFile:
-    """Read a whole table. A field of an inner object is a column too, named as "author.id"."""
-    found = list(json_records(pieces, path, _ExactDecoder()))
-    if len(found) == 1 and format != "json" and _holds_rows(found[0][1][0]):
+def json_table(found: Sequence[JsonRecord], path: str, format: str) -> TableFile:
+    """Make a table. A field of an inner object is a column too, named as "author.id"."""
+    if len(found) == 1 and format != "json" and _holds_rows(found[0].fields):
         raise ValueError(
             f"{path} is one object with the rows inside it. Save them as an array of records, as "
             'to_json(orient="records") does in pandas. If it is one record, put it in [ and ].'
         )
     inner = defaultdict[str, list[dict[str, Any]]](list)
-    for _, (record, _) in found:
+    for _, record, *_ in found:
         for name, value in record.items():
             if type(value) is dict:
                 inner[name].append(value)
     fields = {name: _usual_fields(objects) for name, objects in inner.items()}
     columns = defaultdict[str, dict[int, str]](dict)
-    for row, (line, (record, _)) in enumerate(found):
+    for row, (line, record, *_) in enumerate(found):
         try:
             for name, value in _flat(record, fields):
                 if row in columns[name]:
@@ -122,7 +175,7 @@ def read_json(pieces: Iterable[str], path: str, format: str) -> TableFile:
                 columns[name][row] = _cell(value)
         except RecursionError:
             raise ValueError(f"{path}, line {line}: the record nests too deeply.") from None
-    lines, texts = [line for line, _ in found], [text for _, (_, text) in found]
+    lines, texts = [each.line for each in found], [each.text for each in found]
     return TableFile(path, format, list(columns), list(columns.values()), lines, original=texts)
 
 
@@ -247,14 +300,56 @@ class _Source:
         self._at += is_next
         return is_next
 
+    def one_or_array(self) -> Iterator[None]:
+        """Stop before the next value or, if that is an array, before each of its members."""
+        return self._members("]", "array") if self.skip("[") else iter([None])
+
+    def names(self) -> Iterator[str]:
+        """Stop before each value of an object, and yield its name."""
+        self._expect_object()
+        self.skip("{")
+        for _ in self._members("}", "object"):
+            name = self.value()[0] if self.peek() == '"' else None
+            if name is None or not self.skip(":"):
+                raise self.error("the record is not valid JSON (expected a name and a colon)")
+            yield name
+
+    def has_objects(self) -> bool:
+        """Tell whether an array comes next that is empty or starts with an object."""
+        self._look_ahead()
+        return _ARRAY_OF_OBJECTS.match(self._text, self._at) is not None
+
     def record(self) -> tuple[int, Any]:
         """Read an object. Return the line on which it starts, and the object."""
+        self._expect_object()
+        return self._line, self._decode()
+
+    def value(self) -> Any:
+        """Read a value of any type."""
+        self._look_ahead()  # A number that is cut off would pass for a shorter one.
+        return self._decode()
+
+    def _members(self, end: str, kind: str) -> Iterator[None]:
+        if not self.skip(end):
+            yield
+            while not self.skip(end):
+                if not self.skip(","):
+                    raise self.error(f"the {kind} is cut off, or a comma is missing")
+                yield
+
+    def _look_ahead(self) -> None:
+        if self.peek() and len(self._text) - self._at < _LOOK_AHEAD:
+            self._read_more()
+
+    def _expect_object(self) -> None:
         if self.peek() != "{":
             found = self._text[self._at : self._at + 20].partition("\n")[0]
             raise self.error(
                 "expected a JSON record in braces, and found "
                 + (repr(found) if found else "the end of the file")
             )
+
+    def _decode(self) -> Any:
         while True:
             try:
                 record, end = self._decoder.raw_decode(self._text, self._at)
@@ -272,9 +367,8 @@ class _Source:
                 raise self.error(str(error)) from None
             except (ValueError, RecursionError):
                 raise self.error("the record nests too deeply, or a number is too long") from None
-        line = self._line
         self._move(end)
-        return line, record
+        return record
 
     def _move(self, to: int) -> None:
         self._line += self._text.count("\n", self._at, to)

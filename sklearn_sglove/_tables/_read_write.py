@@ -146,7 +146,7 @@ def read_table(
     lines = read_lines(path, encoding, newline="")
     head = read_head(lines)
     if (format := text_format(path, head)) != "csv":
-        return _json.read_json(chain(head, lines), path, format)
+        return _json.json_table(list(_json.exact_records(chain(head, lines), path)), path, format)
     table = _csv.read_csv(chain(head, lines), path, expected, delimiter)
     # Without the mark, Excel takes a file for the system's legacy encoding.
     with open_bytes(path) as file:

@@ -151,6 +151,10 @@ class Table:
         """Return the name of each column, or its position where there are no names."""
         return range(self.n_columns) if self.names is None else self.names
 
+    def has(self, key: Key) -> bool:
+        """Tell whether there is a column of this name or position."""
+        return key in self._positions if isinstance(key, str) else key < self.n_columns
+
     def position(self, key: Key) -> int:
         """Return where the column with this name or position stands."""
         if isinstance(key, str):

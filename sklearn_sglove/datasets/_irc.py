@@ -32,13 +32,14 @@ _LINK = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+-")
 
 _COLUMNS = ["line", "time", "kind", "speaker", "text", "addressee"]
 _TIMED = re.compile(
-    r"""\[(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)\]\s+
+    r"""\[(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?\]\s+
     (?: <(?P<message>[^>]+)>
       | \*\s+(?P<action>\S+)
-      | [-(](?P<notice>[^\s:/]+)[:/]\S+[-)]
+      | [-(](?P<notice>[^\s:/]+)(?:[:/]\S+)?[-)]
     )\s*(?P<text>.*)""",
     re.VERBOSE | re.DOTALL,
 )
+_DATED = re.compile(r"[^\s\[]\S* (\d{4}-\d\d-\d\d) ")
 _ARRIVAL = re.compile(r"(\S+)\s+\[.*\]\s+has joined |\S+\s+is now known as (\S+)")
 _OTHER_EVENT = re.compile(r"\S+\s+\[.*\]\s+has |\S+\s+was kicked |mode/|\.\.|Topic |Netsplit ")
 _HALF_DAY = 12 * 60
@@ -54,7 +55,7 @@ _CALL = re.compile(rf"\s*(?:@({_NAME.pattern})|({_NAME.pattern})\s*(:(?!//)|[,;>
 @validate_params(
     {
         "path": [str, os.PathLike],
-        "split": [StrOptions({"train", "dev", "test"})],
+        "split": [StrOptions({"train", "dev", "test", "new-domains"})],
         "n_context": [Interval(Integral, 0, None, closed="left"), None],
         "return_X_y": ["boolean"],
     },
@@ -77,8 +78,9 @@ def load_irc(
     ----------
     path : str or path-like
         A clone of https://github.com/jkkummerfeld/irc-disentanglement, or its ``data`` folder.
-    split : {"train", "dev", "test"}, default="train"
-        The part of the corpus to load.
+    split : {"train", "dev", "test", "new-domains"}, default="train"
+        The part of the corpus to load. The last has logs of other channels, by Gouravajhala et al.
+        (ALTA 2023), each named after its channel.
     n_context : int or None, default=100
         How many lines to keep before each log's first labelled message; None keeps them all. It
         selects rows and never changes their values.
@@ -193,7 +195,8 @@ def parse_irc(lines: Iterable[str]) -> "pd.DataFrame":
     ----------
     lines : iterable of str
         Lines as Ubuntu's IRC archive writes them: ``[10:02] <name> text``,
-        ``[10:02]  * name acts``, ``[10:02] -name:#channel- notice`` or ``=== event``.
+        ``[10:02]  * name acts``, ``[10:02] -name:#channel- notice`` or ``=== event``. A line
+        may start with a channel and a date, and its time may have seconds.
 
     Returns
     -------
@@ -205,6 +208,7 @@ def parse_irc(lines: Iterable[str]) -> "pd.DataFrame":
         time
             Minutes since the clock last showed 0:00 before the log began. It keeps rising when a
             12-hour or 24-hour clock wraps. A line without a time repeats the last one, if any.
+            Where the lines have dates, it counts from 1970.
         kind
             ``"message"``, ``"action"``, ``"notice"``, or ``"system"`` for a ``===`` line.
         speaker
@@ -242,9 +246,14 @@ def _parse_rows(lines: Iterable[str], source: str) -> Iterator[tuple[Any, ...]]:
         if not isinstance(line, str):
             raise TypeError(f"{source}, line {number + 1}: expected text, got {line!r:.60}.")
         line = line.removeprefix("\ufeff").strip()
+        if dated := _DATED.match(line):
+            line = line[dated.end() :]
         if timed := _TIMED.fullmatch(line):
             clock = 60 * int(timed["hour"]) + int(timed["minute"])
             time = float(clock) if shown is None else time + _elapsed(shown, clock)
+            if dated:
+                day = np.datetime64(dated[1]).astype(np.int64)
+                time = float(2 * _HALF_DAY * day + clock + int(timed["second"] or 0) / 60)
             shown = clock
             kind = next(kind for kind in ("message", "action", "notice") if timed[kind])
             speaker, text = timed[kind], timed["text"]

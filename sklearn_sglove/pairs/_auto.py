@@ -13,12 +13,14 @@ from sklearn_sglove._tables import (
     cells,
     numbers,
     text_of,
+    texts_of,
     type_of,
     without_placeholders,
 )
 from sklearn_sglove.pairs._base import (
     COLUMNS,
     FEATURE_FIELDS,
+    NEITHER,
     Agreement,
     FeatureSet,
     Output,
@@ -29,13 +31,15 @@ from sklearn_sglove.pairs._common_values import CommonValues, Discount
 from sklearn_sglove.pairs._matching import Overlap, Same
 from sklearn_sglove.pairs._numeric import Difference, Gap
 from sklearn_sglove.pairs._similarity import Similarity
-from sklearn_sglove.pairs._spelling import Spelling
+from sklearn_sglove.pairs._spelling import Spelling, Words
 from sklearn_sglove.pairs._stores import Encoding, Store
 
 # Up to this many numeric columns are fields of a record, and may be identifiers.
 _MAX_FIELDS = 16
 # Beyond this many they are one vector, whose single coordinates say little.
 _MAX_COORDINATES = 64
+# A table of one column whose cells have so many words holds sentences, and not names.
+_LEAST_WORDS = 4
 
 
 @stored("Auto", version=2)
@@ -47,6 +51,7 @@ class Auto(PairFeature):
     ================================== ==========================================================
     strings and categories             `Same`, and `Similarity` of their spelling, for each column
                                        and for all of them as one text
+    one column of sentences            the same, and by their words, with all numbers as one word
     times                              `Gap`
     lists, sets and tuples             `Overlap`
     vectors in cells                   `Similarity`
@@ -129,11 +134,18 @@ class Auto(PairFeature):
 
     def _outputs(self) -> list[Output]:
         # The name of the part keeps apart outputs that several parts have, such as `missing`.
-        return [
-            output._replace(name=f"{type(part.feature).__name__.lower()}__{output.name}")
-            for part in self._parts.parts
-            for output in self._parts.outputs[part.outputs]
-        ] + (self._common.outputs() if self._common else [])
+        outputs = []
+        for feature, _, own in self._parts.parts:
+            # Without labels, sentences are compared by their words alone.
+            is_muted = self._reads_sentences and not isinstance(feature, Words)
+            for output in self._parts.outputs[own]:
+                output = output._replace(name=f"{type(feature).__name__.lower()}__{output.name}")
+                outputs.append(output._replace(direction=NEITHER) if is_muted else output)
+        return outputs + (self._common.outputs() if self._common else [])
+
+    @property
+    def _reads_sentences(self) -> bool:
+        return any(isinstance(feature, Words) for feature in self.features_)
 
     def _encode(self, table: Table) -> list[Encoding]:
         table = without_placeholders(table, self._texts, self._codes)
@@ -189,6 +201,9 @@ def _choose(table: Table, columns: Sequence[Key]) -> list[PairFeature]:
     if len(spelled) > 1:
         # This finds a value that was entered in the wrong field.
         features.append(Spelling(spelled))
+    elif spelled == list(columns):
+        lengths = [len(text.split()) for text in texts_of(table, spelled[0]) if text]
+        features += [Words(spelled)] * bool(np.mean(lengths) >= _LEAST_WORDS)
     return features
 
 

@@ -64,6 +64,11 @@ class PairFeature(Stored, BaseEstimator, ABC):
 
     output_names_: list[str]
 
+    @property
+    def _reads_sentences(self) -> bool:
+        """Whether it compares texts by their words, of which even related texts share few."""
+        return False
+
     def _fitted(self, table: Table) -> Self:
         """Fit in place."""
         self._validate_params()
@@ -105,6 +110,18 @@ class PairFeature(Stored, BaseEstimator, ABC):
 
         The first output of a pair must be non-zero exactly where its two rows share a key.
         """
+        return None
+
+    def _arrival_times(self, table: Table) -> np.ndarray | None:
+        """Return the times by which a table's rows are to be sorted, if any. It needs no fit."""
+        return None
+
+    def _channels(self, table: Table) -> np.ndarray | None:
+        """Return a code for each row, if the table holds several channels that never mix."""
+        return None
+
+    def _stated_links(self, stores: Sequence[Any], items: np.ndarray) -> np.ndarray | None:
+        """Return the index of the antecedent that each item's own cells name, or -1."""
         return None
 
     def _agreements(self, values: np.ndarray, signs: np.ndarray) -> list[Agreement]:
@@ -274,6 +291,14 @@ class Rows(Stored):
     def stores_of(self, feature: PairFeature) -> list[Any]:
         """Return the stores of one of the features."""
         return self.stores[self.features.store_slices[feature]]
+
+    def stated_links(self, items: np.ndarray, features: FeatureSet) -> np.ndarray | None:
+        """Return the position of the row that each item must link to, or -1. None if none must."""
+        for feature in features.features if features.links_replies else ():
+            found = feature._stated_links(self.stores_of(feature), items - self.first)
+            if found is not None and (found >= 0).any():
+                return np.where(found < 0, -1, found + self.first)
+        return None
 
     def _stores_for(self, features: FeatureSet) -> list[Any]:
         if features is self.features:

@@ -114,6 +114,30 @@ def prefetch_entries(entries: np.ndarray, starts: np.ndarray, hashes: np.ndarray
 
 
 @inlined
+def locate_keys(
+    index: KeyIndex,
+    removed: KeyIndex,
+    hashes: np.ndarray,
+    limit: int,
+    ranges: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Fill in each key's entries in each run, and how many rows before `limit` still have it."""
+    counts[:] = 0
+    for run in range(index.n_runs):
+        entries, starts = index.entries[run], index.starts[run]
+        prefetch_entries(entries, starts, hashes)
+        for k in range(len(hashes)):
+            low, high = find_entries(entries, starts, hashes[k], limit)
+            ranges[k, run, 0], ranges[k, run, 1] = low, high
+            counts[k] += high - low
+    for run in range(removed.n_runs):
+        for k in range(len(hashes)):
+            low, high = find_entries(removed.entries[run], removed.starts[run], hashes[k], limit)
+            counts[k] -= high - low
+
+
+@inlined
 def lower_bound(values: np.ndarray, low: int, high: int, wanted: Any) -> int:
     """Return the first place in the sorted ``values[low:high]`` that is not less than `wanted`.
 

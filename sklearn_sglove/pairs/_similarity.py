@@ -1,22 +1,26 @@
 """`Similarity`: the cosine of two rows, after any transformer."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from sklearn_sglove._runtime import fast_kernel
 from sklearn_sglove._sklearn import HasMethods, StrOptions
-from sklearn_sglove._storage import Maybe, require, stored
+from sklearn_sglove._storage import Maybe, Stored, require, stored
 from sklearn_sglove._tables import (
     COLLECTIONS,
     LIBRARIES,
     Table,
     cells,
     is_blank,
+    key_of,
     make_frame,
     number_matrix,
     objects_of,
@@ -36,6 +40,57 @@ from sklearn_sglove.pairs._base import (
 )
 from sklearn_sglove.pairs._spelling import Spelling
 from sklearn_sglove.pairs._stores import ArrayStore, Encoding, Ragged, RaggedStore, Store
+
+_N_HASHES = 2**30
+
+
+@stored("NewWords")
+@dataclass(frozen=True, eq=False)
+class NewWords(Stored):
+    """Gives hashed columns to the words that a vectorizer of scikit-learn's never saw.
+
+    `dropped` are those that it saw and left out, as too rare or too common. `idf` is what a word
+    of no training text would weigh.
+    """
+
+    dropped: frozenset[Any]
+    idf: float
+
+    _fields: ClassVar = {"dropped": frozenset, "idf": float}
+
+    @classmethod
+    def fit(cls, vectorizer: Any, texts: Any) -> Self | None:
+        """Return None for any other transformer, and for one whose vocabulary was given."""
+        is_plain = type(vectorizer) in (CountVectorizer, TfidfVectorizer)
+        if not is_plain or vectorizer.vocabulary is not None:
+            return None
+        words = frozenset(chain.from_iterable(map(vectorizer.build_analyzer(), texts)))
+        idf = 1 + np.log(1 + len(texts)) if getattr(vectorizer, "use_idf", False) else 1
+        return cls(words.difference(vectorizer.vocabulary_), float(idf))
+
+    def transform(self, vectorizer: Any, texts: Any) -> Any:
+        """Return the vectorizer's own columns, not normalised, and then those of new words."""
+        known, n_known = vectorizer.vocabulary_, len(vectorizer.vocabulary_)
+        columns: list[int] = []
+        ends = [0]
+        for words in map(vectorizer.build_analyzer(), texts):
+            columns += (
+                known[word] if word in known else n_known + key_of(word) % _N_HASHES
+                for word in words
+                if word not in self.dropped
+            )
+            ends.append(len(columns))
+        shape = len(ends) - 1, n_known + _N_HASHES
+        counts = sp.csr_matrix((np.ones(len(columns)), np.array(columns, np.int64), ends), shape)
+        counts.sum_duplicates()
+        if vectorizer.binary:
+            counts.data[:] = 1
+        if getattr(vectorizer, "sublinear_tf", False):
+            counts.data = 1 + np.log(counts.data)
+        if getattr(vectorizer, "use_idf", False):
+            weights = vectorizer.idf_.take(counts.indices, mode="clip")
+            counts.data *= np.where(counts.indices < n_known, weights, self.idf)
+        return counts
 
 
 @stored("Similarity")
@@ -57,7 +112,9 @@ class Similarity(PairFeature):
         the training data was one. None means all columns.
     transformer : estimator, default=None
         A clone of it is fitted on the training rows, without labels. Its output may be dense or
-        sparse. Wrap a fitted one in `sklearn.frozen.FrozenEstimator`.
+        sparse. With scikit-learn's ``CountVectorizer`` or ``TfidfVectorizer``, words that training
+        never saw count too, as the rarest. Wrap a fitted transformer in
+        `sklearn.frozen.FrozenEstimator`.
     row_by_row : bool or "auto", default="auto"
         Whether to transform each row in a call of its own. Matrix products, as in PCA, round
         differently for other batch sizes, so a stream's labels could otherwise depend on how its
@@ -93,7 +150,9 @@ class Similarity(PairFeature):
         "_length": Maybe(int),
         "_sparse": Maybe(bool),
         "_width": Maybe(int),
+        "_new_words": Maybe(NewWords),
     }
+    _new_words: NewWords | None = None
 
     def __init__(
         self, columns: Any = None, transformer: Any = None, *, row_by_row: bool | str = "auto"
@@ -123,6 +182,7 @@ class Similarity(PairFeature):
             with config_context(transform_output="default"):
                 # FrozenEstimator has no default for y.
                 self.transformer_.fit(self._input(table), None)
+            self._new_words = NewWords.fit(self.transformer_, self._input(table))
         # Repeating rows gives a batch even where the first chunk of a stream is a single row.
         probe = table.take(np.arange(67) * max(len(table) // 67, 1) % len(table))
         vectors = self._transform(probe)
@@ -212,7 +272,10 @@ class Similarity(PairFeature):
         if self.transformer_ is not None:
             # The parameters were checked in fit, and checks are much of a single row's time.
             with config_context(transform_output="default", skip_parameter_validation=True):
-                vectors = self.transformer_.transform(vectors)
+                if self._new_words is None:
+                    vectors = self.transformer_.transform(vectors)
+                else:
+                    vectors = self._new_words.transform(self.transformer_, vectors)
         if not sp.issparse(vectors):
             vectors = np.array(vectors, dtype=np.float64, order="C")
         if vectors.ndim != 2 or vectors.shape[0] != len(table):

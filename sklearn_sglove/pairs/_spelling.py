@@ -15,6 +15,7 @@ from sklearn_sglove._tables import Key, Table, texts_of
 from sklearn_sglove.pairs._base import (
     ALIKE,
     FEATURE_FIELDS,
+    NEITHER,
     UNLIKE,
     Output,
     PairFeature,
@@ -25,6 +26,7 @@ from sklearn_sglove.pairs._stores import NO_WEIGHTS, Encoding, Ragged, RaggedSto
 _N_BUCKETS = 2**16
 """How many distinct hashes an n-gram can have."""
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_CODE = re.compile(r"(?<![^\W_])(?:\d++(?![^\W_])|(?:[^\W\d_]*+\d){3}[^\W_]*+)")
 # The rows and the characters that are worked on at one time.
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 20_000, 2**20
 
@@ -50,13 +52,17 @@ class Spelling(PairFeature):
             n_characters += len(text)
             n_spaces += text.count(" ")
         length, n_words = n_characters / max(n_texts, 1), (n_spaces + n_texts) / max(n_texts, 1)
-        # One typo spoils most trigrams of a short name, and long texts share most of theirs.
-        self.size_ = 2 if length <= 8 else 0 if n_words > 40 * len(self.columns) else 3
+        self.size_ = self._size_for(length, n_words)
         counts = np.zeros(_N_BUCKETS, np.int64)
         for texts in self._chunks(table):
             counts += np.bincount(self._hashed(texts)[1], minlength=len(counts))
         idf = 1 + np.log((1 + n_texts) / (1 + counts))
         self.weights_ = np.ceil(255 * (idf / idf.max()) ** 2).astype(np.uint8)
+
+    def _size_for(self, length: float, n_words: float) -> int:
+        """Return the length of a gram, or 0 for words, given those of a typical text."""
+        # One typo spoils most trigrams of a short name, and long texts share most of theirs.
+        return 2 if length <= 8 else 0 if n_words > 40 * len(self.columns) else 3
 
     def _outputs(self) -> list[Output]:
         name = display_name(*self.columns)
@@ -105,6 +111,24 @@ class Spelling(PairFeature):
     ) -> None:
         rows = stores[0]
         _compare_grams(rows.offsets, rows.values, self.weights_, items, antecedents, out)
+
+
+@stored("Words")
+class Words(Spelling):
+    """The same by whole words, of which all numbers and codes count as one.
+
+    Lines that a program wrote from one template differ in just those, and in little else.
+    """
+
+    def _size_for(self, length: float, n_words: float) -> int:
+        return 0
+
+    def _outputs(self) -> list[Output]:
+        cosine, *others, missing = super()._outputs()
+        return [cosine, *(output._replace(direction=NEITHER) for output in others), missing]
+
+    def _hashed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        return super()._hashed([_CODE.sub(" 0 ", text) for text in texts])
 
 
 def _fold(text: str) -> str:

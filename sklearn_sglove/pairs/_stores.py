@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class NewRows(NamedTuple):
 class Store(ABC):
     """One encoding of each row. Indices start at the oldest row that is held."""
 
-    can_forget: ClassVar[bool] = True
+    can_forget: bool = True
     """Whether old rows may be freed. If not, `since` is only called with 0."""
     removed: np.ndarray = np.empty(0, np.int64)
     """The sorted indices of rows that later ones must not see, and that `to_state` leaves blank."""

@@ -1,11 +1,16 @@
 import csv
+import datetime as dt
 import io
 import json
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from sklearn_sglove._cli import main
+from sklearn_sglove._cli import _thread, main
 
+from ..io import chats
 from .common import CHAT, THREADS
 
 
@@ -78,6 +83,78 @@ def test_json_keeps_its_form(run):
     assert run(odd + "}\n{ }")[1] == odd + ', "thread": 0}\n{"thread": 1 }\n'
 
 
+def test_a_channel_in_another_letter_case_is_the_same(run):
+    rows = [(*row, "Help" if k < 2 else "help") for k, row in enumerate(CHAT)]
+    out = run(as_csv(rows, ["user", "text", "time", "channel"]))[1]
+    assert (column(out), column(out, "channel")) == (THREADS, [row[3] for row in rows])
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """Put in the model's place one that notes its rows, and gives each a thread of its own."""
+    seen = []
+
+    class Model:
+        def predict(self, rows, groups):
+            seen.extend(row | {"channel": group} for row, group in zip(rows, groups, strict=True))
+            return np.arange(len(rows))
+
+    monkeypatch.setattr(_thread, "load_chat_model", Model)
+    return seen
+
+
+@pytest.mark.parametrize("service", chats.WRITERS)
+def test_every_export_is_threaded_without_pandas(service, seen, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    talk = chats.conversation(seed=3)
+    path, output = chats.WRITERS[service](talk, tmp_path), tmp_path / "out.jsonl"
+    assert main(["thread", str(path), "-q", "-o", str(output)]) == 0
+    assert list(seen[0]) == ["speaker", "text", "id", "reply_to", "time", "channel"]
+    assert [row["time"].replace(tzinfo=dt.UTC) for row in seen] == [each.time for each in talk]
+    records = list(map(json.loads, output.read_text("utf-8").splitlines()))
+    n_nested = sum(len(record.get("replies", ())) for record in records)
+    assert len({record["thread"] for record in records}) == len(talk) - n_nested
+    for record in records:
+        assert "id" not in record or seen[record["thread"]]["id"] == str(record["id"])
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [("1710496800250", dt.datetime(2024, 3, 15, 10, 0, 0, 250_000, dt.UTC)), ("7", 7), ("", None)],
+)
+def test_the_model_is_told_real_times_from_counters(run, seen, cell, expected):
+    assert run(as_csv([("ann", "hi", cell)]))[0] == 0
+    assert seen[0]["time"] == expected
+
+
+def test_the_messages_in_an_object_come_back_as_records(run):
+    records = [
+        {"id": k, "type": "message", "date": time, "from": user, "from_id": user, "text": text}
+        for k, (user, text, time) in enumerate(CHAT)
+    ]
+    expected = [row | {"thread": thread} for row, thread in zip(records, THREADS, strict=True)]
+    _, out, summary = run(json.dumps({"name": "Help", "id": 1, "messages": records}, indent=1))
+    assert json.loads(out) == expected
+    assert "read a Telegram export" in summary
+    both = [{"name": "Help", "id": k, "messages": records} for k in range(2)]
+    found = json.loads(run(json.dumps({"chats": {"list": both}}))[1])
+    assert found[:6] == [row | {"channel": "Help"} for row in expected]
+    assert found[6:] == [r | {"channel": "Help (2)", "thread": r["thread"] + 2} for r in expected]
+
+
+def test_a_folder_a_zip_and_a_text_give_the_table_of_messages(run, tmp_path):
+    lines = "".join(f"{time} - {user}: {text}\n" for user, text, time in CHAT)
+    out = run(lines)[1]
+    assert out.splitlines()[0] == "speaker,text,time,channel,id,reply_to,thread"
+    assert (column(out), column(out, "time")[0]) == (THREADS, "2024-03-15 10:00:00")
+    (tmp_path / "export").mkdir()
+    (tmp_path / "export" / "_chat.txt").write_text(lines)
+    # A piped zip has no ending.
+    for path in "export", chats.pack(tmp_path / "export", tmp_path / "packed").name:
+        assert main(["thread", path, "-q", "-o", "out.json"]) == 0
+        assert [row["thread"] for row in json.loads(Path("out.json").read_text())] == THREADS
+
+
 def test_text_stays_text(run):
     texts = ["=1+1", "@ann hi", "007", "null", "1,5", "two\nlines"]
     text = as_csv([("nan", each) for each in texts], ["user", "text"])
@@ -96,6 +173,9 @@ def test_text_stays_text(run):
         ("user,text\nann,hi", ["-o", "chat"], "it is an input"),
         (as_csv([*CHAT, ("U1", "hi", "soon")]), [], "line 8: 'soon'"),
         ("user,text,time\nann,hi,01/02/2024 10:00", [], "--dates"),
+        ("01/02/2024, 10:00 - Ann: hi", [], "--dates dmy or --dates mdy"),
+        ("13/02/2024, 10:00 - Ann: hi", ["--reply-to", "x"], "Leave out --reply-to"),
+        ("user,text,re\nann,hi,1", ["--reply-to", "re"], "Name it with --id"),
         (as_csv([*CHAT, ("U1", "hi", "45366")]), [], "line 8: '45366'"),
         ('{"user": "a", "text": "b", "user": "c"}', [], "'user' is there twice"),
         ('{"user": "a", "text": "b"}\n{"user"', [], "line 2"),

@@ -49,6 +49,7 @@ def features():
         pairs.Latest(["by", "n"]),
         pairs.Overlap("tags"),
         pairs.Gap("time"),
+        pairs.chat_features(time="time")[-1],
         pairs.Recency(),
         pairs.Difference(["n", "x"]),
         pairs.Different("n"),

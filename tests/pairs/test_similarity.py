@@ -134,3 +134,16 @@ def test_a_transformer_must_keep_its_width():
     )
     with pytest.raises(ValueError, match="2 columns, but 5 in training"):
         values(feature, column(["red", "fox"]), train=column(TEXTS))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sublinear_tf": True}, {"binary": True, "use_idf": False}]
+)
+def test_words_that_a_vectorizer_never_saw_count_as_the_rarest(options):
+    train = ["the red hen", "the red fox", "the sky", "the the fox"]
+    texts = ["the comet comet red", "comet fox", "the ferry hen"]
+    vectorizer = TfidfVectorizer(max_df=0.9, **options)
+    found = values(Similarity("a", vectorizer), column(texts), train=column(train))
+    words = ["comet", "ferry", "fox", "hen", "red", "sky"]
+    vectors = TfidfVectorizer(vocabulary=words, **options).fit(train).transform(texts).toarray()
+    assert_allclose(found[:, 0], reference(lambda i, j: vectors[i] @ vectors[j], 3), rtol=1e-5)

@@ -61,7 +61,8 @@ def _fields(state: State) -> State:
 
 @migration("Nearest", 1)
 def _nearest(state: State) -> State:
-    """Version 1 searched by all of a cell's 1,000 characters, and its weights expect that."""
+    """Version 1 read any cell as text, with all its 1,000 characters. Its weights expect that."""
+    state["params"] = {"by": "text"} | state["params"]
     return _without_date_orders(state) | ({"cell_length": 1000} if "weights" in state else {})
 
 
@@ -117,7 +118,7 @@ def _with_clock(rows: np.ndarray) -> np.ndarray:
 @migration("LinkModel", 1)
 def _link_model(state: State) -> State:
     """The first release did not calibrate the probabilities of clusters."""
-    return {"sharpness": 1.0} | state
+    return {"sharpness": 1.0, "chance": None} | state
 
 
 @migration("Training", 1)

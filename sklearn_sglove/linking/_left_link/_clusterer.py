@@ -1,5 +1,6 @@
 """`LeftLinkClusterer`: its parameters, and the steps of its fit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -10,14 +11,19 @@ from scipy.special import expit
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_sglove._runtime import warn
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
-from sklearn_sglove._storage import Maybe, require, stored
-from sklearn_sglove._tables import Schema, Table
+from sklearn_sglove._storage import Array, Maybe, require, stored
+from sklearn_sglove._tables import Schema, Table, factorize
+from sklearn_sglove.linking._left_link._calibration import (
+    temperature_from_labels,
+    temperature_from_spread,
+)
+from sklearn_sglove.linking._left_link._chat_model import load_shipped
 from sklearn_sglove.linking._left_link._from_answers import learn_from_answers
 from sklearn_sglove.linking._left_link._from_distances import choose_threshold
 from sklearn_sglove.linking._left_link._from_labels import Settings, Training, learn, start_learning
 from sklearn_sglove.linking._left_link._questions import rank_by_gain
+from sklearn_sglove.linking._left_link._warm_up import WarmUp, inherited_labels
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     check_known_pairs,
@@ -25,11 +31,13 @@ from sklearn_sglove.linking._stream._answers import (
     read_known_pairs,
 )
 from sklearn_sglove.linking._stream._candidates import Candidates, check_size
+from sklearn_sglove.linking._stream._cluster_stream import is_empty
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._estimator import LinkingEstimator
 from sklearn_sglove.linking._stream._fitted_features import (
     Fitted,
     Rules,
+    are_alike,
     fit_features,
     warn_of_crossed_keys,
 )
@@ -38,7 +46,6 @@ from sklearn_sglove.linking._stream._groups import (
     cluster_groups,
     cut_rules,
     group_states,
-    has_column,
     label_groups,
     read_groups,
 )
@@ -46,7 +53,7 @@ from sklearn_sglove.linking._stream._link_model import LinkModel, distance_weigh
 from sklearn_sglove.linking._stream._questions import Askable
 from sklearn_sglove.linking._stream._state import Ids, StreamState, read_cluster_ids
 from sklearn_sglove.metrics import conll_f1_score
-from sklearn_sglove.pairs import Auto
+from sklearn_sglove.pairs import Auto, PairFeature, named_features
 
 # What "auto" means for each parameter: without hidden units, and with them.
 _AUTO: dict[str, tuple[float, float]] = {
@@ -63,12 +70,15 @@ class _FitState(NamedTuple):
     """All that one fit leaves for the next, and for inference.
 
     `threshold` is the distance below which rows link, or None where the weights were learned.
+    `typical` is as in `Threshold`, and `temperature` turns scores into the log-odds of clusters.
     """
 
     fitted: Fitted[Training]
     weights: np.ndarray
     threshold: float | None
     losses: list[float]
+    typical: float | None = None
+    temperature: float | None = None
 
     def at_threshold(self, threshold: float) -> "_FitState":
         """Return a model that was fitted without labels, with another threshold."""
@@ -150,8 +160,10 @@ class LeftLinkClusterer(LinkingEstimator):
     average : bool or "auto", default="auto"
         Average the weights over the steps of each `fit` or `partial_fit`, with later steps counting
         more. The result then depends less on the last steps. "auto" does so with hidden units.
-    init : {"zeros", "random"}, default="zeros"
-        The starting weights. "random" draws them from the standard normal distribution.
+    init : {"zeros", "random", "chat"}, default="zeros"
+        The starting weights. "random" draws them from the standard normal distribution. "chat"
+        takes those of `load_chat_model`, which a fit without `y` then leaves as they are. With
+        other `pair_features` or `hidden_units` than that model's, it means "zeros", and needs `y`.
     new_cluster_bias : float or "auto", default="auto"
         Added to the score of starting a cluster, which is otherwise 0. Higher values give more
         clusters. It plays no part in learning, so it can be changed after `fit`. "auto" is 0, or
@@ -234,7 +246,7 @@ class LeftLinkClusterer(LinkingEstimator):
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "max_iter": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
         "average": [StrOptions({"auto"}), "boolean"],
-        "init": [StrOptions({"zeros", "random"})],
+        "init": [StrOptions({"zeros", "random", "chat"})],
         "new_cluster_bias": [StrOptions({"auto"}), Interval(Real, None, None, closed="neither")],
         "distance_threshold": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
         "group_column": [str, Interval(Integral, 0, None, closed="left"), None],
@@ -247,6 +259,9 @@ class LeftLinkClusterer(LinkingEstimator):
         **LinkingEstimator._fields,
         "distance_threshold_": object,
         **dict.fromkeys(["loss_curve_", "n_iter_"], Maybe()),
+        "_order": Maybe(Array(np.int64, None)),
+        **dict.fromkeys(["_typical", "_temperature"], Maybe(float)),
+        "_warm_up": Maybe(WarmUp),
     }
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -255,7 +270,6 @@ class LeftLinkClusterer(LinkingEstimator):
     # Before scikit-learn 1.10, Pipeline.score routes sample_weight=None and fails if no step
     # knows the name.
     __metadata_request__score: ClassVar = {"groups": True, "sample_weight": None}
-    _came_trained = False  # True in a model that ships with the package, until it is fitted anew
 
     def __init__(
         self,
@@ -339,6 +353,10 @@ class LeftLinkClusterer(LinkingEstimator):
         Without groups, the rows are added to those that the estimator keeps, whose labels do not
         change. The first call fits the pair features, so its rows should be typical.
 
+        But while no call has had labels, groups or a number for `distance_threshold`, the fit is
+        made anew as the rows grow to 2,000. Clusters then keep their labels, though an early row
+        may move to another. Until then the estimator holds the rows as they came.
+
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
@@ -402,7 +420,7 @@ class LeftLinkClusterer(LinkingEstimator):
         check_is_fitted(self)
         table, codes = self._read(X, groups)
         if codes is not None:
-            return cluster_groups(self._engine(), table, Grouping.from_codes(codes), self.n_jobs)
+            return self._cluster(table, codes)
         return self._peek(table)
 
     def score(self, X: Any, y: Any, groups: Any = None) -> float:
@@ -429,6 +447,9 @@ class LeftLinkClusterer(LinkingEstimator):
     def cluster(self, X: Any) -> np.ndarray:
         """Cluster X as one new group, whatever its group column says. The model is not changed.
 
+        With `~sklearn_sglove.pairs.chat_features`, each channel is a group, in the order of its
+        times.
+
         Parameters
         ----------
         X : data frame, array-like or sparse matrix of shape (n_rows, n_columns)
@@ -439,7 +460,16 @@ class LeftLinkClusterer(LinkingEstimator):
         labels : ndarray of int64, of shape (n_rows,)
             Counted from 0 in order of first appearance. They are unrelated to `labels_`.
         """
-        return self.stream().add(X)
+        check_is_fitted(self)
+        if is_empty(X):
+            return np.empty(0, np.int64)
+        return factorize(self._cluster(self._fitted.schema.read(X), None))[0]
+
+    def _cluster(self, table: Table, codes: np.ndarray | None) -> np.ndarray:
+        engine = self._engine()
+        features = engine.features.features
+        codes = _with_channels(features, table, codes)
+        return cluster_groups(engine, table, Grouping.of(features, table, codes), self.n_jobs)
 
     @property
     def hidden_coef_(self) -> np.ndarray:
@@ -477,9 +507,10 @@ class LeftLinkClusterer(LinkingEstimator):
         fitted = own["_fitted"].following(self.candidates, self.cannot_link)
         weights = fitted.weights(own["coef_"], own["intercept_"])
         fit = _FitState(fitted, weights, own["distance_threshold_"], own.get("loss_curve_", []))
+        fit = fit._replace(typical=own.get("_typical"), temperature=own.get("_temperature"))
         if fit.threshold is None or isinstance(self.distance_threshold, str):
             return fit
-        return fit.at_threshold(float(self.distance_threshold))
+        return fit.at_threshold(float(self.distance_threshold))._replace(typical=None)
 
     def _engine(self) -> Engine:
         return self._engine_for(self._fit_state())
@@ -493,25 +524,39 @@ class LeftLinkClusterer(LinkingEstimator):
         else:
             # Until there are labels, the hidden layer is only its random start. And above gamma=0
             # large clusters attract rows, so that a threshold would not mean what it says.
-            model = LinkModel.linear(fit.weights, bias)
+            chance = None if fit.typical is None else fit.threshold - fit.typical
+            model = replace(LinkModel.linear(fit.weights, bias), chance=chance)
+        if fit.temperature is not None:
+            model = replace(model, sharpness=(model.gamma or 1.0) / fit.temperature)
         window = None if self.window is None else min(int(self.window), 2**62)
         candidates = Candidates(window, fitted.candidates.fitted, int(self.max_candidates))
         return Engine(fitted.features, model, candidates, fitted.cannot_link.fitted)
 
     def _fit(self, X: Any, y: Any, groups: Any, known_pairs: Any, resume: bool) -> None:
         """Read the rows, learn from them and label them. Nothing changes before the last step."""
-        if self._came_trained and not resume and y is None and known_pairs is None:
-            warn(
-                "fit discards the training that this model came with, and has no labels to learn "
-                "from instead. To use the trained model, load it again and call cluster(X)."
-            )
         before = self._fit_state() if resume and hasattr(self, "_fitted") else None
-        schema, table, ids, grouping = self._read_training_rows(before, X, y, groups)
+        ready = None if before else self._ready_model(has_labels=y is not None)
+        schema, table, ids, codes = self._read_training_rows(before, X, y, groups)
+        is_unaided = ids is None and codes is None and known_pairs is None and ready is None
+        is_unaided &= resume and isinstance(self.distance_threshold, str)
+        warm_up, n_new = vars(self).get("_warm_up") if is_unaided else None, len(table)
+        if warm_up and warm_up.needs_fit(n_new):
+            before, (schema, table, *_) = (
+                None,
+                self._read_training_rows(None, warm_up.followed_by(table), None, None),
+            )
+        features = [feature for _, feature in named_features(self.pair_features)]
+        codes = _with_channels(features, table, codes)
+        # Rows that continue a stream are taken as they come.
+        grouping = Grouping.of([] if resume and codes is None else features, table, codes)
         answers = _answers_by_group(known_pairs, len(table), ids, grouping)
-        fit = before or self._start(schema, table, labelled=ids is not None)
+        if (np.diff(grouping.order) < 0).any():
+            table = table.take(grouping.order)
+        fit = before or self._start(schema, table, ids is not None, ready)
 
         engine, stream, n_jobs = self._engine_for(fit), fit.fitted.stream, self.n_jobs
-        if grouping is None:
+        if codes is None:
+            ids = ids and ids._replace(codes=ids.codes[grouping.order])
             stream = engine.new_state() if stream is None else engine.adopt(stream)
             start, encoded = len(stream), engine.encode(table)
             states = [engine.append(stream, encoded, len(table), ids, n_jobs, learning=True)]
@@ -522,22 +567,39 @@ class LeftLinkClusterer(LinkingEstimator):
 
         if ids is not None:
             fit = self._learn_from_labels(
-                fit, states, start, answers, table if grouping is None else None, resume
+                fit, states, start, answers, table if codes is None else None, resume
             )
-        elif before is None and isinstance(self.distance_threshold, str):
-            fit = fit.at_threshold(choose_threshold(engine, states, n_jobs))
-        elif before is None:
+        elif before is None and ready is None and isinstance(self.distance_threshold, str):
+            chosen = choose_threshold(engine, table, states, n_jobs)
+            fit = fit.at_threshold(chosen.distance)._replace(typical=chosen.typical)
+        elif before is None and ready is None:
             fit = fit.at_threshold(float(self.distance_threshold))
         # A threshold that the user set refers to the plain distance, so those weights must stay.
         if fit.threshold is None or isinstance(self.distance_threshold, str):
             asked = list(zip(states, answers, strict=True))
             fit = fit.with_weights(learn_from_answers(self._engine_for(fit), asked, start, n_jobs))
 
+        if before is None and (ready is None or ids is not None):
+            find = temperature_from_spread if ids is None else temperature_from_labels
+            temperature = find(self._engine_for(fit), states, n_jobs) or fit.temperature
+            fit = fit._replace(temperature=temperature)
+
         engine, fitted = self._engine_for(fit), fit.fitted
         kept = self._answers if before else np.empty((3, 0), np.int64)
-        if grouping is None:
+        order = self._order if before else np.empty(0, np.int64)
+        if codes is None:
+            order = grouping.order if (np.diff(grouping.order) < 0).any() else order
             stream = place_with_answers(engine, states[0], start, answers[0], n_jobs)
-            labels = stream.clusters.labels[-len(table) :].copy()
+            if warm_up and before is None:
+                stream = self._with_inherited_labels(stream, warm_up)
+            labels = stream.clusters.labels[-len(table) :][np.argsort(grouping.order)]
+            if is_unaided:
+                warm_up = (
+                    warm_up and warm_up.extended(table, labels)
+                    if before
+                    else WarmUp.of(table, labels)
+                )
+            labels = labels[-n_new:]
             stream = engine.forget(stream)
             fitted = replace(fitted, stream=stream)
             kept = np.hstack([kept, np.array(answers[0], np.int64)])
@@ -552,14 +614,41 @@ class LeftLinkClusterer(LinkingEstimator):
             loss_curve_=fit.losses,
             n_iter_=fitted.training.n_passes,
             _answers=kept,
+            _order=order,
+            _typical=fit.typical,
+            _temperature=fit.temperature,
+            _warm_up=warm_up,
         )
-        if self._came_trained and not resume:
-            del self._came_trained
+
+    def _with_inherited_labels(self, stream: StreamState, warm_up: WarmUp) -> StreamState:
+        """Return a stream that was clustered anew, with the labels that were handed out before."""
+        assert self._stream is not None
+        first_free = self._stream.clusters.next_label
+        labels = inherited_labels(stream.clusters.labels, warm_up.labels, first_free)
+        stream.clusters.labels[:] = labels
+        clusters = replace(stream.clusters, next_label=max(first_free, int(labels.max()) + 1))
+        return StreamState(stream.rows, clusters)
+
+    def _ready_model(self, has_labels: bool) -> "LeftLinkClusterer | None":
+        """Return the model whose training a fit starts from, if any."""
+        if self.init != "chat":
+            return None
+        ready = load_shipped(LeftLinkClusterer)
+        if are_alike(
+            [self.pair_features, self.hidden_units], [ready.pair_features, ready.hidden_units]
+        ):
+            return ready
+        if not has_labels:
+            raise ValueError(
+                "The ready chat model's weights do not fit other pair_features or hidden_units. "
+                "Give y to learn new ones, or leave these parameters as they came."
+            )
+        return None
 
     def _read_training_rows(
         self, before: _FitState | None, X: Any, y: Any, groups: Any
-    ) -> tuple[Schema, Table, Ids | None, Grouping | None]:
-        """Return the schema, the rows sorted by group, their ids in X's order, and the groups."""
+    ) -> tuple[Schema, Table, Ids | None, np.ndarray | None]:
+        """Return the schema, the rows, and their ids and group codes if they have any."""
         table = Table.read(X)
         schema = before.fitted.schema if before else Schema.fit(table, type(self).__name__)
         column = schema.key(self.group_column)
@@ -579,20 +668,26 @@ class LeftLinkClusterer(LinkingEstimator):
                     "by distance."
                 )
             ids = None
-        if column is not None and has_column(table, column):
+        if column is not None and table.has(column):
             table = table.reserve(column)
-        if codes is None:
-            return schema, table, ids, None
-        grouping = Grouping.from_codes(codes)
-        return schema, table.take(grouping.order), ids, grouping
+        return schema, table, ids, codes
 
-    def _start(self, schema: Schema, table: Table, labelled: bool) -> _FitState:
+    def _start(
+        self, schema: Schema, table: Table, labelled: bool, ready: "LeftLinkClusterer | None"
+    ) -> _FitState:
         """Fit the features. Without labels, a link's score starts as minus a distance."""
         random_state = check_random_state(self.random_state)
-        features, names = fit_features(self.pair_features, table, random_state)
+        if ready is None:
+            features, names = fit_features(self.pair_features, table, random_state)
         cannot_link = Rules.fit("cannot_link", self.cannot_link, table, random_state)
         candidates = Rules.fit("candidates", self.candidates, table, random_state)
         warn_of_crossed_keys(candidates.fitted, table)
+        if ready is not None:
+            fit = ready._fit_state()
+            fitted = replace(
+                fit.fitted, schema=schema, candidates=candidates, cannot_link=cannot_link
+            )
+            return fit._replace(fitted=fitted, losses=[])
         weights, training = start_learning(len(names), self.hidden_units, self.init, random_state)
         fitted = Fitted(schema, features, names, candidates, cannot_link, training, None)
         if labelled:
@@ -629,7 +724,10 @@ class LeftLinkClusterer(LinkingEstimator):
             average=bool(self._setting("average", n_units)),
             distance=distance,
         )
-        return _FitState(replace(fit.fitted, training=training), weights, None, fit.losses + losses)
+        fitted = replace(fit.fitted, training=training)
+        learned = _FitState(fitted, weights, None, fit.losses + losses)
+        # The temperature of a distance says nothing about learned weights.
+        return learned._replace(temperature=fit.temperature if fit.threshold is None else None)
 
     def _rank_questions(
         self, engine: Engine, state: StreamState, pairs: Askable, n: int, rng: np.random.Generator
@@ -644,13 +742,12 @@ class LeftLinkClusterer(LinkingEstimator):
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         column = self._fitted.schema.key(self.group_column)
         table = self._fitted.schema.read(X, column)
-        return table, read_groups(table, groups, column)
+        codes = read_groups(table, groups, column)
+        return table, _with_channels(self._fitted.features.features, table, codes)
 
     def _cluster_anew(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        engine = self._engine()
         table, codes = self._read(X, groups)
-        grouping = Grouping.from_codes(np.zeros(len(table), np.int64) if codes is None else codes)
-        return cluster_groups(engine, table, grouping, self.n_jobs), codes
+        return self._cluster(table, codes), codes
 
     def _read(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         """Return the rows and the group codes for `predict` or `score`."""
@@ -666,17 +763,61 @@ class LeftLinkClusterer(LinkingEstimator):
         return table, codes
 
 
+def load_chat_model() -> LeftLinkClusterer:
+    """Return a fitted model that splits a chat into threads. It needs no training data.
+
+    It takes one row for each message, with a ``speaker`` and a ``text``, and optionally a ``time``,
+    ``channel``, ``id`` and ``reply_to``, as `~sklearn_sglove.io.read_chat` returns them. Other
+    columns are ignored. Call `cluster` for a table, `stream` for live messages, and `fit` or
+    `partial_fit` with threads that you know to learn further. A clone keeps the training too. See
+    :doc:`/chat`.
+
+    The weights were learned from IRC logs [1]_, whose corpus is under CC BY 4.0. The model
+    also holds counts of common words, but no user's name or message.
+
+    Returns
+    -------
+    model : LeftLinkClusterer
+        A new object on each call. Nothing is downloaded.
+
+    References
+    ----------
+    .. [1] J. K. Kummerfeld et al., "A Large-Scale Corpus for Conversation Disentanglement", ACL
+       2019. https://github.com/jkkummerfeld/irc-disentanglement
+
+    Examples
+    --------
+    >>> from sklearn_sglove import load_chat_model
+    >>> load_chat_model().cluster([
+    ...     {"speaker": "U1", "text": "does anyone know why my wifi keeps dropping?"},
+    ...     {"speaker": "U2", "text": "how can I resize a partition?"},
+    ...     {"speaker": "U3", "text": "<@U1> which card do you have?"},
+    ... ])
+    array([0, 1, 0])
+    """
+    return load_shipped(LeftLinkClusterer).set_params(init="chat")
+
+
+def _with_channels(
+    features: Sequence[PairFeature], table: Table, codes: np.ndarray | None
+) -> np.ndarray | None:
+    """Return the codes of the groups, each split by the channels that the features find."""
+    for feature in features:
+        if (channels := feature._channels(table)) is not None:
+            both = channels if codes is None else codes * len(table) + channels
+            codes = np.unique(both, return_inverse=True)[1]
+    return codes
+
+
 def _answers_by_group(
-    known_pairs: Any, n_rows: int, ids: Ids | None, grouping: Grouping | None
+    known_pairs: Any, n_rows: int, ids: Ids | None, grouping: Grouping
 ) -> list[Answers]:
     """Check `known_pairs`, and return each group's answers, by positions within the group."""
     answers = read_known_pairs(known_pairs, n_rows)
-    split = [answers] if grouping is None else grouping.split(answers)
+    split = grouping.split(answers)
     if len(answers.same):
         codes = np.full(n_rows, -1) if ids is None else ids.codes
-        if grouping is not None:
-            # An id is local to its group.
-            groups = grouping.bounds.searchsorted(np.argsort(grouping.order), side="right")
-            codes = np.where(codes < 0, -1, codes * len(grouping.bounds) + groups)
-        check_known_pairs(answers, codes)
+        # An id is local to its group.
+        groups = grouping.bounds.searchsorted(np.argsort(grouping.order), side="right")
+        check_known_pairs(answers, np.where(codes < 0, -1, codes * len(grouping.bounds) + groups))
     return split

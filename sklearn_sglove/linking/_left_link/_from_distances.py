@@ -1,11 +1,14 @@
 """Choose the distance threshold of a fit without labels."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sklearn_sglove._runtime import reduce_ranges
+from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._stream._engine import Engine
+from sklearn_sglove.linking._stream._groups import Grouping, group_states
 from sklearn_sglove.linking._stream._link_model import TOLERANCE
 from sklearn_sglove.linking._stream._state import StreamState
 
@@ -16,16 +19,49 @@ _N_SAMPLED = 400
 _FALLBACK_THRESHOLD = 0.5
 # The mean silhouette above which clusters count as clearly apart.
 _CLEAR = 0.5
+# Among fewer rows than this, some look like a cluster by chance.
+_FEW_ROWS = 30
+# By how many standard deviations a row must be nearer to a cluster than it would be by chance.
+_SIGNIFICANT = 4
 
 
-def choose_threshold(engine: Engine, states: Sequence[StreamState], n_jobs: int | None) -> float:
+class Threshold(NamedTuple):
+    """The distance below which rows link, and that of typical rows if whole clusters compete."""
+
+    distance: float
+    typical: float | None = None
+    beats_copies: bool = True
+    """Whether its clusters say more than the copies of each row would."""
+
+
+def choose_threshold(
+    engine: Engine, table: Table, states: Sequence[StreamState], n_jobs: int | None
+) -> Threshold:
     """Return the threshold whose clusters are best separated.
 
-    `engine` scores minus the distance. A row's best link does not depend on the threshold, which
-    only decides which links are cut, so all thresholds are tried on one pass over the pairs.
+    `engine` scores minus the distance, and `states` hold the groups of `table` in its order. Copies
+    of a row would look like the clusters, so they are left out, unless they are all that there is
+    to find: many rows are copies, and the others form no clear clusters.
     """
-    states = sorted(states, key=len, reverse=True)[:_N_GROUPS]
+    starts = np.append(0, np.cumsum([len(state) for state in states]))
+    largest = sorted(range(len(states)), key=lambda k: -len(states[k]))[:_N_GROUPS]
+    states = [states[k] for k in largest]
     trees = [_best_links(engine, state, n_jobs) for state in states]
+    kept = [np.flatnonzero(length > TOLERANCE) for _, length in trees]
+    bounds, n_rows = np.append(0, np.cumsum(list(map(len, kept)))), sum(map(len, states))
+    if bounds[-1] < n_rows:
+        rows = np.concatenate([starts[k] + own for k, own in zip(largest, kept, strict=True)])
+        fewer = list(group_states(engine, table.take(rows), Grouping(np.arange(len(rows)), bounds)))
+        found = _choose(engine, fewer, [_best_links(engine, state, n_jobs) for state in fewer])
+        if 3 * len(rows) > 2 * n_rows or (found.beats_copies and len(rows) >= _FEW_ROWS):
+            return found
+    return _choose(engine, states, trees)
+
+
+def _choose(
+    engine: Engine, states: list[StreamState], trees: list[tuple[np.ndarray, np.ndarray]]
+) -> Threshold:
+    """Try all thresholds on the rows' best links. A threshold only decides which are cut."""
     lengths = np.concatenate([[0.0], *(length[1:] for _, length in trees)])
     linked = np.isfinite(lengths)
     if not linked.all():
@@ -34,21 +70,23 @@ def choose_threshold(engine: Engine, states: Sequence[StreamState], n_jobs: int 
     lengths = np.unique(lengths)[::-1]
     gaps = np.flatnonzero(lengths[:-1] - lengths[1:] > TOLERANCE)
     if not len(gaps):
-        return _FALLBACK_THRESHOLD
+        return Threshold(_FALLBACK_THRESHOLD)
     tried = gaps[np.unique(np.geomspace(1, len(gaps), 64).round().astype(np.int64)) - 1]
     widest = gaps[np.argsort(lengths[gaps + 1] - lengths[gaps], kind="stable")[:8]]
     tried = np.union1d(tried, widest)
     thresholds = (lengths[tried] + lengths[tried + 1]) / 2
 
     quality, favouring_few, silhouettes, n_joined = np.zeros((4, len(thresholds)))
-    rng = np.random.default_rng(0)
+    rng, typical = np.random.default_rng(0), []
     for state, (parent, length) in zip(states, trees, strict=True):
         # With their nearest rows, or a sample of many small clusters would be all singletons.
-        sample = rng.permutation(len(state))[:_N_SAMPLED]
-        sample = np.union1d(sample, parent[sample])
+        drawn = rng.permutation(len(state))[:_N_SAMPLED]
+        sample = np.union1d(drawn, parent[drawn])
         later, earlier = np.tril_indices(len(sample), -1)
         distances = np.zeros((len(sample), len(sample)))
         distances[later, earlier] = -engine.score(state, sample[later], sample[earlier])
+        is_drawn = np.isin(sample, drawn)
+        typical.append(distances[later, earlier][is_drawn[later] & is_drawn[earlier]])
         distances = np.maximum(distances + distances.T, 0)
         for index, threshold in enumerate(thresholds):
             labels = _roots(parent, length < threshold)[sample]
@@ -61,10 +99,18 @@ def choose_threshold(engine: Engine, states: Sequence[StreamState], n_jobs: int 
             silhouettes[index] += silhouette
             n_joined[index] += sizes[sizes > 1].sum()
     best = quality.argmax()
-    if silhouettes[best] <= _CLEAR * n_joined[best]:
-        # Where clusters overlap, many tiny groups of neighbours score as well as they do.
-        best = favouring_few.argmax()
-    return float(thresholds[best])
+    # Sentences that share half of their words are never the best place to cut.
+    are_sentences = any(feature._reads_sentences for feature in engine.features.features)
+    least = _FALLBACK_THRESHOLD * are_sentences
+    if silhouettes[best] > _CLEAR * n_joined[best]:
+        # Lines of a log that differ only in numbers are copies. Those that resemble them are not.
+        return Threshold(max(float(thresholds[best]), least), beats_copies=not are_sentences)
+    if are_sentences:
+        # One shared word would chain two topics together, so a row is held against whole clusters.
+        mean, spread = (float(f(np.concatenate(typical))) for f in (np.mean, np.std))
+        return Threshold(max(mean - _SIGNIFICANT * spread, least), mean)
+    # Where clusters overlap, many tiny groups of neighbours score as well as they do.
+    return Threshold(float(thresholds[favouring_few.argmax()]), beats_copies=False)
 
 
 def _best_links(

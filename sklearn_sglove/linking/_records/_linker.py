@@ -189,7 +189,6 @@ class RecordLinker(LinkingEstimator):
     _fields: ClassVar[dict[str, Any]] = {
         **LinkingEstimator._fields,
         "_columns": list,
-        # The row of X at each of the stream's first positions.
         "_order": Array(np.int64, None),
         "confidence_": Maybe(),
         # How much more a stream asks of a cluster's summed odds than `threshold` does of a pair's.
@@ -199,7 +198,6 @@ class RecordLinker(LinkingEstimator):
     }
     _fitted: Fitted[Certainty]
     _columns: list[Key]
-    _order: np.ndarray
     _margin = 0.0
     _library: str | None = None
     _shown: ShownRows | None = None
@@ -552,7 +550,7 @@ class RecordLinker(LinkingEstimator):
         n = self.n_candidates
         if isinstance(n, str):
             n = min(max(_AFFORDABLE_PAIRS // n_rows, _FEWEST_CANDIDATES), _MOST_CANDIDATES)
-        return Nearest(columns, n, source_column=source)
+        return Nearest(columns, n, source_column=source, by="text")
 
     def _rules(self, search: Nearest, source: Key | None) -> tuple[list[Any], list[Any]]:
         """Return the lists that `candidates` and `cannot_link` stand for."""
@@ -629,16 +627,8 @@ class RecordLinker(LinkingEstimator):
             engine.features, pairs.values, scores, pairs.is_known, n, rng
         )
 
-    def _rows_at(self, positions: np.ndarray) -> np.ndarray:
-        return np.where(
-            positions < len(self._order), self._order.take(positions, mode="clip"), positions
-        )
-
     def _n_unordered(self) -> int:
         return len(self._order)
-
-    def _context(self, rows: np.ndarray, item: int) -> np.ndarray:
-        return rows
 
     def _group_states(
         self, engine: Engine, table: Table, codes: np.ndarray

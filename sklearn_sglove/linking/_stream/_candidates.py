@@ -35,6 +35,13 @@ class PairBatch(NamedTuple):
         kept_before = np.concatenate([[0], np.cumsum(mask, dtype=np.int64)])
         return PairBatch(self.items, kept_before[self.offsets], self.antecedents[mask])
 
+    def with_only(self, antecedents: np.ndarray) -> "PairBatch":
+        """Return the batch in which each item has just the antecedent beside it, if not -1."""
+        is_given = antecedents >= 0
+        rest = self.keep(~is_given.repeat(np.diff(self.offsets)))
+        found = np.insert(rest.antecedents, rest.offsets[:-1][is_given], antecedents[is_given])
+        return PairBatch(self.items, rest.offsets + offsets_of(is_given), found)
+
 
 @stored("Candidates")
 @dataclass(frozen=True, eq=False)

@@ -132,7 +132,7 @@ class ClusterStream(Saveable):
         labels : ndarray of int64, of shape (n_rows,)
             Or with `return_links`, a `Placement`.
         """
-        if _is_empty(X) and (labels is None or _is_empty(labels)):
+        if is_empty(X) and (labels is None or is_empty(labels)):
             return self._no_rows(return_links)
         table = self._table(X)
         ids = None if labels is None else read_cluster_ids(labels, len(table), "labels")
@@ -163,7 +163,7 @@ class ClusterStream(Saveable):
         labels : ndarray of int64, of shape (n_rows,)
             -1 where the row would start a cluster. Or with `return_links`, a `Placement`.
         """
-        if _is_empty(X):
+        if is_empty(X):
             return self._no_rows(return_links)
         table = self._table(X)
         engine, n_rows = self._engine, len(table)
@@ -189,12 +189,12 @@ class ClusterStream(Saveable):
         -------
         matches : list of list of (int, float)
             For each row, labels and their probabilities, likeliest first. -1 stands for a new
-            cluster. Over all clusters a row's probabilities sum to 1. Those of `RecordLinker` are
-            calibrated; those of `LeftLinkClusterer` depend on its `gamma`, and tend to be
-            overconfident.
+            cluster. Over all clusters a row's probabilities sum to 1. They are calibrated in the
+            fit. A `LeftLinkClusterer` that had no labels can only go by how far apart its own
+            clusters lie.
         """
         check_scalar(topn, "topn", Integral, min_val=1)
-        if _is_empty(X):
+        if is_empty(X):
             return []
         table = self._table(X)
         engine, encoded = self._engine, self._engine.encode(table)
@@ -330,7 +330,7 @@ class ClusterStream(Saveable):
         return _with_links(np.empty(0, np.int64), links)
 
 
-def _is_empty(rows: Any) -> bool:
+def is_empty(rows: Any) -> bool:
     """Tell whether a batch has no rows, as when a service polls a quiet channel."""
     if hasattr(rows, "shape"):
         return bool(rows.shape[:1] == (0,))

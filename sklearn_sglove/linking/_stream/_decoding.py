@@ -63,6 +63,11 @@ class LeftToRight:
     def _decode(self, batch: PairBatch, scores: np.ndarray) -> int:
         model, state = self._model, self._state
         labels = state.clusters.labels
+        if model.chance is not None:
+            excess, least = scores - model.chance, model.dummy - model.chance
+            return int(
+                decode_by_excess(*batch, excess, least, labels, state.first, self.next_label)
+            )
         return int(
             decode(*batch, scores, model.gamma, model.dummy, labels, state.first, self.next_label)
         )
@@ -158,6 +163,47 @@ def decode(
     return next_label
 
 
+@kernel
+def decode_by_excess(
+    items: np.ndarray,
+    offsets: np.ndarray,
+    antecedents: np.ndarray,
+    excess: np.ndarray,
+    least: float,
+    labels: np.ndarray,
+    first: int,
+    next_label: int,
+) -> int:
+    """Do as `decode`, where a cluster has the sum of its links' `excess` over their number's root.
+
+    It must be above `least`. Chance alone gives that figure the same spread for any size.
+    """
+    size = 2
+    for k in range(len(items)):
+        while size < 2 * (offsets[k + 1] - offsets[k]):
+            size *= 2
+    keys, sums, counts = np.full(size, -1, dtype=np.int64), np.zeros(size), np.zeros(size)
+    used = np.empty(size, dtype=np.int64)
+    for k in range(len(items)):
+        n_used = 0
+        for pair in range(offsets[k + 1] - 1, offsets[k] - 1, -1):
+            label = labels[antecedents[pair] - first]
+            slot = _find_slot(keys, label)
+            used[n_used] = slot
+            n_used += keys[slot] < 0
+            keys[slot] = label
+            sums[slot] += excess[pair]
+            counts[slot] += 1
+        best, chosen = least, next_label
+        for slot in used[:n_used]:
+            if sums[slot] / np.sqrt(counts[slot]) > best:
+                best, chosen = sums[slot] / np.sqrt(counts[slot]), keys[slot]
+            keys[slot], sums[slot], counts[slot] = -1, 0, 0
+        labels[items[k] - first] = chosen
+        next_label += chosen == next_label >= 0
+    return next_label
+
+
 class Placement(NamedTuple):
     """The clusters and links that a `ClusterStream` chose, as ``return_links=True`` gives them.
 
@@ -225,6 +271,9 @@ class Choices(NamedTuple):
         owners, labels, scores = owners[order], labels[order], scores[order]
         starts = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(labels, prepend=NEW))
         pooled = (np.logaddexp if model.gamma else np.maximum).reduceat(scores, starts)
+        if model.chance is not None:
+            chance, counts = model.chance - model.dummy, np.diff(starts, append=len(scores))
+            pooled = chance + np.add.reduceat(scores - chance, starts) / np.sqrt(counts)
         return cls(owners[starts], labels[starts], pooled)
 
     def probabilities(self, sharpness: float) -> np.ndarray:

@@ -27,6 +27,9 @@ from sklearn_sglove.linking._stream._link_model import LinkModel
 from sklearn_sglove.linking._stream._state import Clusters, Ids, StreamState
 from sklearn_sglove.pairs import FeatureSet, Rows, Visibility
 
+# How far above a new cluster a link scores that the table itself states.
+_CERTAIN = 100.0
+
 
 @stored("Engine", version=2)
 @dataclass(frozen=True, eq=False)
@@ -150,8 +153,13 @@ class Engine(Stored):
         lister = self.lister(state, end)
 
         def score(run: np.ndarray) -> tuple[PairBatch, np.ndarray]:
-            batch = lister.batch(run)
-            return batch, self.score(state, batch.pair_items(), batch.antecedents)
+            batch, stated = lister.batch(run), state.rows.stated_links(run, self.features)
+            batch = batch if stated is None else batch.with_only(stated)
+            scores = self.score(state, batch.pair_items(), batch.antecedents)
+            if stated is not None:
+                certain = self.model.dummy + _CERTAIN * max(self.model.gamma, 1)
+                scores[batch.offsets[:-1][stated >= 0]] = certain
+            return batch, scores
 
         return map_in_batches(score, list(lister.split(items)), n_jobs)
 

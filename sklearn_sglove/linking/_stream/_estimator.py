@@ -47,6 +47,8 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
     _lock: Lock
     _fitted: Fitted[Any]
     _answers: np.ndarray
+    # The row of X at each of the stream's first positions, if `fit` has sorted them.
+    _order = np.empty(0, np.int64)
     labels_: np.ndarray
     pair_features: Any
     n_jobs: int | None
@@ -194,7 +196,7 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         table, codes = self._read_groups(X, groups)
         order, parts = [], []
         for state, held in self._each_group(engine, table, codes, MAX_LINKS):
-            order.append(places := np.sort(held))
+            order.append(places := self._link_order(held))
             for batch, scores in self._scored_in_order(engine, state, held):
                 linking, starting = engine.model.probabilities(batch.offsets, scores)
                 # A row's link to itself follows those to its antecedents.
@@ -206,7 +208,10 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
                 parts[-1].eliminate_zeros()
         result = sparse.vstack(parts, format="csr")
         parts.clear()
-        return result if len(order) == 1 else result[np.argsort(np.concatenate(order))]
+        rows = np.concatenate(order)
+        result = result if (np.diff(rows) > 0).all() else result[np.argsort(rows)]
+        result.sort_indices()
+        return result
 
     def pair_values(self, X: Any, groups: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the pairs that are compared, and the values of their pair features.
@@ -235,7 +240,7 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
             lister = engine.lister(state)
             for batch in map(lister.batch, lister.split(np.arange(len(state), dtype=np.int64))):
                 sides = batch.pair_items(), batch.antecedents
-                pairs.append(-np.sort(-places[np.column_stack(sides)], axis=1))
+                pairs.append(self._later_first(places[np.column_stack(sides)]))
                 values.append(state.rows.compare(*sides, engine.features).T)
         return np.concatenate(pairs, dtype=np.int64), np.concatenate(values)
 
@@ -273,7 +278,7 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
             )
         if codes[item] != codes[antecedent]:
             raise ValueError(f"Rows {item} and {antecedent} are in different groups.")
-        rows = self._context(np.flatnonzero(codes == codes[item]), item)
+        rows = self._context(table, np.flatnonzero(codes == codes[item]), item)
         ((state, held),) = self._group_states(
             engine, table.take(rows), np.zeros(len(rows), np.int64)
         )
@@ -285,15 +290,24 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         table, codes = self._read_rows(X, groups)
         return table, np.zeros(len(table), np.int64) if codes is None else codes
 
-    def _context(self, rows: np.ndarray, item: int) -> np.ndarray:
+    def _context(self, table: Table, rows: np.ndarray, item: int) -> np.ndarray:
         """Return the rows of a group that an item's features depend on."""
-        return rows[rows <= item]
+        features = self._fitted.features.features
+        is_sorted = all(feature._arrival_times(table) is None for feature in features)
+        return rows[rows <= item] if is_sorted and not self._n_unordered() else rows
+
+    def _link_order(self, places: np.ndarray) -> np.ndarray:
+        """Return the places in X of a group's rows, in the order in which they link."""
+        return np.sort(places) if self._n_unordered() else places
+
+    def _later_first(self, pairs: np.ndarray) -> np.ndarray:
+        return -np.sort(-pairs, axis=1) if self._n_unordered() else pairs
 
     def _group_states(
         self, engine: Engine, table: Table, codes: np.ndarray
     ) -> list[tuple[StreamState, np.ndarray]]:
         """Return each group's state, and the place in X of each row that it holds."""
-        grouping = Grouping.from_codes(codes)
+        grouping = Grouping.of(engine.features.features, table, codes)
         states = group_states(engine, table.take(grouping.order), grouping)
         return list(zip(states, (grouping.order[span] for span in grouping.spans()), strict=True))
 
@@ -321,8 +335,10 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
         return engine.scored(state, np.arange(len(state), dtype=np.int64), self.n_jobs)
 
     def _rows_at(self, positions: np.ndarray) -> np.ndarray:
-        """Return where the user had the rows that are at these positions of the running stream."""
-        return positions
+        """Return the user's number for some positions in the stream."""
+        found, is_moved = positions.copy(), positions < len(self._order)
+        found[is_moved] = self._order[positions[is_moved]]
+        return found
 
     def _n_unordered(self) -> int:
         """Return how many rows at the start of the running stream came as a whole table."""

@@ -48,20 +48,20 @@ class Rules(Stored):
         """Fit the features in a parameter's value, except those that `known` has fitted already."""
         given, fitted = _snapshots(parameter), []
         for rule in map(_PREPARE[name], given):
-            twins = [each for each in (known.features if known else ()) if _alike(rule, each)]
+            twins = [each for each in (known.features if known else ()) if are_alike(rule, each)]
             fitted += twins[:1] or FeatureSet.fit([rule], table, random_state).features
         return cls(name, given, FeatureSet(fitted))
 
     def following(self, parameter: Any, blank: Callable[[], Table]) -> "Rules":
         """Return the rules for the parameter's present value. `blank` gives the columns."""
         given = _snapshots(parameter)
-        if _alike(given, self.given):
+        if are_alike(given, self.given):
             return self
         return Rules(self.name, given, FeatureSet(self._fitted(each, blank()) for each in given))
 
     def _fitted(self, feature: PairFeature, blank: Table) -> PairFeature:
         for given, fitted in zip(self.given, self.fitted.features, strict=True):
-            if _alike(feature, given):
+            if are_alike(feature, given):
                 return fitted
         rule = _PREPARE[self.name](feature)
         if rule._needs_rows:
@@ -147,13 +147,16 @@ def _snapshot(value: Any) -> Any:
     return list(value) if type(value) is list else value
 
 
-def _alike(a: Any, b: Any) -> bool:
+def are_alike(a: Any, b: Any) -> bool:
+    """Tell whether two values of a parameter, such as lists of features, mean the same."""
     if a is b:
         return True
     if isinstance(a, PairFeature):
-        return type(a) is type(b) and _alike(*(list(f.get_params(False).values()) for f in (a, b)))
+        return type(a) is type(b) and are_alike(
+            *(list(f.get_params(False).values()) for f in (a, b))
+        )
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_alike, a, b))
+        return len(a) == len(b) and all(map(are_alike, a, b))
     is_array = hasattr(a, "__array__") or hasattr(b, "__array__")
     return bool(np.array_equal(a, b) if is_array else a == b)
 

@@ -1,6 +1,6 @@
 """Read the group of each row, and cluster each group on its own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn_sglove._tables import Table, factorize
 from sklearn_sglove.linking._stream._answers import Answers, place_with_answers
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import Ids, StreamState, check_length
+from sklearn_sglove.pairs import PairFeature
 
 _Task = TypeVar("_Task")
 
@@ -21,9 +22,22 @@ class Grouping(NamedTuple):
     bounds: np.ndarray
 
     @classmethod
-    def from_codes(cls, codes: np.ndarray) -> "Grouping":
-        """Sort rows by their group's code, and keep their order within a group."""
-        return cls(np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum()))
+    def from_codes(cls, codes: np.ndarray, times: np.ndarray | None = None) -> "Grouping":
+        """Sort rows by their group's code, and within a group by their `times` or as they are."""
+        found = cls(np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum()))
+        if times is not None:
+            for span in found.spans():
+                found.order[span] = found.order[span][_oldest_first(times[found.order[span]])]
+        return found
+
+    @classmethod
+    def of(
+        cls, features: Iterable[PairFeature], table: Table, codes: np.ndarray | None
+    ) -> "Grouping":
+        """Return the groups, or for None one, in the order in which some features take rows."""
+        times = (feature._arrival_times(table) for feature in features)
+        codes = np.zeros(len(table), np.int64) if codes is None else codes
+        return cls.from_codes(codes, next((each for each in times if each is not None), None))
 
     @property
     def longest(self) -> int:
@@ -60,6 +74,15 @@ class Grouping(NamedTuple):
             merged[self.order[span]] = used + codes
             used += len(distinct)
         return merged
+
+
+def _oldest_first(times: np.ndarray) -> np.ndarray:
+    """Return the order of some times. Ties go the way of most steps, and NaN follows its row."""
+    rows = np.arange(len(times))
+    if np.sign(np.diff(times[~np.isnan(times)])).sum() < 0:
+        rows = rows[::-1]
+    last = np.maximum.accumulate(np.where(np.isnan(times[rows]), 0, np.arange(len(rows))))
+    return rows[np.nan_to_num(times[rows][last], nan=-np.inf).argsort(kind="stable")]
 
 
 def group_states(
@@ -120,18 +143,13 @@ def _spread(
         return threads.map(lambda task: place(task, 1).clusters.labels, tasks)
 
 
-def has_column(table: Table, column: str | int) -> bool:
-    """Return whether the table has a column of this name or position."""
-    return column in (table.names or ()) if isinstance(column, str) else column < table.n_columns
-
-
 def read_groups(table: Table, groups: Any, column: str | int | None) -> np.ndarray | None:
     """Return each row's group as a code, or None where neither source gives groups."""
     sources = []
     if groups is not None:
         sources.append(factorize(groups, "groups")[0])
         check_length(sources[0], len(table), "groups")
-    if column is not None and has_column(table, column):
+    if column is not None and table.has(column):
         sources.append(factorize(table.column(column), "group_column")[0])
     if not sources:
         return None

@@ -15,7 +15,7 @@ from sklearn_sglove._runtime import (
     splat,
     store,
 )
-from sklearn_sglove._storage import Array, Stored, require, stored
+from sklearn_sglove._storage import Array, Maybe, Stored, require, stored
 from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import FeatureSet, Rows
 
@@ -46,6 +46,9 @@ class LinkModel(Stored):
         The score of starting a cluster.
     sharpness : float
         The power of the clusters' masses that makes them calibrated probabilities.
+    chance : float or None
+        If set, the score of a typical link. A cluster's score is then that, plus the sum of what
+        its links have above it, over the root of their number.
     """
 
     weights: np.ndarray
@@ -53,6 +56,7 @@ class LinkModel(Stored):
     gamma: float = 0.0
     dummy: float = 0.0
     sharpness: float = 1.0
+    chance: float | None = None
 
     _fields: ClassVar[dict[str, Any]] = {
         "weights": Array(np.float64, None),
@@ -60,6 +64,7 @@ class LinkModel(Stored):
         "gamma": float,
         "dummy": float,
         "sharpness": float,
+        "chance": Maybe(float),
     }
 
     @classmethod

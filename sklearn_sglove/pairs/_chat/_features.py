@@ -12,7 +12,16 @@ import numpy as np
 
 from sklearn_sglove._runtime import inlined, kernel, warn
 from sklearn_sglove._storage import Maybe, stored
-from sklearn_sglove._tables import MISSING, Key, Table, numbers, texts_of
+from sklearn_sglove._tables import (
+    MISSING,
+    ColumnFormat,
+    Key,
+    Table,
+    factorize,
+    key_of,
+    numbers,
+    texts_of,
+)
 from sklearn_sglove.pairs._base import COLUMN, FEATURE_FIELDS, Output, PairFeature, resolve_column
 from sklearn_sglove.pairs._chat._history import (
     ALIAS,
@@ -35,12 +44,14 @@ from sklearn_sglove.pairs._chat._history import (
     TRAITS,
     Flags,
     HistoryStore,
+    Messages,
     names_of,
     pack_bits,
 )
+from sklearn_sglove.pairs._chat._pauses import Pause
 from sklearn_sglove.pairs._chat._text import BOT, COMMAND, MessageReader
 from sklearn_sglove.pairs._similarity import Similarity
-from sklearn_sglove.pairs._stores import Encoding, RaggedStore, Store
+from sklearn_sglove.pairs._stores import RaggedStore, Store
 
 _QUESTION, _GREETS, _DIRECTED, _NEW = (
     1 << TRAIT_NAMES.index(name) for name in ("question", "greets", "directed", "new")
@@ -58,6 +69,9 @@ def chat_features(
     *,
     time: Key | None = None,
     addressee: Key | None = None,
+    id: Key | None = "id",
+    reply_to: Key | None = "reply_to",
+    channel: Key | None = "channel",
     transformer: Any = None,
     vocabulary: Collection[str] | None = None,
 ) -> list[PairFeature]:
@@ -84,12 +98,20 @@ def chat_features(
         The column of messages.
     time : str or int, default=None
         A column of times, or of numbers in any one unit, which need not be that of training. Both
-        may be written as text. A pause is measured relative to the time that ten messages have
-        recently taken, so a quiet channel is read like a busy one. If a tenth of the training rows
-        have no time, later tables may leave the column out.
+        may be written as text. A whole table is threaded in their order. A pause is measured
+        relative to the time that ten messages have recently taken, and for dates and Unix times
+        also in seconds. If a tenth of the training rows have no time, later tables may leave the
+        column out.
     addressee : str or int, default=None
         A column that names the user whom a message is for, as `speaker` does. Where it is missing,
         the text decides.
+    id, reply_to : str, int or None, default="id" and "reply_to"
+        The columns, if a table has them, of each message's id and of the id that it answers. Such
+        a reply always joins that earlier message's thread, however old. So once a stream has seen
+        both columns, it keeps all its messages. Give each live message both, even if one is None.
+    channel : str, int or None, default="channel"
+        The column, if a table has it, that splits a table into channels, which are groups. Case is
+        ignored.
     transformer : estimator, default=None
         Also compare the texts by `Similarity` after this transformer.
     vocabulary : list of str, default=None
@@ -115,8 +137,10 @@ def chat_features(
     >>> channel.add({"user": "max", "says": "kim: unmute"})
     array([0])
     """
-    chat = Chat(speaker, text, time=time, addressee=addressee, vocabulary=vocabulary)
-    return [chat] if transformer is None else [chat, Similarity(text, transformer)]
+    columns = {"addressee": addressee, "id": id, "reply_to": reply_to, "channel": channel}
+    features: list[PairFeature] = [Chat(speaker, text, time=time, **columns, vocabulary=vocabulary)]
+    features += [] if transformer is None else [Similarity(text, transformer)]
+    return features if time is None else [*features, Pause(time)]
 
 
 @stored("Chat", version=2)
@@ -127,7 +151,7 @@ class Chat(PairFeature):
         "speaker": COLUMN,
         "text": COLUMN,
         "time": [*COLUMN, None],
-        "addressee": [*COLUMN, None],
+        **{name: [*COLUMN, None] for name in ("addressee", "id", "reply_to", "channel")},
         "vocabulary": [list, tuple, set, frozenset, np.ndarray, None],
     }
     _fields: ClassVar = {
@@ -146,12 +170,18 @@ class Chat(PairFeature):
         *,
         time: Key | None = None,
         addressee: Key | None = None,
+        id: Key | None = "id",
+        reply_to: Key | None = "reply_to",
+        channel: Key | None = "channel",
         vocabulary: Collection[str] | None = None,
     ) -> None:
         self.speaker = speaker
         self.text = text
         self.time = time
         self.addressee = addressee
+        self.id = id
+        self.reply_to = reply_to
+        self.channel = channel
         self.vocabulary = vocabulary
 
     def _fit(self, table: Table) -> None:
@@ -173,18 +203,42 @@ class Chat(PairFeature):
         return list(map(Output, _OUTPUTS))
 
     def _times(self, table: Table) -> np.ndarray:
-        if self._time is None or (self._time_is_optional and self._time not in table.keys()):  # noqa: SIM118
+        if self._time is None or (self._time_is_optional and not table.has(self._time)):
             return np.full(len(table), np.nan)
         # Differences of larger numbers could overflow.
         return np.maximum(np.minimum(numbers(table, self._time), 1e100), -1e100)
 
-    def _encode(self, table: Table) -> list[Encoding]:
+    def _encode(self, table: Table) -> list[Any]:
         speakers, texts = texts_of(table, self._speaker), texts_of(table, self._text)
         addressees = (
             [""] * len(table) if self._addressee is None else texts_of(table, self._addressee)
         )
         _warn_if_newest_first(times := self._times(table))
-        return self._reader.read(speakers, addressees, texts, times)
+        records, words = self._reader.read(speakers, addressees, texts, times)
+        replies, ids = _optional(table, self.reply_to), _optional(table, self.id)
+        keys = None
+        if ids is not None:
+            _refuse_rounded_ids(table, self.reply_to)
+            sides = replies or [""] * len(table), ids
+            keys = np.array([list(map(key_of, side)) for side in sides], np.int64).T.copy()
+        return [Messages(records, keys, replies is not None), words]
+
+    def _arrival_times(self, table: Table) -> np.ndarray | None:
+        if self.time is None or not table.has(self.time):
+            return None
+        times = numbers(table, self.time)
+        if not (np.diff(times[~np.isnan(times)]) < 0).any():
+            return None
+        # Times of day start anew at each midnight.
+        return None if ColumnFormat.infer(table.as_given(self.time)).kind == "clock" else times
+
+    def _channels(self, table: Table) -> np.ndarray | None:
+        codes, names = factorize(map(str.casefold, _optional(table, self.channel) or ()))
+        return codes if len(names) > 1 else None
+
+    def _stated_links(self, stores: Sequence[Any], items: np.ndarray) -> np.ndarray | None:
+        replies = stores[0].replies
+        return None if replies is None else replies.answered(items)
 
     def _new_stores(self) -> list[Store]:
         return [HistoryStore(), RaggedStore(np.int64, weighted=True)]
@@ -198,12 +252,26 @@ class Chat(PairFeature):
         _compare(rows, rows.view(np.float64), items + n_freed, antecedents + n_freed, out)
 
 
+def _optional(table: Table, key: Key | None) -> list[str] | None:
+    return texts_of(table, key) if key is not None and table.has(key) else None
+
+
+def _refuse_rounded_ids(table: Table, key: Key | None) -> None:
+    if key is not None and table.has(key):
+        ids = np.asarray(table.as_given(key))
+        if ids.dtype.kind == "f" and (np.abs(ids) > 2**53).any():
+            raise ValueError(
+                f"The ids in the column {key!r} are floats, and too long to have kept their last "
+                "digits. Read the column as text."
+            )
+
+
 def _warn_if_newest_first(times: np.ndarray) -> None:
     """Warn if nearly every message is older than the one before it."""
     if len(times) > 5:
         steps = np.diff(times)
         if (steps < 0).sum() >= max(9 * (steps > 0).sum(), 5):
-            warn("The messages are newest first, but must be oldest first. Sort them by time.")
+            warn("The messages are newest first, and a stream takes them as they come. Sort them.")
 
 
 class _Message(NamedTuple):

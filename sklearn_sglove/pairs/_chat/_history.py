@@ -4,6 +4,7 @@ What that shows is kept as one row of integers for each message.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from sklearn_sglove._runtime import Growing, kernel
 from sklearn_sglove._storage import Array, require
 from sklearn_sglove._tables import MISSING
+from sklearn_sglove.pairs._chat._replies import Replies
 from sklearn_sglove.pairs._chat._text import BOT, CALLS, COMMAND, CUES, N_SPELLINGS
-from sklearn_sglove.pairs._stores import NewRows, Store
+from sklearn_sglove.pairs._stores import NewRows, Ragged, Store
 
 HISTORY_ROWS = 300
 """How many earlier rows a message's history consists of."""
@@ -43,11 +45,26 @@ _QUESTION = 1 << CUES.index("question")
 Flags = Sequence[tuple[str, bool]]
 
 
+@dataclass(frozen=True)
+class Messages:
+    """What the reader gives, and the keys of each message's reply and id, if the table has ids."""
+
+    records: Ragged
+    keys: np.ndarray | None
+    has_replies: bool
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+
 class HistoryStore(Store):
     """Keeps a row of fields for each message.
 
     The first `n_freed` rows are of freed messages, which are still in the history of later ones.
+    `replies` is None until a message has an id.
     """
+
+    replies: Replies | None = None
 
     def __init__(self) -> None:
         self._rows, self.n_freed = Growing(np.empty((0, N_FIELDS), np.int64)), 0
@@ -57,31 +74,46 @@ class HistoryStore(Store):
         return self._rows.values
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
-        offsets = encoded.offsets[new.part.start : new.part.stop + 1]
-        grown = self._rows.extended(np.empty((len(offsets) - 1, N_FIELDS), np.int64))
-        _fill_history(offsets, encoded.values, grown.values, len(self.rows), new.detached)
-        _fill_clock_and_bots(grown.values, len(self.rows), new.detached)
-        return self._with(_rows=grown)
+        offsets, records = encoded.records.offsets, encoded.records.values
+        offsets, start = offsets[new.part.start : new.part.stop + 1], len(self.rows)
+        n_rows, n_held, replies = len(offsets) - 1, start - self.n_freed, self.replies
+        answered = np.full(n_rows, -1)
+        if replies is not None or encoded.keys is not None:
+            keys = np.full((new.part.stop, 2), MISSING) if encoded.keys is None else encoded.keys
+            replies = Replies.blank(n_held) if replies is None else replies
+            replies = replies.extended(keys, new, encoded.has_replies and encoded.keys is not None)
+            answered = replies.answered(np.arange(n_held, n_held + n_rows))
+            answered[answered >= 0] += self.n_freed
+        grown = self._rows.extended(np.empty((n_rows, N_FIELDS), np.int64))
+        _fill_history(offsets, records, answered, grown.values, start, new.detached)
+        _fill_clock_and_bots(grown.values, start, new.detached)
+        return self._with(_rows=grown)._with_replies(replies)
+
+    def _with_replies(self, replies: Replies | None) -> Self:
+        return self._with(replies=replies, can_forget=replies is None or not replies.are_expected)
 
     def since(self, start: int) -> Self:
         n_freed = min(self.n_freed + start, HISTORY_ROWS)
-        return self._with(_rows=self._rows.since(self.n_freed + start - n_freed), n_freed=n_freed)
+        store = self._with(_rows=self._rows.since(self.n_freed + start - n_freed), n_freed=n_freed)
+        return store._with_replies(None if self.replies is None else self.replies.since(start))
 
     def without(self, indices: np.ndarray) -> Self:
         # Later messages read these rows, so they become events of the server at once.
         blank = np.zeros((1, N_FIELDS), np.int64)
-        _fill_history(np.array([0, N_READ], np.int64), _NO_MESSAGE, blank, 0, False)
+        _fill_history(np.array([0, N_READ], np.int64), _NO_MESSAGE, np.array([-1]), blank, 0, False)
         blank.view(np.float64)[:, GIVEN_TIME] = np.nan
         held = indices[indices >= -self.n_freed]
-        return self._with(_rows=self._rows.edited(self.n_freed + held, blank))
+        replies = None if self.replies is None else self.replies.without(indices)
+        return self._with(_rows=self._rows.edited(self.n_freed + held, blank), replies=replies)
 
     def to_state(self) -> dict[str, Any]:
-        return {"rows": self.rows}
+        return {"rows": self.rows} | ({} if self.replies is None else self.replies.to_state())
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
         rows = Array(np.int64, None, N_FIELDS).check(state["rows"], "a chat's history")
         require(is_valid_history(rows, len(rows) - n_rows), "a chat's history is impossible")
-        return self._with(_rows=Growing(rows), n_freed=len(rows) - n_rows)
+        store = self._with(_rows=Growing(rows), n_freed=len(rows) - n_rows)
+        return store._with_replies(Replies.from_state(state, n_rows) if "keys" in state else None)
 
 
 def names_of(definitions: Callable[..., Sequence[tuple[str, Any]]], *blanks: Any) -> list[str]:
@@ -151,9 +183,14 @@ def _rows_back_to_mention(
 
 @kernel
 def _fill_history(
-    offsets: np.ndarray, records: np.ndarray, rows: np.ndarray, start: int, detached: bool
+    offsets: np.ndarray,
+    records: np.ndarray,
+    answered: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    detached: bool,
 ) -> None:
-    """Fill `rows` from `start` on, each from its record and its history."""
+    """Fill `rows` from `start` on, each from its record, its history and the row it `answered`."""
     for k in range(len(offsets) - 1):
         row, end = rows[start + k], start if detached else start + k
         for field in range(N_READ):
@@ -190,6 +227,14 @@ def _fill_history(
             elif back and rows[end - back, SPEAKER] != to:
                 also = rows[end - back, SPEAKER]
                 break
+        if (
+            to == MISSING
+            and me != MISSING
+            and answered[k] >= 0
+            and rows[answered[k], SPEAKER] != me
+        ):
+            to = rows[answered[k], SPEAKER]
+            to_back = _rows_back(rows, end, SPEAKER, to, -1, me)
 
         own = n_own = called = n_to = n_from = 0
         last_to, last_caller, partner = MISSING, MISSING, to

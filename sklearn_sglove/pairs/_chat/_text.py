@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from sklearn_sglove._storage import Stored, stored
 from sklearn_sglove._tables import MISSING, key_of
-from sklearn_sglove.pairs._stores import NO_WEIGHTS, Encoding, Ragged
+from sklearn_sglove.pairs._stores import NO_WEIGHTS, Ragged
 
 _WORD = re.compile(r"\w++(?:[-'|^`]\w++)*+")
 _ASCII_WORD = re.compile(_WORD.pattern, re.ASCII)
@@ -153,7 +153,7 @@ class MessageReader(Stored):
         addressees: Sequence[str],
         texts: Sequence[str],
         times: np.ndarray,
-    ) -> list[Encoding]:
+    ) -> list[Ragged]:
         """Return the records that `HistoryStore` takes, and unit vectors of the words."""
         non_names = self._non_names
         mentions: Sequence[int]
@@ -198,7 +198,8 @@ class MessageReader(Stored):
                     names.append(name)
             if mentions:
                 # "@Ann Lee" does not also name the latest Ann.
-                names = [name for name in names if name not in mentions and name != call[0]]
+                taken = {*mentions, call[0]}
+                names = [name for name in names if name not in taken]
             records += user, alias, prefix, time, cues, to, *call
             records += len(words), -len(mentions) if opens else len(mentions), *mentions, *names
             record_ends.append(len(records))

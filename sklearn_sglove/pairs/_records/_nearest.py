@@ -5,16 +5,27 @@ An index of rare keys gives each row a shortlist, and the cosine of the rows' tr
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, expand_ranges, kernel, map_in_batches, prefetch
-from sklearn_sglove._sklearn import Interval
+from sklearn_sglove._runtime import Growing, kernel, map_in_batches, prefetch
+from sklearn_sglove._sklearn import Interval, StrOptions
 from sklearn_sglove._storage import Array, Maybe, require, stored
-from sklearn_sglove._tables import MISSING, Key, Table, keys
+from sklearn_sglove._tables import (
+    COLLECTIONS,
+    MISSING,
+    Key,
+    Table,
+    cells,
+    center_and_scale,
+    is_blank,
+    keys,
+    number_matrix,
+    standardize,
+    type_of,
+)
 from sklearn_sglove.pairs._base import (
     ALIKE,
     COLUMN,
@@ -31,12 +42,12 @@ from sklearn_sglove.pairs._key_index import (
     KeyIndex,
     as_int,
     entry,
-    find_entries,
     is_among,
+    locate_keys,
     lower_bound,
-    prefetch_entries,
     row_of,
 )
+from sklearn_sglove.pairs._neighbour_lists import NeighbourLists, batches, pairs_of
 from sklearn_sglove.pairs._records._normalised_text import (
     JOINER,
     CellFeature,
@@ -48,6 +59,7 @@ from sklearn_sglove.pairs._records._normalised_text import (
     rarities,
     shortened,
 )
+from sklearn_sglove.pairs._sketches import SketchStore, sketch
 from sklearn_sglove.pairs._stores import (
     NO_WEIGHTS,
     NewRows,
@@ -55,11 +67,9 @@ from sklearn_sglove.pairs._stores import (
     RaggedStore,
     Store,
     Visibility,
-    blanked,
 )
 
 _MAX_NEIGHBOURS = 1000
-_TASK_ROWS = 2**10
 # For each neighbour that is wanted: the rows on the shortlist, and the index entries that are read.
 _SHORTLISTED, _ENTRIES_READ = 2, 30
 _N_GRAMS = 2**16
@@ -67,6 +77,8 @@ _N_GRAMS = 2**16
 _N_COUNTED = 200_000
 _CHUNK_ROWS = 2**16
 _MAX_KEYS = 256
+# More columns of whole numbers than this are a vector, such as the pixels of an image.
+_MOST_CODES = 16
 # In a whole table of up to so many rows, all are on the shortlist, since some share no key.
 _SMALL_TABLE = 150
 # The characters that are read of a row are shared among its cells, so that a long note does not
@@ -84,15 +96,28 @@ class _Records:
         return len(self.text)
 
 
+@dataclass(frozen=True)
+class _Vectors:
+    sketches: np.ndarray
+    sources: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+
 @stored("Nearest", version=2)
 class Nearest(CellFeature):
-    """The rows that are most like a row, found through an index of rare pieces of text.
+    """The rows that are most like a row, found through an index of their text or their vectors.
 
-    In `candidates`, it has each row compared with its `k` nearest rows. They are found by the
-    values, words and runs of characters that they share with it, rarest first, and ranked by the
-    cosine of the whole rows' character trigrams. The time for a row does not grow with the number
-    of rows. Cells are read as in `Fields`, but only their start: 256 characters divided by the
-    number of columns, and 64 at least. A stream keeps all its rows.
+    In `candidates`, it has each row compared with its `k` nearest rows. The search is approximate,
+    and its time for a row does not grow with the number of rows. A stream keeps all its rows.
+
+    Texts are found by the values, words and runs of characters that they share, rarest first, and
+    ranked by the cosine of the whole rows' character trigrams. Cells are read as in `Fields`, but
+    only their start: 256 characters divided by the number of columns, and 64 at least.
+
+    Vectors are found and ranked by the side on which they lie of 512 random planes. That estimates
+    their distance after each column is standardised, or for a sparse matrix their cosine.
 
     In `pair_features`, it tells how a link compares with the two rows' other links. The outputs are
     that ``cosine``; ``least_lag`` and ``most_lag``, the smaller and the larger of the amounts by
@@ -107,6 +132,9 @@ class Nearest(CellFeature):
         The number of neighbours, up to 1,000.
     source_column : str or int, default=None
         Two rows with the same value in this column are never neighbours.
+    by : {"auto", "text", "vectors"}, default="auto"
+        How to read the columns. "auto" takes for vectors a matrix of numbers, one column of
+        vectors, or columns of numbers of which some have fractions. Others may be codes.
 
     Examples
     --------
@@ -118,20 +146,30 @@ class Nearest(CellFeature):
         "columns": COLUMNS,
         "k": [Interval(Integral, 1, _MAX_NEIGHBOURS, closed="both")],
         "source_column": [*COLUMN, None],
+        "by": [StrOptions({"auto", "text", "vectors"})],
     }
+    _scales: np.ndarray | None = None
     _fields: ClassVar[dict[str, Any]] = {
         **CellFeature._fields,
         "_source": Maybe(Key),
-        "_weights": Array(np.uint8, _N_GRAMS),
+        # For texts, the weight of each gram. For vectors, each column's centre and scale, if dense.
+        "_weights": Array(np.uint8, None),
+        "_scales": Maybe(Array(np.float64, 2, None)),
         "_cell_length": int,
     }
 
     def __init__(
-        self, columns: Any = None, k: int = 20, *, source_column: Key | None = None
+        self,
+        columns: Any = None,
+        k: int = 20,
+        *,
+        source_column: Key | None = None,
+        by: str = "auto",
     ) -> None:
         self.columns = columns
         self.k = k
         self.source_column = source_column
+        self.by = by
 
     def _fit(self, table: Table) -> None:
         self._source = (
@@ -140,7 +178,26 @@ class Nearest(CellFeature):
         columns = [key for key in resolve_columns(table, self.columns) if key != self._source]
         self.columns_ = list(resolve_columns(table, columns))
         self._cell_length = max(_ROW_LENGTH // len(columns), _LEAST_CELL_LENGTH)
-        self._weights = _gram_weights(CellStore.of(self._beginnings(table), len(columns)))
+        self._weights, self._scales, some = np.empty(0, np.uint8), None, table.sample(10_000)
+        if self.by == "text" or (self.by == "auto" and not _are_vectors(some, columns)):
+            self._weights = _gram_weights(CellStore.of(self._beginnings(table), len(columns)))
+        else:
+            values = np.empty((0, 0)) if some.is_sparse else _dense(some, self.columns_)
+            self._scales = np.array(center_and_scale(values))
+
+    def _sketches(self, table: Table, scales: np.ndarray) -> np.ndarray:
+        parts = []
+        for start in range(0, max(len(table), 1), _CHUNK_ROWS // 16):
+            some = table.take(slice(start, start + _CHUNK_ROWS // 16))
+            if not scales.size:
+                read = Table.matrix if some.is_sparse else number_matrix
+                parts.append(sketch(read(some, self.columns_), has_offsets=False))
+                continue
+            values = _dense(some, self.columns_, scales.shape[1])
+            scores = np.nan_to_num(standardize(values, scales[0], scales[1], 1e6))
+            parts.append(sketch(scores, has_offsets=True))
+            parts[-1][np.isnan(values).all(axis=1)] = 0
+        return np.concatenate(parts)
 
     def _beginnings(self, table: Table) -> Ragged:
         return shortened(self._text(table), self._cell_length)
@@ -148,6 +205,7 @@ class Nearest(CellFeature):
     def _complete(self) -> None:
         super()._complete()
         require(0 < self.k <= _MAX_NEIGHBOURS, "the number of neighbours is impossible")
+        require(self._scales is not None or len(self._weights) == _N_GRAMS, "a gram has no weight")
         require(self._cell_length > 0, "no character of a cell is read")
 
     def _outputs(self) -> list[Output]:
@@ -163,9 +221,13 @@ class Nearest(CellFeature):
         if self._source is not None:
             found = keys(table, self._source)
             sources = np.where(found == MISSING, 0, found ^ MISSING)
+        if self._scales is not None:
+            return [_Vectors(self._sketches(table, self._scales), sources)]
         return [_Records(self._beginnings(table), sources, self._digests(table))]
 
     def _new_stores(self) -> list[Store]:
+        if self._scales is not None:
+            return [SketchStore(int(self.k))]
         return [NeighbourStore(len(self.columns_), self._weights, int(self.k))]
 
     def _compute(
@@ -189,38 +251,42 @@ class Nearest(CellFeature):
         return []
 
 
-class NeighbourStore(Store):
-    """Keeps cells, each row's earlier neighbours, and the cosines of its two nearest rows.
+def _are_vectors(table: Table, columns: list[Key]) -> bool:
+    if table.is_numeric_matrix:
+        return True
+    kinds = [type_of(table.column(key)) for key in columns]
+    if set(kinds) != {"number"}:
+        return kinds == ["vector"]
+    return len(columns) > _MOST_CODES or bool((number_matrix(table, columns) % 1 > 0).any())
 
-    In a stream, a row's neighbours are the `k` nearest before it. In a whole table they are the
-    `k` nearest of all, and a pair of neighbours is kept with the later of its rows. There, only
-    the first of identical rows can be found, or copies would crowd out all else. Each other one is
-    the neighbour of the `k` copies before it.
+
+def _dense(table: Table, columns: list[Key], width: int | None = None) -> np.ndarray:
+    """Return columns of numbers, or one column of vectors, as a matrix with NaN for no value."""
+    rows = cells(table.column(columns[0])) if len(columns) == 1 else []
+    lengths = {len(row) for row in rows if isinstance(row, COLLECTIONS)}
+    if not lengths and width in (None, len(columns)):
+        return number_matrix(table, columns)
+    blank = np.full(width or max(lengths), np.nan)
+    if lengths - {len(blank)} or not all(isinstance(r, COLLECTIONS) or is_blank(r) for r in rows):
+        raise ValueError(
+            f"Column {columns[0]!r} must hold vectors of {len(blank)} numbers, or None."
+        )
+    return np.array([blank if is_blank(row) else row for row in rows], float).reshape(
+        -1, len(blank)
+    )
+
+
+class NeighbourStore(NeighbourLists):
+    """Keeps the cells of each row, and its nearest earlier rows.
+
+    In a whole table, only the first of identical rows can be found, or copies would crowd out all
+    else. Each other one is the neighbour of the `k` copies before it.
     """
 
-    can_forget = False
-
     def __init__(self, n_columns: int, weights: np.ndarray, k: int) -> None:
-        self.cells, self._weights, self._k = CellStore(n_columns), weights, k
-        self._neighbours, self._grams = RaggedStore(np.int32), RaggedStore(np.uint16)
-        # The entries in `_index` of the removed rows.
-        self._removed_index = KeyIndex()
-        self._sources = Growing(np.empty(0, np.int64))
-        self._norms = Growing(np.empty(0, np.float32))
-        self._best = Growing(np.empty((0, 2), np.float32))
-
-    @property
-    def best(self) -> np.ndarray:
-        return self._best.values
-
-    @property
-    def sources(self) -> np.ndarray:
-        """A code for each row's source, or 0."""
-        return self._sources.values
-
-    @cached_property
-    def _index(self) -> KeyIndex:
-        return KeyIndex().extended(self._entries(self._tasks(0), None))
+        super().__init__(k)
+        self.cells, self._weights = CellStore(n_columns), weights
+        self._grams, self._norms = RaggedStore(np.uint16), Growing(np.empty(0, np.float32))
 
     def _entries(self, tasks: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
         cells = self.cells
@@ -233,23 +299,23 @@ class NeighbourStore(Store):
         return self._with(_weights=_gram_weights(self.cells.extended(encoded.text, new)))
 
     def _tasks(self, start: int) -> list[np.ndarray]:
-        return _batches(np.arange(start, len(self.cells), dtype=np.int64))
+        return batches(np.arange(start, len(self.cells), dtype=np.int64))
 
-    def _with_cells(self, cells: CellStore, sources: np.ndarray) -> Self:
+    def _with_cells(self, cells: CellStore) -> Self:
         rows = np.arange(len(self.cells), len(cells), dtype=np.int64)
         grams, norms = _row_grams(cells, rows, self._weights)
         store = self._with(
             cells=cells,
             _grams=self._grams.extended(grams, NewRows(slice(0, len(rows)))),
             _norms=self._norms.extended(norms),
-            _sources=self._sources.extended(sources),
         )
         vars(store).pop("_index", None)
         return store
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
         start, index = len(self.cells), self._index
-        store = self._with_cells(self.cells.extended(encoded.text, new), encoded.sources[new.part])
+        store = self._with_cells(self.cells.extended(encoded.text, new))
+        store._sources = self._sources.extended(encoded.sources[new.part])
         if new.visibility is Visibility.WHOLE_TABLE:
             firsts = first_copies(encoded.digests[new.part] ^ store.sources)
             pairs, best = store._search_whole(firsts, new.n_jobs)
@@ -263,18 +329,13 @@ class NeighbourStore(Store):
                 return store._search(items, np.minimum(items, start) if new.detached else items)
 
             pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
-        neighbours = _by_later_row(np.concatenate(pairs), start, len(store.cells))
-        store._neighbours = self._neighbours.extended(
-            neighbours, NewRows(slice(0, len(neighbours)))
-        )
-        store._best = self._best.extended(np.concatenate(best))
-        return store
+        return store._with_neighbours(pairs, best)
 
     def _search_whole(self, firsts: np.ndarray, n_jobs: int | None) -> tuple[Any, Any]:
         """Return batches of pairs and of best cosines, given the first copy of each row."""
         n, sources = len(firsts), self.sources
         distinct, rows = np.flatnonzero(firsts == np.arange(n)), np.argsort(firsts, kind="stable")
-        index = KeyIndex().extended(self._entries(_batches(distinct), n_jobs))
+        index = KeyIndex().extended(self._entries(batches(distinct), n_jobs))
         if len(distinct) == n:
             self._index = index
         sizes = np.bincount(firsts, minlength=n)
@@ -293,18 +354,18 @@ class NeighbourStore(Store):
             may_join = (sources[items] == 0) & self.cells.hashes[items, :-1].any(axis=1)
             copies = rows.take(starts[firsts[items], None] + before, mode="clip")
             copies[(before < 0) | ~may_join[:, None]] = -1
-            return _pairs_of(items, np.hstack([nearest, copies])), best
+            return pairs_of(items, np.hstack([nearest, copies])), best
 
         pairs, best = zip(*map_in_batches(search, self._tasks(0), n_jobs), strict=True)
         return pairs, best
 
     def among(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return the pairs of neighbours as `_search` does, if the table had only some rows."""
-        tasks = _batches(rows)
+        tasks = batches(rows)
         index = KeyIndex().extended(self._entries(tasks, n_jobs))
 
         def search(items: np.ndarray) -> np.ndarray:
-            return _pairs_of(items, self._nearest(items, self._among(index, items, rows))[0])
+            return pairs_of(items, self._nearest(items, self._among(index, items, rows))[0])
 
         return np.unique(np.concatenate(list(map_in_batches(search, tasks, n_jobs))))
 
@@ -328,9 +389,8 @@ class NeighbourStore(Store):
         return found
 
     def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return pairs of neighbours as ``later << 32 | earlier``, and the two best cosines."""
         nearest, best = self._nearest(items, self._shortlists(self._index, items, limits))
-        return _pairs_of(items, nearest), best
+        return pairs_of(items, nearest), best
 
     def _nearest(self, items: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the nearest rows on the items' shortlists, or -1, and the two best cosines."""
@@ -343,92 +403,29 @@ class NeighbourStore(Store):
         return nearest, (ranked[:, :2] >> 32).astype(np.int32).view(np.float32)
 
     def cosines(self, items: np.ndarray, antecedents: np.ndarray) -> np.ndarray:
-        """Return the cosine of each pair of rows."""
         grams, norms, out = self._grams, self._norms.values, np.empty(len(items), np.float32)
         _cosines(grams.offsets, grams.values, self._weights, norms, items, antecedents, out)
         return out
 
-    def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
-        """Return how many earlier neighbours each item has. `cap` is for keys, and is ignored."""
-        return self._neighbours.offsets[items + 1] - self._neighbours.offsets[items]
-
-    def matches(self, items: np.ndarray, cap: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return `n_matches`, and the indices of those neighbours, item after item."""
-        counts = self.n_matches(items, cap)
-        entries = expand_ranges(self._neighbours.offsets[items], counts)
-        return counts, self._neighbours.values[entries]
-
-    def is_cut(self, items: np.ndarray, cap: int, floors: np.ndarray) -> bool:
-        """Return False, since `cap` does not limit neighbours."""
-        return False
-
-    def prepare(self) -> None:
-        _ = self._index
-
     def without(self, indices: np.ndarray) -> Self:
-        cells = self.cells
-        entries = _list_entries(cells.offsets, cells.values, cells.hashes, indices)
-        store = super().without(indices)
-        store.cells, store._neighbours = cells.without(indices), self._neighbours.without(indices)
-        store._index, store._removed_index = self._index, self._removed_index.extended(entries)
-        # A removed row must not stay among the two best of a later row.
-        stale = np.setdiff1d(
-            np.concatenate([*map(self._later_neighbours, _batches(indices))]), store.removed
-        )
-        if len(stale):
-            best = np.concatenate([store._search(rows, rows)[1] for rows in _batches(stale)])
-            store._best = self._best.edited(stale, best)
-        return store
-
-    def _later_neighbours(self, rows: np.ndarray) -> np.ndarray:
-        """Return the later neighbours of some rows that have one of them among their two best."""
-        pairs = self._search(rows, np.full_like(rows, len(self.cells)))[0]
-        pairs = pairs[np.isin(pairs & 2**32 - 1, rows)]
-        later, earlier = pairs >> 32, pairs & 2**32 - 1
-        return later[self.cosines(later, earlier) >= self.best[later, 1]]
+        return super().without(indices)._with(cells=self.cells.without(indices))
 
     def since(self, start: int) -> Self:
-        names = "cells", "_neighbours", "_grams", "_sources", "_norms", "_best"
-        return self._with(**{name: vars(self)[name].since(start) for name in names})
+        cut = {name: vars(self)[name].since(start) for name in ("cells", "_grams", "_norms")}
+        return super().since(start)._with(**cut)
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            "cells": self.cells.to_state(),
-            "neighbours": self._neighbours.to_state(),
-            "sources": blanked(self._sources.values, self.removed, 0),
-            "best": blanked(self.best, self.removed, 0),
-        }
+        return {"cells": self.cells.to_state(), **super().to_state()}
 
     def from_state(self, state: dict[str, Any], n_rows: int) -> Self:
-        sources = Array(np.int64, n_rows).check(state["sources"], "sources")
-        store = self._with_cells(self.cells.from_state(state["cells"], n_rows), sources)
-        store._best = Growing(Array(np.float32, n_rows, 2).check(state["best"], "best"))
-        store._neighbours = held = self._neighbours.from_state(state["neighbours"], n_rows)
-        owners = np.repeat(np.arange(n_rows, dtype=np.int32), np.diff(held.offsets))
-        require(((held.values >= 0) & (held.values < owners)).all(), "a neighbour is not earlier")
-        return store
+        cells = self.cells.from_state(state["cells"], n_rows)
+        return super().from_state(state, n_rows)._with_cells(cells)
 
 
 def first_copies(keys: np.ndarray) -> np.ndarray:
     """Return for each row the first one with the same key."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first[inverse].astype(np.int64)
-
-
-def _pairs_of(items: np.ndarray, others: np.ndarray) -> np.ndarray:
-    own = items[:, None]
-    return np.asarray((np.maximum(own, others) << 32 | np.minimum(own, others))[others >= 0])
-
-
-def _batches(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[at : at + _TASK_ROWS] for at in range(0, max(len(rows), 1), _TASK_ROWS)]
-
-
-def _by_later_row(pairs: np.ndarray, start: int, stop: int) -> Ragged:
-    pairs.sort()
-    pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
-    offsets = pairs.searchsorted(np.arange(start, stop + 1, dtype=np.int64) << 32)
-    return Ragged(offsets.astype(np.int64), (pairs & 2**32 - 1).astype(np.int32), NO_WEIGHTS)
 
 
 def _gram_weights(cells: CellStore) -> np.ndarray:
@@ -593,20 +590,7 @@ def _shortlist(
     for q in range(len(rows)):
         row, limit = rows[q], limits[q]
         n = _hash_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)
-        counts[:n] = 0
-        for run in range(index.n_runs):
-            entries, starts = index.entries[run], index.starts[run]
-            prefetch_entries(entries, starts, keys[:n])
-            for k in range(n):
-                low, high = find_entries(entries, starts, keys[k], limit)
-                ranges[k, run, 0], ranges[k, run, 1] = low, high
-                counts[k] += high - low
-        for run in range(removed_index.n_runs):
-            for k in range(n):
-                low, high = find_entries(
-                    removed_index.entries[run], removed_index.starts[run], keys[k], limit
-                )
-                counts[k] -= high - low
+        locate_keys(index, removed_index, keys[:n], limit, ranges, counts[:n])
         for k in range(n):
             counts[k] = counts[k] * _MAX_KEYS + k
         counts[:n].sort()

@@ -81,7 +81,7 @@ def minutes(rows):
     "change",
     [
         lambda rows: rows["time"] * 10,
-        lambda rows: rows["time"] * 60_000 + 1_700_000_000_000,
+        lambda rows: rows["time"] * 60_000 + 1_700_000_000_000 * 10,
         lambda rows: rows["time"].astype(str),
         lambda rows: minutes(rows).dt.tz_convert("Asia/Kolkata"),
         lambda rows: [

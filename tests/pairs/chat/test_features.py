@@ -92,7 +92,8 @@ def test_the_unit_of_time_does_not_matter():
     couples = np.tril_indices(40, -1)
     a, b = (compute(fitted(table, time="time"), table, *couples) for table in (rows, dated))
     np.testing.assert_allclose(a, b, rtol=1e-6)
-    assert not np.allclose(a, compute(fitted(rows), rows, *couples))
+    untimed = compute(fitted(rows), rows, *couples)
+    assert not np.allclose(a[: len(untimed)], untimed)
 
 
 def refuse_negative_times(items, antecedents):
@@ -178,5 +179,17 @@ def test_bad_columns():
 
 def test_messages_that_are_newest_first_warn_at_the_line_of_the_call(model):
     with pytest.warns(UserWarning, match="newest first") as caught:
-        model.cluster(chat(20)[0][::-1])
+        model.stream().add(chat(20)[0][::-1])
     assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.parametrize("unit", [1, 1000, 10**9])
+def test_real_times_tell_seconds_from_days(unit):
+    rows = said(("ann", "a"), ("bob", "b"), ("ann", "c"))
+    times = [1_700_000_000, 1_700_090_000, 1_700_090_130]
+    found = last_pair(
+        [r | {"time": t * unit} for r, t in zip(rows, times, strict=True)], time="time"
+    )
+    longer = [name for name in found if name.startswith(("apart", "silence"))]
+    assert longer[5:] == ["apart>1d", "silence>20s", "silence>2min"]
+    assert "real_times" not in last_pair([row | {"time": 5} for row in rows], time="time")

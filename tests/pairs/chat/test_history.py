@@ -23,7 +23,14 @@ def append(rows, n_rows, detached=False):
         records[:, field] = rng.choice([MISSING, *range(1, 20)], n_rows)
     records[:, history.ALIAS] = records[:, history.SPEAKER]
     grown = np.vstack([rows, np.zeros((n_rows, N_FIELDS), np.int64)])
-    _fill_history(np.arange(n_rows + 1) * N_READ, records.ravel(), grown, len(rows), detached)
+    _fill_history(
+        np.arange(n_rows + 1) * N_READ,
+        records.ravel(),
+        np.full(n_rows, -1),
+        grown,
+        len(rows),
+        detached,
+    )
     return grown
 
 

@@ -107,6 +107,7 @@ class TrainedScorer(PairFeature):
     def _complete(self) -> None:
         Array(np.float64, len(self.features.outputs)).check(self.signs, "signs")
         require(isinstance(self.search, Nearest) and self._n_fitted > 0, "the search is impossible")
+        require(self.search._scales is None, "the search is not one of texts")
         self._all = self.features.joined(FeatureSet([self.search]))
         self._columns = self._column_names()
         self._usual = np.array([output.usual for output in self._outputs()], np.float32)
