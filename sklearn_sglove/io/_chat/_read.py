@@ -103,12 +103,14 @@ def read_chat(
 
     Examples
     --------
+    >>> import tempfile
     >>> from pathlib import Path
     >>> from sklearn_sglove import io
-    >>> _ = Path("trip.txt").write_text(
-    ...     "15/03/2024, 09:58 - Ann added Raj\\n15/03/2024, 10:00 - Raj: who has a tent?\\n"
-    ... )
-    >>> io.read_chat("trip.txt")
+    >>> text = "15/03/2024, 09:58 - Ann added Raj\\n15/03/2024, 10:00 - Raj: who has a tent?\\n"
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "trip.txt").write_text(text)
+    ...     messages = io.read_chat(Path(folder, "trip.txt"))
+    >>> messages
       speaker             text                time channel id reply_to
     0    None    Ann added Raj 2024-03-15 09:58:00    trip  1     None
     1     Raj  who has a tent? 2024-03-15 10:00:00    trip  2     None
