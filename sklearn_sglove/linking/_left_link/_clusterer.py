@@ -463,12 +463,13 @@ class LeftLinkClusterer(LinkingEstimator):
         check_is_fitted(self)
         if is_empty(X):
             return np.empty(0, np.int64)
-        return factorize(self._cluster(self._fitted.schema.read(X), None))[0]
+        table = self._fitted.schema.read(X)
+        codes = _with_channels(self._fitted.features.features, table, None)
+        return factorize(self._cluster(table, codes))[0]
 
     def _cluster(self, table: Table, codes: np.ndarray | None) -> np.ndarray:
         engine = self._engine()
         features = engine.features.features
-        codes = _with_channels(features, table, codes)
         return cluster_groups(engine, table, Grouping.of(features, table, codes), self.n_jobs)
 
     @property

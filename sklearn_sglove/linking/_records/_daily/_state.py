@@ -27,8 +27,8 @@ from sklearn_sglove.linking._stream._decoding import NEW
 from sklearn_sglove.linking._stream._state import REMOVED, Ids, StreamState, read_cluster_ids
 from sklearn_sglove.pairs import Same
 
-# The arrays that have an entry for each row, and the entry of a row that is erased.
 FITS_NONE = -2
+# The arrays that have an entry for each row, and the entry of a row that is erased.
 _BLANKS = {"checksums": 0, "confidence": 0, "fits": -1}
 
 
