@@ -140,6 +140,39 @@ def test_columns_may_be_named_in_a_file_of_a_service(read):
     assert list(read(records, speaker="team")["speaker"]) == ["T", "T"]
 
 
+@pytest.mark.parametrize("service", ["discord", "teams"])
+def test_a_folder_of_overlapping_parts_is_one_channel(service, tmp_path):
+    talk, folder = chats.conversation(3), tmp_path / "files"
+    for name, part in ("a", talk[:25]), ("b", talk):
+        chats.WRITERS[service](part, folder).rename(folder / f"{name}.json")
+    chats.dump(folder / "empty.json", {"messages": []})
+    chats.dump(folder / "a.json_Files/result.json", [1])
+    chats.dump(folder / "__MACOSX/._a.json", 0)
+    for path in folder, chats.pack(folder, tmp_path / "x.zip"):
+        check(read_chat(path), talk, service)
+
+
+def discord_message(user=1, text="hi", **fields):
+    author = {"id": str(user), "nickname": "Ann"}
+    return {"timestamp": f"2024-03-15T10:0{user}Z", "author": author, "content": text} | fields
+
+
+def test_the_files_of_a_folder_share_their_users(tmp_path):
+    for name, users in ("help", [1, 3]), ("news", [2, 3]):
+        chats.dump(tmp_path / f"{name}.json", [*map(discord_message, users)])
+    chats.dump(tmp_path / "roles.json", [{"name": "admin"}])
+    with pytest.warns(UserWarning, match="left out .*roles.json"):
+        found = read_chat(tmp_path)
+    assert list(found["channel"]) == ["help", "news", "help", "news"]
+    assert list(found["speaker"]) == ["Ann", "Ann (3)", "Ann (2)", "Ann (2)"]
+    chats.teams(chats.conversation(0), tmp_path)
+    with pytest.raises(ValueError, match=r"help\.json is a Discord export, and .* a Teams export"):
+        read_chat(tmp_path)
+    (tmp_path / "export.json").write_text('{"messages": [{')
+    with pytest.raises(ValueError, match=r"export\.json, line 1"):
+        read_chat(tmp_path)
+
+
 def test_a_webhook_with_many_names_is_many_speakers(read):
     authors = [{"id": "1", "name": name, "nickname": name} for name in ("ann", "raj", "ann")]
     found = read([{"timestamp": None, "content": "hi", "author": each} for each in authors])

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from sklearn_sglove._files import PathLike, uncompressed_name
+from sklearn_sglove._runtime import warn
 from sklearn_sglove._tables import (
     DELIMITERS,
     JsonRecord,
@@ -16,6 +17,7 @@ from sklearn_sglove._tables import (
     exact_records,
     import_pandas,
     json_table,
+    listed,
     read_head,
     read_table,
     table_stem,
@@ -30,7 +32,7 @@ from sklearn_sglove.io._chat._columns import (
     table_chat,
 )
 from sklearn_sglove.io._chat._folders import TextFile, is_folder, open_folder, text_file
-from sklearn_sglove.io._chat._messages import COLUMNS, Chat, ChatOptions
+from sklearn_sglove.io._chat._messages import COLUMNS, Chat, ChatOptions, Message
 from sklearn_sglove.io._chat._services import DiscordCsv, Service, Slack, find_service
 from sklearn_sglove.io._chat._whatsapp import looks_like_whatsapp, read_whatsapp
 
@@ -42,6 +44,8 @@ _ROUTES = [
     ("left_chats", "list", "messages"),
 ]
 _SLACK_DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
+# The attachments that DiscordChatExporter saves, and what macOS adds to a zip.
+_NO_EXPORT = re.compile(r"\.(json|csv|txt|html)_Files/|(^|/)\._")
 _SLACK_USERS = "users.json", "org_users.json"
 _SLACK_CHANNELS = "channels.json", "groups.json"
 
@@ -171,14 +175,19 @@ def _read_file(path: str, options: ChatOptions) -> Chat:
     return _read_records(table, DiscordCsv(), records, options)
 
 
-def _read_json(file: TextFile, format: str, options: ChatOptions) -> Chat:
+def _json_records(file: TextFile, options: ChatOptions) -> list[JsonRecord]:
     def is_message(fields: dict[str, Any]) -> bool:
         return has_text(fields) or options.text in fields
 
     with closing(file.lines()) as lines:
         wrapped = wrapped_records(lines, file.path, _ROUTES, is_message)
-    records = list(exact_records(file.lines(), file.path)) if wrapped is None else wrapped
-    table = json_table(records, file.path, format if wrapped is None else "json")
+    return list(exact_records(file.lines(), file.path)) if wrapped is None else wrapped
+
+
+def _read_json(file: TextFile, format: str, options: ChatOptions) -> Chat:
+    records = _json_records(file, options)
+    is_wrapped = records and records[0].wrapper is not None
+    table = json_table(records, file.path, "json" if is_wrapped else format)
     return _read_records(table, find_service(records), records, options)
 
 
@@ -221,6 +230,7 @@ def _add_outer_channels(chat: Chat, records: list[JsonRecord]) -> None:
 
 
 def _read_folder(files: list[TextFile], path: str, options: ChatOptions) -> Chat:
+    files = [file for file in files if not _NO_EXPORT.search(str(file.name))]
     if days := [file for file in files if _SLACK_DAY.fullmatch(file.name.name)]:
         return _read_slack(files, days, options)
     found = [file for file in files if file.name.name == "result.json"] or [
@@ -232,10 +242,7 @@ def _read_folder(files: list[TextFile], path: str, options: ChatOptions) -> Chat
     # Another chat may be among the attachments.
     found = [file for file in found if file.name.name == "_chat.txt"] or found
     if not found:
-        raise ValueError(
-            f"{path} holds no chat: no day files of Slack such as general/2024-03-15.json, no "
-            "result.json of Telegram, and no .txt of WhatsApp. Name the file of messages itself."
-        )
+        return _read_channels(files, path, options)
     if len(found) > 1:
         raise ValueError(
             f"{path} holds several chats, such as {found[0].name} and {found[1].name}. Name one "
@@ -244,6 +251,37 @@ def _read_folder(files: list[TextFile], path: str, options: ChatOptions) -> Chat
     if found[0].name.suffix == ".json":
         return _read_json(found[0], "jsonl", options)
     return read_whatsapp(found[0].lines(), found[0].path, options)
+
+
+def _read_channels(files: list[TextFile], path: str, options: ChatOptions) -> Chat:
+    """Read the JSON files of one service, each of which holds a channel or a part of one."""
+    service: Service | None = None
+    messages: dict[object, Message] = {}
+    others = []
+    for file in (file for file in files if file.name.suffix.lower() == ".json"):
+        if not (records := _json_records(file, options)):
+            continue
+        if not (own := find_service(records)):
+            others.append(str(file.name))
+            continue
+        if (service := service or own).name != own.name:
+            raise ValueError(
+                f"{file.path} is {own.name}, and an earlier file is {service.name}. Give each "
+                "service a folder of its own."
+            )
+        for message in service.read(records, file.path, options):
+            message.channel = message.channel or str(file.name.with_suffix(""))
+            # Exports of one channel may overlap.
+            messages[message.channel, message.id or object()] = message
+    if not service:
+        raise ValueError(
+            f"{path} holds no chat: no JSON of Slack, Discord, Telegram or Teams, and no .txt of "
+            "WhatsApp. Name the file of messages itself."
+        )
+    if others:
+        warn(f"{path}: left out {listed(others)}, in which no messages of a service were found.")
+    service.chat.messages = list(messages.values())
+    return service.chat
 
 
 def _read_slack(files: list[TextFile], days: list[TextFile], options: ChatOptions) -> Chat:

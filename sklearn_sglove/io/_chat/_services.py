@@ -166,7 +166,7 @@ class Discord(Service):
             None if self._EVENT.fullmatch(kind) else author or None,
             self._with_ids(_text(fields, "content"), _list(fields, "mentions")),
             _text(fields, "timestamp"),
-            channel,
+            channel or _text(fields, "channel_id"),
             _text(fields, "id"),
             _text(fields, "reference.messageId", "message_reference.message_id") * is_reply,
         )
