@@ -173,6 +173,28 @@ def test_the_files_of_a_folder_share_their_users(tmp_path):
         read_chat(tmp_path)
 
 
+def test_a_message_without_a_text_gets_that_of_what_it_holds(read):
+    card = {"title": "Build 7", "description": "failed", "text": "failed", "fallback": "no luck"}
+    records = [
+        discord_message(1, "", forwardedMessage={"content": "see this"}),
+        discord_message(2, "", embeds=[card]),
+        discord_message(3, "a.test", embeds=[card]),
+    ]
+    assert list(read(records)["text"]) == ["see this", "Build 7\nfailed", "a.test"]
+    records = [
+        slack_message(1, "", attachments=[{"fallback": "R&amp;D"}]),
+        slack_message(2, "", attachments=[card]),
+        slack_message(3, "a.test", attachments=[card]),
+    ]
+    assert list(read(records)["text"]) == ["R&D", "Build 7\nfailed", "a.test"]
+
+
+def test_a_discord_mention_needs_no_space_before_it(read):
+    users = [{"id": "1", "nickname": "Ann"}, {"id": "2", "nickname": "Raj"}]
+    found = read([discord_message(1, "你好@Ann@Raj <@2> @Anna", mentions=users)])
+    assert found["text"][0] == "你好<@Ann><@Raj> <@Raj> @Anna"
+
+
 def test_a_webhook_with_many_names_is_many_speakers(read):
     authors = [{"id": "1", "name": name, "nickname": name} for name in ("ann", "raj", "ann")]
     found = read([{"timestamp": None, "content": "hi", "author": each} for each in authors])

@@ -43,6 +43,11 @@ def _list(fields: Any, path: str) -> list[Any]:
     return list(_value(fields, path, list, "an array"))
 
 
+def _cards(cards: list[Any], *paths: str) -> str:
+    """Return some fields of the boxes that a bot posts in place of a text, one to a line."""
+    return "\n".join(filter(None, (_text(card, path) for card in cards for path in paths)))
+
+
 class Service:
     """Reads the records of one service into a `chat`."""
 
@@ -116,7 +121,9 @@ class Slack(Service):
         if name and not self.chat.users.get(user):
             self.chat.users[user] = name
         is_spoken = self._SPOKEN.fullmatch(_text(fields, "subtype"))
-        text = self._MARKUP.sub(self._plain, _text(fields, "text"))
+        attached = _list(fields, "attachments")
+        text = _text(fields, "text") or _cards(attached, "pretext", "title", "text")
+        text = self._MARKUP.sub(self._plain, text or _cards(attached, "fallback"))
         text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
         speaker = user if user and is_spoken else None
         yield Message(speaker, text, ts, id=ts, reply_to=_text(fields, "thread_ts"))
@@ -162,9 +169,11 @@ class Discord(Service):
         kind, author = _text(fields, "type"), self._user(fields.get("author") or {})
         # A pin and a forwarded message have a reference too.
         is_reply = kind in ("Reply", "19", "")
+        text = _text(fields, "content", "forwardedMessage.content")
+        text = text or _cards(_list(fields, "embeds"), "title", "description")
         yield Message(
             None if self._EVENT.fullmatch(kind) else author or None,
-            self._with_ids(_text(fields, "content"), _list(fields, "mentions")),
+            self._with_ids(text, _list(fields, "mentions")),
             _text(fields, "timestamp"),
             channel or _text(fields, "channel_id"),
             _text(fields, "id"),
@@ -193,7 +202,7 @@ class Discord(Service):
                     return f"<@{ids[rest[:end]]}>{rest[end:]}"
             return found[0]
 
-        return re.sub(r"(?<![<\w])@([^@]+)", replace, text)
+        return re.sub(r"(?<!<)@([^@]+)", replace, text)
 
 
 class DiscordCsv(Service):
