@@ -295,6 +295,18 @@ def test_whatsapp_lines_that_start_no_message(read):
         assert len(read("15/03/24, 10:00 - Ann: plan\n16/03/24 9:00 lunch - bring a cup")) == 1
 
 
+def test_whatsapp_polls_places_and_users_who_are_no_contacts(read):
+    lines = [
+        "Ann: \u200ePOLL:\nWhich day?",
+        "~\u202fAnn: \u200eLocation: https://a.test/?q=1,2",
+        "Raj: @\u2068~Ann\u2069 @\u2068Ann\u2069",
+        "Trip: \u200eRaj changed the group name to “Trip: day 1”",
+    ]
+    found = read("".join(f"[15/03/2024, 10:00:00] {line}\n" for line in lines))
+    assert list(found["speaker"]) == ["Ann", "~ Ann (2)", "Raj", None]
+    assert found["text"][2] == "<@~ Ann (2)> <@Ann>"
+
+
 def test_ids_are_unique_in_a_channel_whatever_its_case(read):
     found = read("id,user,text,room\n1,a,x,Help\n1,b,y,help\n,b,z,HELP\n1,c,w,\n", "help.csv")
     assert list(found["channel"]) == ["Help"] * 3 + ["help (2)"]

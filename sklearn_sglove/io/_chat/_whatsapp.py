@@ -42,6 +42,8 @@ _HALVES = {
     for word in words.split()
 } | {"": ""}
 _SPEAKER = re.compile(r"(.{1,100}?):(?:\s|$)")
+# iOS marks these as it marks an event: "POLL:" and "Location: https://...", in any language.
+_SHARED = re.compile(r"\w+\s?:(?: https?://|\s*$)")
 _QUOTES = re.compile('["“”„«»]')
 _MENTION = re.compile("@\u2068([^\u2068\u2069]{1,100})\u2069")
 
@@ -90,12 +92,13 @@ def read_whatsapp(pieces: Iterable[str], path: str, options: ChatOptions) -> Cha
         texts[-1].append(line)
     for message, lines in zip(messages, texts, strict=True):
         text = _MARKS.sub("", "\n".join(lines)).rstrip()
-        message.text = _MENTION.sub(lambda found: f"<@{mention_name(found[1])}>", text)
+        message.text = _MENTION.sub(lambda found: f"<@{_name(found[1])}>", text)
     if options.dates is None and _has_short_years_first([each.time for each in messages]):
         for message in messages:
             message.time = f"20{message.time}"
     parse_times(messages, numbers, path, options)
-    return Chat("a WhatsApp export", messages)
+    users = {each.speaker: each.speaker for each in messages if each.speaker}
+    return Chat("a WhatsApp export", messages, users)
 
 
 def _has_short_years_first(times: list[Any]) -> bool:
@@ -137,5 +140,10 @@ def _speaker_and_text(start: _Start, line: str) -> tuple[str | None, str]:
     # iOS puts an event under a name too, and a mark before its text. So it does with an
     # attachment, but there the line starts with another mark.
     marked = line.partition("] ")[2].partition(": ")[2].startswith(_LEFT_TO_RIGHT)
-    is_event = marked and line[0] == "["
-    return None if is_event else mention_name(found[1]) or tidy(found[1]) or None, text
+    is_event = marked and line[0] == "[" and not _SHARED.match(text)
+    return None if is_event else _name(found[1]) or tidy(found[1]) or None, text
+
+
+def _name(written: str) -> str:
+    """Return one spelling for a user who is no contact: "~ Ann" speaks, "~Ann" is mentioned."""
+    return mention_name(re.sub(r"^~\s*", "~ ", written))
