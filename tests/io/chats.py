@@ -52,7 +52,7 @@ def dump(path, value):
 
 def pack(folder, path, inside=""):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for file in sorted(folder.rglob("*.*")):
+        for file in sorted(each for each in folder.rglob("*") if each.is_file()):
             # With a fixed date, a seeded test sees the same bytes every time.
             member = zipfile.ZipInfo(inside + file.relative_to(folder).as_posix())
             archive.writestr(member, file.read_bytes(), zipfile.ZIP_DEFLATED)
