@@ -221,6 +221,30 @@ def test_telegram_topics_are_channels_and_other_chats_are_not_answered(read):
     assert list(found["speaker"]) == [None, "Ann", "Ann (2)", "user4"]
 
 
+def test_telegram_rich_messages_polls_and_stickers(read, tmp_path):
+    def plain(text):
+        return {"type": "plain", "text": text}
+
+    mention = {"type": "mention_name", "user_id": "1", "text": plain("A")}
+    blocks = [
+        {"type": "paragraph", "text": {"type": "concat", "text": [mention, plain(" bring")]}},
+        {"type": "list", "items": [{"text": plain("a tent")}, {"text": plain("a cup")}]},
+    ]
+    fields = [
+        {"rich_message": {"blocks": blocks}},
+        {"text": "", "poll": {"question": "Which day?"}},
+        {"text": "", "sticker_emoji": "🙂"},
+    ]
+    usual = {"type": "message", "date": "2024-03-15T10:00:00", "from": "Ann", "from_id": "user1"}
+    records = [usual | each for each in fields]
+    assert list(read(records)["text"]) == ["<@Ann> bring\na tent\na cup", "Which day?", "🙂"]
+    assert read(records[:1])["speaker"][0] == "Ann"
+    deep = json.dumps([usual | {"text": 0}]).replace(" 0}", " " + "[" * 700 + "]" * 700 + "}")
+    (tmp_path / "deep.json").write_text(deep)
+    with pytest.raises(ValueError, match=r"deep\.json, line 1: .* nests too deeply"):
+        read_chat(tmp_path)
+
+
 def test_teams_pages_quotes_and_html(read):
     def message(id, kind, content, **fields):
         sender = {"application": {"id": "b", "displayName": "Builds"}}

@@ -76,6 +76,10 @@ class Service:
                     lines.append(record.line)
             except ValueError as error:
                 raise ValueError(f"{path}, line {record.line}: {error}.") from None
+            except RecursionError:
+                raise ValueError(
+                    f"{path}, line {record.line}: the text nests too deeply."
+                ) from None
         parse_times(messages, lines, path, options)
         self.chat.messages += messages
         return messages
@@ -238,8 +242,9 @@ class Telegram(Service):
 
     @staticmethod
     def fits(fields: Fields) -> bool:
-        is_typed = fields.get("type") in ("message", "service") and {"date", "text"} <= set(fields)
-        return is_typed and bool({"from_id", "actor_id", "text_entities"} & set(fields))
+        is_typed = fields.get("type") in ("message", "service") and "date" in fields
+        has_marks = bool({"from_id", "actor_id", "text_entities"} & set(fields))
+        return is_typed and (("text" in fields and has_marks) or "rich_message" in fields)
 
     def messages(self, fields: Fields, wrapper: Fields) -> Iterator[Message]:
         if chat := _text(wrapper, "id", "name"):
@@ -257,7 +262,10 @@ class Telegram(Service):
         if channel != chat:
             self._topics[chat, id] = channel
             parent *= channel != f"{chat}/{parent}"
-        speaker, text = self._user_id(_text(fields, "from_id", "from")) or None, self._plain(fields)
+        speaker = self._user_id(_text(fields, "from_id", "from")) or None
+        question = _value(fields, "poll", dict, "an object").get("question")
+        text = self._plain(fields.get("text") or fields.get("rich_message") or question)
+        text = text or _text(fields, "sticker_emoji")
         if _text(fields, "type") == "service":
             speaker = None
             text = text or f"{_text(fields, 'actor')} {action.replace('_', ' ')}".strip()
@@ -270,17 +278,24 @@ class Telegram(Service):
     def _user_id(id: str) -> str:
         return f"user{id}" if id.isdigit() else id
 
-    def _plain(self, fields: Fields) -> str:
-        pieces = fields["text"] if isinstance(fields.get("text"), list) else [_text(fields, "text")]
-        return "".join(each if isinstance(each, str) else self._entity(each) for each in pieces)
-
-    def _entity(self, entity: Any) -> str:
-        text = _text(entity, "text")
-        if _text(entity, "type") == "mention_name":
-            if id := self._user_id(_text(entity, "user_id")):
+    def _plain(self, piece: Any) -> str:
+        """Return the text of a string, an entity, a block of a rich message, or a list of them."""
+        if piece is None or isinstance(piece, str):
+            return str(piece or "")
+        if isinstance(piece, list):
+            return "".join(map(self._plain, piece))
+        kind = _text(piece, "type")
+        text = self._plain(piece.get("text") or piece.get("caption"))
+        if kind == "mention_name":
+            if id := self._user_id(_text(piece, "user_id")):
                 self.chat.users.setdefault(id, text)
             return f"<@{id or mention_name(text)}>"
-        return f"{text} ({link})" if (link := _text(entity, "href")) else text
+        if link := _text(piece, "href"):
+            return f"{text} ({link})"
+        inner = (
+            each for name in ("blocks", "items", "rows", "cells") for each in _list(piece, name)
+        )
+        return "\n".join(filter(None, [*map(self._plain, inner), text]))
 
 
 class Teams(Service):
