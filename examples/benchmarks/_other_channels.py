@@ -71,16 +71,13 @@ def quiet(log, rng):
     apart, so that few run at once. Their users come from a small team, who ask and answer in turn.
     """
     slowness, lateness = np.exp(rng.uniform(-0.5, 1.5)), rng.choice([0, 0.03, 0.1])
-    overlap, usual_pause = rng.choice([0.05, 0.2, 0.4, 0.7]), np.exp(rng.uniform(3, 9))
-    team_size, threads = rng.choice([8, 30, 100, 1000]), []
-    start = end = 0
+    usual_pause, team_size = np.exp(rng.uniform(5.5, 9)), rng.choice([8, 30, 100, 1000])
+    start, threads = 0, []
     busy_until = np.zeros(team_size + log["speaker"].nunique())
     for _, thread in log.groupby("thread", sort=False):
-        if rng.random() < overlap:
-            start = rng.uniform(start, end + 1)
-        else:
-            start = end + usual_pause * rng.lognormal(0, 1.5)
-            start += (rng.random() < 0.1) * HOUR * np.exp(rng.uniform(2, 7.5))
+        # Threads start at random moments, whatever else goes on, with some nights and holidays.
+        start += rng.exponential(usual_pause)
+        start += (rng.random() < 0.1) * HOUR * np.exp(rng.uniform(2, 7.5))
         steps = thread["time"].diff().fillna(0) * slowness
         # The one whose turn it is may be away, and most of all before the first answer.
         is_turn = (thread["speaker"] != thread["speaker"].shift()).to_numpy(copy=True)
@@ -88,7 +85,6 @@ def quiet(log, rng):
         chances = lateness * is_turn * np.where(is_turn.cumsum() == 1, 6, 1)
         steps += (rng.random(len(thread)) < chances) * rng.lognormal(6.5, 1.5, len(thread))
         times = start + steps.cumsum()
-        end = max(end, times.iloc[-1])
 
         mentioned = _MENTION.findall(" ".join(thread["text"]))
         users = list(dict.fromkeys([*thread["speaker"], *mentioned]))

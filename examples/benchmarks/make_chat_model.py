@@ -96,16 +96,19 @@ def train(path, left_out=None, vocabulary=None):
     others = [each for each in load(path, "new-domains") if channel_of(each[0]) != left_out]
     rng, logs, replies, n_rows = np.random.default_rng(0), [], [], 0
     for log, links in load(path, "train") + others * OTHER_COPIES:
+        # Who answered which line helps at a channel's own pace. In the quiet copies it would make
+        # the model worse on channels that it has not seen, so those teach only their threads.
+        ends = np.array([log.index.get_indexer(links[side]) for side in links]).T
+        replies.append(n_rows + ends[(ends >= 0).all(axis=1)])
         for copy in as_it_was(log, rng), quietened(log, rng):
-            ends = np.array([copy.index.get_indexer(links[side]) for side in links]).T
-            replies.append(n_rows + ends[(ends >= 0).all(axis=1)])
             logs.append(copy.assign(log=len(logs)))
             n_rows += len(copy)
     data, known = pd.concat(logs), np.pad(np.vstack(replies), [(0, 0), (0, 1)], constant_values=1)
     model = LeftLinkClusterer(
         pair_features=pairs.chat_features(time="time", vocabulary=vocabulary or common_words(path)),
         window=100,
-        hidden_units=64,
+        hidden_units=128,
+        l2=1e-4,
         random_state=0,
     )
     model.fit(data[["speaker", "text", "time"]], data["thread"], data["log"], known)

@@ -79,7 +79,8 @@ class Grouping(NamedTuple):
 def _oldest_first(times: np.ndarray) -> np.ndarray:
     """Return the order of some times. Ties go the way of most steps, and NaN follows its row."""
     rows = np.arange(len(times))
-    if np.sign(np.diff(times[~np.isnan(times)])).sum() < 0:
+    # One step back among ties is a late message, and no table that runs backwards.
+    if np.sign(np.diff(times[~np.isnan(times)])).sum() < -1:
         rows = rows[::-1]
     last = np.maximum.accumulate(np.where(np.isnan(times[rows]), 0, np.arange(len(rows))))
     return rows[np.nan_to_num(times[rows][last], nan=-np.inf).argsort(kind="stable")]

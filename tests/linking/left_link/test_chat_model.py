@@ -78,7 +78,7 @@ def test_it_learns_further_and_the_next_one_is_fresh():
 
 
 def test_the_file_is_small_holds_no_rows_and_has_its_credit():
-    assert len((FOLDER / "chat.sglove").read_bytes()) < 500_000
+    assert len((FOLDER / "chat.sglove").read_bytes()) < 600_000
     model = load_chat_model()
     assert len(model.labels_) == 0
     with pytest.raises(ValueError, match="keeps none"):
@@ -127,6 +127,19 @@ def timed(lines, start="2024-03-01 10:00", step="50s"):
 def test_two_people_need_not_name_each_other():
     for rows in timed(TALK), [{"speaker": speaker, "text": text} for speaker, text in TALK]:
         assert load_chat_model().cluster(rows).tolist() == [0] * 5
+
+
+def test_a_prompt_reply_may_itself_be_a_question():
+    talk = [TALK[0], ("bob", "how large is the file?"), ("ann", "about two gigabytes"), *TALK[3:]]
+    assert load_chat_model().cluster(timed(talk)).tolist() == [0] * 5
+
+
+def test_one_late_message_does_not_reverse_those_of_the_same_minute():
+    rows = [{"speaker": line[0], "text": line[1], "time": 5} for line in CHAT]
+    late = {"speaker": "kim", "text": "good morning", "time": 4}
+    model = load_chat_model()
+    expected = model.cluster([late, *rows])
+    assert partition(model.cluster([*rows, late])) == partition([*expected[1:], expected[0]])
 
 
 @pytest.mark.parametrize(
