@@ -9,8 +9,10 @@ collect_ignore = ["auto_examples", "conf.py"]
 
 @pytest.fixture(autouse=True)
 def in_a_temporary_folder(request, tmp_path, monkeypatch):
-    """The manual's examples write files, and one page reads a public table."""
+    """The manual's examples write files. One page needs spaCy's model, and one a public table."""
     monkeypatch.chdir(tmp_path)
+    if request.node.name == "coreference.rst":
+        pytest.importorskip("en_core_web_sm")
     if request.node.name == "reviewing.rst":
         path = Path(os.environ.get("SGLOVE_DATA", ""), "records", "historical_50k.csv.gz")
         if not path.exists():

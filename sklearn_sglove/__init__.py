@@ -21,7 +21,13 @@ from sklearn_sglove.cooccurrence import (
     baskets,
 )
 from sklearn_sglove.embedding import SimplerGloVe, WordVectors
-from sklearn_sglove.linking import LeftLinkClusterer, RecordLinker, consolidate, load_chat_model
+from sklearn_sglove.linking import (
+    LeftLinkClusterer,
+    RecordLinker,
+    consolidate,
+    load_chat_model,
+    load_coreference_model,
+)
 
 __version__ = "0.3.0"
 
@@ -39,6 +45,7 @@ __all__ = [
     "datasets",
     "io",
     "load_chat_model",
+    "load_coreference_model",
     "metrics",
     "pairs",
     "plot",

@@ -4,7 +4,9 @@
 and ``figure_``, and can `plot` again on other axes. Given a pipeline, it draws the last step.
 """
 
+import textwrap
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
@@ -19,8 +21,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._pipelines import transform, unwrap
 from sklearn_sglove.embedding import WordVectors
+from sklearn_sglove.io import SPAN_PREFIX, mention_rows
 
 __all__ = [
+    "EntityDisplay",
     "ExplanationDisplay",
     "FeatureWeightsDisplay",
     "LinkDisplay",
@@ -349,6 +353,102 @@ class LinkDisplay(_Display):
                 y = earlier + span * (1 + np.cos(angles)) / 2
                 ax.plot(x, y, color=color, linewidth=0.5 + 2 * self.probabilities[row])
         ax.set(xlim=(-0.5, 1.3), ylim=(len(self.labels) - 0.5, -0.5))
+        ax.set_axis_off()
+
+
+@dataclass(eq=False)
+class EntityDisplay(_Display):
+    """A text in which the mentions of each entity share a colour and a number.
+
+    It suits up to some 400 words, so draw a longer text a slice at a time.
+
+    Parameters
+    ----------
+    text : str
+        The text.
+    clusters : list of list of (int, int)
+        For each entity, the positions of each mention's first character and of the one past its
+        last.
+
+    Attributes
+    ----------
+    ax_ : matplotlib.axes.Axes
+        The axes that were drawn on.
+    figure_ : matplotlib.figure.Figure
+        Their figure.
+    """
+
+    text: str
+    clusters: list[list[tuple[int, int]]]
+
+    @classmethod
+    def from_doc(cls, doc: Any, *, ax: Any = None) -> Self:
+        """Draw the entities that the spaCy component ``sglove_coreference`` found.
+
+        Parameters
+        ----------
+        doc : spacy.tokens.Doc or spacy.tokens.Span
+            A document, or a slice of one.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        EntityDisplay
+            The display.
+        """
+        groups = (spans for name, spans in doc.doc.spans.items() if name.startswith(SPAN_PREFIX))
+        first, text = getattr(doc, "start_char", 0), doc.text
+        places = ([(s.start_char - first, s.end_char - first) for s in spans] for spans in groups)
+        inside = ([(a, b) for a, b in each if a >= 0 and b <= len(text)] for each in places)
+        return cls(text, [cluster for cluster in inside if cluster]).plot(ax)
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, doc: Any, *, ax: Any = None) -> Self:
+        """Cluster the mentions of a parsed text, and draw the entities that have several.
+
+        Parameters
+        ----------
+        estimator : LeftLinkClusterer
+            A model for the table of `~sklearn_sglove.io.mentions`.
+        doc : spacy.tokens.Doc
+            The text.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+
+        Returns
+        -------
+        EntityDisplay
+            The display.
+        """
+        rows, clusters = list(mention_rows(doc)), defaultdict(list)
+        for row, label in zip(rows, _fitted(estimator, "cluster")(rows), strict=True):
+            span = doc[row["start"] : row["end"]]
+            clusters[label].append((span.start_char, span.end_char))
+        return cls(doc.text, [spans for spans in clusters.values() if len(spans) > 1]).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        # Each character has a cell of a grid, so no text needs to be measured.
+        flat = "".join(character if character.isprintable() else " " for character in self.text)
+        width = max(min(len(flat), 50), int(2 * len(flat) ** 0.5), 1)
+        lines = textwrap.wrap(flat, width, drop_whitespace=False)
+        cells = [(x, y) for y, line in enumerate(lines) for x in range(len(line))]
+        size = min(1.6 * ax.get_window_extent().width * 72 / ax.figure.dpi / width, 12)
+        style = _TEXT | {"family": "monospace", "fontsize": size, "va": "center"}
+        for character, (x, y) in zip(flat, cells, strict=True):
+            if character != " ":
+                ax.text(x + 0.5, y, character, ha="center", **style)
+        spans = [(*span, number) for number, each in enumerate(self.clusters) for span in each]
+        for start, end, number in spans:
+            depth = sum(a <= start and end <= b for a, b, _ in spans)
+            color, (last_x, last_y) = f"C{number % 10}", cells[end - 1]
+            for y in range(cells[start][1], last_y + 1):
+                left = cells[start][0] if y == cells[start][1] else 0
+                right = last_x + 1 if y == last_y else len(lines[y])
+                ax.barh(y, right - left, 0.62 * 0.75 ** (depth - 1), left, color=color, alpha=0.35)
+            small = style | {"fontsize": 0.65 * size, "color": color}
+            ax.text(last_x + 1 - 1.2 * (depth - 1), last_y + 0.45, number + 1, ha="right", **small)
+        ax.set(xlim=(0, width), ylim=(max(len(lines), width / 6), -0.5))
         ax.set_axis_off()
 
 

@@ -24,7 +24,8 @@ MAY_IMPORT = {
     "linking": {"pairs", "metrics"},
     "datasets": {"pairs"},
     "io": {"cooccurrence", "embedding"},
-    "plot": {"embedding"},
+    "plot": {"embedding", "io"},
+    "_spacy": {"io", "linking"},
     "_cli": {"cooccurrence", "embedding", "linking", "pairs", "metrics", "datasets", "io"},
     "__main__": {"_cli"},
 }

@@ -21,15 +21,17 @@ Cedar Tools,80 Station Square,,
 """
 
 
-def test_python_in_the_readme_prints_what_its_comments_say(capsys):
+@pytest.mark.parametrize("number", range(6))
+def test_python_in_the_readme_prints_what_its_comments_say(number, capsys):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
-    assert len(blocks) >= 5
-    for block in blocks:
-        exec(block, {})
-        promised = re.findall(r"print\(.*  # (.*)", block)
-        assert promised
-        assert capsys.readouterr().out.splitlines() == promised
+    assert len(blocks) == 6
+    if "spacy" in blocks[number]:
+        pytest.importorskip("en_core_web_sm")
+    exec(blocks[number], {})
+    promised = re.findall(r"print\(.*  # (.*)", blocks[number])
+    assert promised
+    assert capsys.readouterr().out.splitlines() == promised
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sklearn_sglove import (
     LeftLinkClusterer,
     SimplerGloVe,
     WordVectors,
+    load_coreference_model,
     plot,
 )
 
@@ -121,3 +122,29 @@ def test_the_names_of_close_words_do_not_cover_each_other():
     lines = sorted(text.xyann[1] for text in display.ax_.texts[:3])
     assert np.diff(lines).min() > 9
     assert display.ax_.texts[3].xyann[1] == lines[-1]
+
+
+def test_entities_are_coloured_where_their_words_stand():
+    from .parses import SIBLINGS, parsed
+
+    doc = parsed(SIBLINGS)
+    display = plot.EntityDisplay.from_estimator(load_coreference_model(), doc)
+    assert display.clusters == [[(0, 3), (8, 11), (22, 25)], [(8, 19), (33, 36)]]
+    bars = display.ax_.patches
+    assert [(bar.get_x(), bar.get_width()) for bar in bars[:4]] == [
+        (0, 3),
+        (8, 3),
+        (22, 3),
+        (8, 11),
+    ]
+    assert len({bar.get_facecolor() for bar in bars}) == 2
+    doc.spans["coref_clusters_1"], doc.spans["coref_clusters_2"] = [doc[:1]], [doc[2:4], doc[7:8]]
+    assert plot.EntityDisplay.from_doc(doc[5:]).clusters == [[(11, 14)]]
+    assert len(plot.EntityDisplay.from_doc(doc).clusters) == 2
+
+
+@pytest.mark.parametrize("text", ["$x^$ \\frac\tand\n\nmore " * 9, "x" * 200])
+def test_a_mention_may_span_lines_of_any_text(text):
+    display = plot.EntityDisplay(text, [[(0, len(text))]]).plot()
+    display.figure_.canvas.draw()
+    assert sum(bar.get_width() for bar in display.ax_.patches) == len(text)

@@ -2,7 +2,7 @@
 
     git clone https://github.com/jkkummerfeld/irc-disentanglement
     python examples/benchmarks/make_chat_model.py irc-disentanglement \
-        sklearn_sglove/linking/_left_link/_chat_model/chat.sglove
+        sklearn_sglove/linking/_left_link/_models/chat.sglove
 
 It learns from the Ubuntu training logs of Kummerfeld et al. (ACL 2019, CC BY 4.0), and from the
 three other channels in that repository, each as it was and as a quiet channel would hold it. Of the

@@ -93,4 +93,4 @@ def line_error(path: PathLike, line: int, cause: str) -> ValueError:
 
 def in_text_order(mentions: list[Mention]) -> list[Mention]:
     """Sort mentions by their start, each before those that it contains."""
-    return sorted(mentions, key=lambda mention: (mention.span[0], -mention.span[1]))
+    return sorted(mentions, key=lambda m: (m.span[0], -m.span[1], m.entity))

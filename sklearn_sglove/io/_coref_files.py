@@ -35,7 +35,7 @@ def read_conll(
     """Read the mentions of coreference files into a table. Needs pandas.
 
     The format is told from the content: CoNLL-2012, with or without types in its brackets;
-    CoNLL-U with ``Entity=``, as in CorefUD and GUM; or JSON lines. See :doc:`/coreference`.
+    CoNLL-U with ``Entity=``, as in CorefUD and GUM; or JSON lines. See :doc:`/coreference_files`.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """Coreference as JSON records, in the layouts of e2e-coref, wl-coref and PreCo."""
 
 import json
+import re
 import reprlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -28,6 +29,7 @@ _TEXTS = "clusters_token_text", "clusters_text_mentions", "clusters_strings"
 # These say again what the clusters say, so they are wrong once the clusters are replaced.
 _DERIVED = *_TEXTS, "word_clusters", "head2span", "clusters_char_offsets", "clusters_char_text"
 _NO_SPEAKER = "", "-", "_"
+_SPACE = re.compile(r"[\s_]")
 _DECODER = json.JSONDecoder(object_pairs_hook=unique_fields)
 
 
@@ -160,7 +162,8 @@ class JsonDocument(CorefDocument):
         """Compare with the record's own texts, which reveal spans that count in another way."""
         for text, given in zip(texts, chain(*self.record[key]), strict=False):
             # CorefUD's JSON marks an empty node with ## among the tokens, but not in the texts.
-            if "##" not in text and "".join(text.split()) != "".join(given.split()):
+            # And among the tokens, it writes a space within one as _.
+            if "##" not in text and _SPACE.sub("", text) != _SPACE.sub("", given):
                 raise self.error(
                     f"a span gives {text[:60]!r}, but {key} has {given[:60]!r}. Spans must count "
                     "tokens from 0, and end as span_end says"

@@ -1,7 +1,10 @@
 """Cluster rows as they arrive, by linking each to an earlier one."""
 
 from sklearn_sglove.linking._left_link._clusterer import LeftLinkClusterer
-from sklearn_sglove.linking._left_link._clusterer import load_chat_model as load_chat_model
+from sklearn_sglove.linking._left_link._ready import load_chat_model as load_chat_model
+from sklearn_sglove.linking._left_link._ready import (
+    load_coreference_model as load_coreference_model,
+)
 from sklearn_sglove.linking._records._consolidate import consolidate
 from sklearn_sglove.linking._records._daily._answer_file import AnswerFile as AnswerFile
 from sklearn_sglove.linking._records._daily._answer_file import FileAnswer as FileAnswer

@@ -6,11 +6,13 @@ Every clustering score takes ``(labels_true, labels_pred, *, groups=None)`` and 
   id in two groups means two different clusters. Counts are pooled over the groups, so a large group
   weighs more than a small one.
 - A row whose true label is None, NaN or -1 is left out.
-- A predicted -1 is a cluster of its own. A true -1 is an id like any other.
+- A predicted -1 is a cluster of its own.
 
 A ``*_score`` function returns one float from 0 to 1, where higher is better. A
 ``*_precision_recall_fscore`` function returns a `PrecisionRecallFScore`. `make_scorer` turns either
 into the `scoring` of a search or a cross-validation.
+
+Where a system finds its own mentions, the two sides have different rows: see `coreference_scores`.
 
 Memory is linear in the number of rows. CEAF, CoNLL F1 and one-to-one find an exact alignment of
 the clusters, which is quick unless one group holds tens of thousands of clusters and the
@@ -31,6 +33,7 @@ from sklearn_sglove.metrics._clustering import (
     pairwise_precision_recall_fscore,
     variation_of_information_score,
 )
+from sklearn_sglove.metrics._mentions import coreference_scores
 from sklearn_sglove.metrics._scorer import make_hit_rate_scorer, make_scorer
 from sklearn_sglove.metrics._vectors import (
     WordScore,
@@ -48,6 +51,7 @@ __all__ = [
     "ceaf_e_precision_recall_fscore",
     "ceaf_m_precision_recall_fscore",
     "conll_f1_score",
+    "coreference_scores",
     "exact_match_precision_recall_fscore",
     "hit_rate_score",
     "lea_precision_recall_fscore",

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from sklearn_sglove.metrics._contingency import Contingency, best_alignment
 
@@ -177,9 +177,7 @@ def ceaf_m_precision_recall_fscore(
     >>> [round(score, 3) for score in scores]
     [0.8, 0.8, 0.8]
     """
-    table = Contingency.from_labels(labels_true, labels_pred, groups)
-    total = best_alignment(table, table.overlap.astype(np.float64))
-    return _from_counts(total, table.n_items, total, table.n_items)
+    return _ceaf_m(Contingency.from_labels(labels_true, labels_pred, groups))
 
 
 def conll_f1_score(
@@ -291,19 +289,7 @@ def blanc_precision_recall_fscore(
     >>> [round(score, 3) for score in scores]
     [0.875, 0.75, 0.762]
     """
-    table = Contingency.from_labels(labels_true, labels_pred, groups)
-    both, true, pred, total = (
-        _n_pairs(sizes).sum()
-        for sizes in (table.overlap, table.true_sizes, table.pred_sizes, table.group_sizes)
-    )
-    neither = total - true - pred + both
-    together = _from_counts(both, pred, both, true)
-    apart = _from_counts(neither, total - pred, neither, total - true)
-    if true == 0:
-        return apart
-    if true == total:
-        return together
-    return PrecisionRecallFScore(*((a + b) / 2 for a, b in zip(together, apart, strict=True)))
+    return _blanc(Contingency.from_labels(labels_true, labels_pred, groups))
 
 
 def lea_precision_recall_fscore(
@@ -340,11 +326,7 @@ def lea_precision_recall_fscore(
     >>> [round(score, 3) for score in scores]
     [0.8, 0.6, 0.686]
     """
-    table = Contingency.from_labels(labels_true, labels_pred, groups)
-    true, pred = table.true_sizes[table.true], table.pred_sizes[table.pred]
-    kept = _n_pairs(table.overlap) + ((true == 1) & (pred == 1))
-    correct, found = ((kept / np.maximum(_n_pairs(size), 1) * size).sum() for size in (pred, true))
-    return _from_counts(correct, table.n_items, found, table.n_items)
+    return _lea(Contingency.from_labels(labels_true, labels_pred, groups))
 
 
 def variation_of_information_score(
@@ -381,12 +363,12 @@ def variation_of_information_score(
     0.763
     """
     table = Contingency.from_labels(labels_true, labels_pred, groups)
-    if table.n_items == 1:
+    if table.n_true == 1:
         return 1.0
     information = np.log(table.true_sizes[table.true] / table.overlap)
     information += np.log(table.pred_sizes[table.pred] / table.overlap)
-    variation = (table.overlap * information).sum() / table.n_items
-    return max(float(1 - variation / np.log(table.n_items)), 0.0)
+    variation = (table.overlap * information).sum() / table.n_true
+    return max(float(1 - variation / np.log(table.n_true)), 0.0)
 
 
 def one_to_one_score(
@@ -419,7 +401,7 @@ def one_to_one_score(
     0.8
     """
     table = Contingency.from_labels(labels_true, labels_pred, groups)
-    return best_alignment(table, table.overlap.astype(np.float64)) / table.n_items
+    return best_alignment(table, table.overlap.astype(np.float64)) / table.n_true
 
 
 def exact_match_precision_recall_fscore(
@@ -474,16 +456,15 @@ def _from_counts(
 
 
 def _muc(table: Contingency) -> PrecisionRecallFScore:
-    n = table.n_items
-    links = n - len(table.overlap)
-    return _from_counts(links, n - len(table.pred_sizes), links, n - len(table.true_sizes))
+    links = (table.overlap - 1).sum()
+    return _from_counts(links, (table.pred_sizes - 1).sum(), links, (table.true_sizes - 1).sum())
 
 
 def _b_cubed(table: Contingency) -> PrecisionRecallFScore:
     squares = table.overlap.astype(np.float64) ** 2
     correct = (squares / table.pred_sizes[table.pred]).sum()
     found = (squares / table.true_sizes[table.true]).sum()
-    return _from_counts(correct, table.n_items, found, table.n_items)
+    return _from_counts(correct, table.n_pred, found, table.n_true)
 
 
 def _ceaf_e(table: Contingency) -> PrecisionRecallFScore:
@@ -492,5 +473,48 @@ def _ceaf_e(table: Contingency) -> PrecisionRecallFScore:
     return _from_counts(total, len(table.pred_sizes), total, len(table.true_sizes))
 
 
-def _n_pairs(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+def _ceaf_m(table: Contingency) -> PrecisionRecallFScore:
+    total = best_alignment(table, table.overlap.astype(np.float64))
+    return _from_counts(total, table.n_pred, total, table.n_true)
+
+
+def _blanc(table: Contingency) -> PrecisionRecallFScore:
+    both, true, pred = (
+        _n_pairs(sizes).sum() for sizes in (table.overlap, table.true_sizes, table.pred_sizes)
+    )
+    all_true, all_pred, shared = _n_pairs(table.group_sizes).sum(axis=1)
+    # Of the pairs that both sides have, those that either puts together.
+    either = sum(_n_pairs(np.bincount(side, table.overlap)).sum() for side in table[:2]) - both
+    together = _from_counts(both, pred, both, true)
+    apart = _from_counts(shared - either, all_pred - pred, shared - either, all_true - true)
+    if true == 0:
+        return apart
+    if true == all_true:
+        return together
+    return PrecisionRecallFScore(*((a + b) / 2 for a, b in zip(together, apart, strict=True)))
+
+
+def _lea(table: Contingency) -> PrecisionRecallFScore:
+    true, pred = table.true_sizes[table.true], table.pred_sizes[table.pred]
+    kept = _n_pairs(table.overlap) + ((true == 1) & (pred == 1))
+    correct, found = ((kept / np.maximum(_n_pairs(size), 1) * size).sum() for size in (pred, true))
+    return _from_counts(correct, table.n_pred, found, table.n_true)
+
+
+def _found(table: Contingency) -> PrecisionRecallFScore:
+    return _from_counts(table.overlap.sum(), table.n_pred, table.overlap.sum(), table.n_true)
+
+
+def _n_pairs(sizes: np.ndarray) -> np.ndarray:
     return sizes * (sizes - 1) // 2
+
+
+COREFERENCE_METRICS = {
+    "mentions": _found,
+    "muc": _muc,
+    "b_cubed": _b_cubed,
+    "ceaf_e": _ceaf_e,
+    "ceaf_m": _ceaf_m,
+    "blanc": _blanc,
+    "lea": _lea,
+}

@@ -16,7 +16,9 @@ _CELLS_PER_CALL = 5_000_000
 class Contingency(NamedTuple):
     """Cell ``k`` says that clusters ``true[k]`` and ``pred[k]`` share ``overlap[k] > 0`` items.
 
-    Clusters are numbered from 0 across all groups, and cells are sorted by true cluster.
+    Clusters are numbered from 0 across all groups, and cells are sorted by true cluster. An item
+    that only one side has is in no cell, but counts in its cluster's size. `group_sizes` has three
+    rows: each group's true items, its predicted ones, and those that are both.
     """
 
     true: NDArray[np.int64]
@@ -27,8 +29,12 @@ class Contingency(NamedTuple):
     group_sizes: NDArray[np.int64]
 
     @property
-    def n_items(self) -> int:
+    def n_true(self) -> int:
         return int(self.true_sizes.sum())
+
+    @property
+    def n_pred(self) -> int:
+        return int(self.pred_sizes.sum())
 
     @classmethod
     def from_labels(
@@ -56,16 +62,25 @@ class Contingency(NamedTuple):
         if -1 in pred_ids:
             alone = pred == pred_ids.index(-1)
             pred[alone] = len(pred_ids) + np.arange(alone.sum())
-        true = _number_across_groups(true[labelled], group[labelled])
-        pred = _number_across_groups(pred[labelled], group[labelled])
-        true_sizes, pred_sizes = np.bincount(true), np.bincount(pred)
-        cells, overlap = np.unique(true * len(pred_sizes) + pred, return_counts=True)
-        rows, columns = np.divmod(cells, len(pred_sizes))
-        return cls(rows, columns, overlap, true_sizes, pred_sizes, np.bincount(group[labelled]))
+        return cls.from_codes(true[labelled], pred[labelled], group[labelled])
+
+    @classmethod
+    def from_codes(cls, true: np.ndarray, pred: np.ndarray, group: np.ndarray) -> Self:
+        """Count items by the codes of their clusters, where -1 means that a side lacks the item."""
+        true, pred = _number_across_groups(true, group), _number_across_groups(pred, group)
+        true_sizes, pred_sizes = np.bincount(true[true >= 0]), np.bincount(pred[pred >= 0])
+        both, width = (true >= 0) & (pred >= 0), max(len(pred_sizes), 1)
+        cells, overlap = np.unique(true[both] * width + pred[both], return_counts=True)
+        sizes = np.array([np.bincount(group, side) for side in (true >= 0, pred >= 0, both)])
+        return cls(
+            *np.divmod(cells, width), overlap, true_sizes, pred_sizes, sizes.astype(np.int64)
+        )
 
 
 def _number_across_groups(codes: NDArray[np.int64], group: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.unique(group * (codes.max() + 1) + codes, return_inverse=True)[1].astype(np.int64)
+    numbers, keys = np.full(len(codes), -1, np.int64), group * (codes.max(initial=0) + 1) + codes
+    numbers[codes >= 0] = np.unique(keys[codes >= 0], return_inverse=True)[1]
+    return numbers
 
 
 def best_alignment(table: Contingency, similarity: NDArray[np.float64]) -> float:
@@ -76,7 +91,7 @@ def best_alignment(table: Contingency, similarity: NDArray[np.float64]) -> float
     """
     n_rows, n_pred = len(table.true_sizes), len(table.pred_sizes)
     # Each row gains a column of its own at no cost, which stands for leaving it unaligned.
-    ends = np.cumsum(np.bincount(table.true))
+    ends = np.cumsum(np.bincount(table.true, minlength=n_rows))
     columns = np.insert(table.pred, ends, n_pred + np.arange(n_rows))
     cost = np.insert(-similarity, ends, 0.0)
     offsets = np.concatenate([[0], ends + np.arange(1, n_rows + 1)])

@@ -117,6 +117,12 @@ def test_a_marked_empty_node_need_not_match_its_text(path):
     assert read_conll(path)["text"].tolist() == ["##"]
 
 
+def test_a_space_within_a_token_may_be_written_as_an_underscore(path):
+    record = {"tokens": ["10_000", "books"], "clusters_token_offsets": [[[0, 0], [0, 1]]]}
+    save(path, {**record, "clusters_text_mentions": [["10 000", "10\u00a0000 books"]]})
+    assert read_conll(path)["end"].tolist() == [2, 1]
+
+
 def test_records_with_no_name_or_clusters_take_predictions(path):
     save(path, *[{"tokens": ["a", "b"]}] * 2)
     mentions = pd.DataFrame({"document": ["tale#2"], "start": 0, "end": 2})

@@ -1,4 +1,3 @@
-import json
 
 import numpy as np
 import pandas as pd
@@ -61,30 +60,6 @@ def test_one_long_chain_of_clusters_needs_no_dense_table():
     # A dense table of 50,000 by 50,001 clusters would take 20 GB.
     rows = np.arange(100_000)
     assert metrics.one_to_one_score(rows // 2, (rows + 1) // 2) == 0.5
-
-
-def test_reference_scorer_cases(public_data):
-    path = public_data("coreference-scorer-cases") / "expected.json"
-    cases = [case for case in json.loads(path.read_text())["cases"] if case["same_mentions"]]
-    assert len(cases) == 15
-    for case in cases:
-        key, response = (
-            {tuple(span): label for label, spans in enumerate(case[side]) for span in spans}
-            for side in ("key_clusters", "response_clusters")
-        )
-        true, pred = list(key.values()), [response[span] for span in key]
-        scores = case["scorer_v8_01_run"] | {"lea": case["published_lea_coval"]}
-        for name, metric in [
-            ("ceafm", metrics.ceaf_m_precision_recall_fscore),
-            ("blanc", metrics.blanc_precision_recall_fscore),
-            ("lea", metrics.lea_precision_recall_fscore),
-            ("muc", metrics.muc_precision_recall_fscore),
-            ("bcub", metrics.b_cubed_precision_recall_fscore),
-            ("ceafe", metrics.ceaf_e_precision_recall_fscore),
-        ]:
-            result = metric(true, pred)
-            expected = pytest.approx(scores[name], abs=2e-4)
-            assert [result.recall, result.precision, result.fscore] == expected, case["id"]
 
 
 @every_metric

@@ -18,10 +18,10 @@ from sklearn_sglove.linking._left_link._calibration import (
     temperature_from_labels,
     temperature_from_spread,
 )
-from sklearn_sglove.linking._left_link._chat_model import load_shipped
 from sklearn_sglove.linking._left_link._from_answers import learn_from_answers
 from sklearn_sglove.linking._left_link._from_distances import choose_threshold
 from sklearn_sglove.linking._left_link._from_labels import Settings, Training, learn, start_learning
+from sklearn_sglove.linking._left_link._models import SHIPPED, load_shipped
 from sklearn_sglove.linking._left_link._questions import rank_by_gain
 from sklearn_sglove.linking._left_link._warm_up import WarmUp, inherited_labels
 from sklearn_sglove.linking._stream._answers import (
@@ -160,10 +160,11 @@ class LeftLinkClusterer(LinkingEstimator):
     average : bool or "auto", default="auto"
         Average the weights over the steps of each `fit` or `partial_fit`, with later steps counting
         more. The result then depends less on the last steps. "auto" does so with hidden units.
-    init : {"zeros", "random", "chat"}, default="zeros"
-        The starting weights. "random" draws them from the standard normal distribution. "chat"
-        takes those of `load_chat_model`, which a fit without `y` then leaves as they are. With
-        other `pair_features` or `hidden_units` than that model's, it means "zeros", and needs `y`.
+    init : {"zeros", "random", "chat", "coreference"}, default="zeros"
+        The starting weights. "random" draws them from the standard normal distribution. The last
+        two take those of `load_chat_model` or `load_coreference_model`, which a fit without `y`
+        then leaves as they are. With other `pair_features` or `hidden_units` than that model's,
+        they mean "zeros", and need `y`.
     new_cluster_bias : float or "auto", default="auto"
         Added to the score of starting a cluster, which is otherwise 0. Higher values give more
         clusters. It plays no part in learning, so it can be changed after `fit`. "auto" is 0, or
@@ -246,7 +247,7 @@ class LeftLinkClusterer(LinkingEstimator):
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "max_iter": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
         "average": [StrOptions({"auto"}), "boolean"],
-        "init": [StrOptions({"zeros", "random", "chat"})],
+        "init": [StrOptions({"zeros", "random", *SHIPPED})],
         "new_cluster_bias": [StrOptions({"auto"}), Interval(Real, None, None, closed="neither")],
         "distance_threshold": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
         "group_column": [str, Interval(Integral, 0, None, closed="left"), None],
@@ -632,17 +633,17 @@ class LeftLinkClusterer(LinkingEstimator):
 
     def _ready_model(self, has_labels: bool) -> "LeftLinkClusterer | None":
         """Return the model whose training a fit starts from, if any."""
-        if self.init != "chat":
+        if self.init not in SHIPPED:
             return None
-        ready = load_shipped(LeftLinkClusterer)
+        ready = load_shipped(LeftLinkClusterer, self.init)
         if are_alike(
             [self.pair_features, self.hidden_units], [ready.pair_features, ready.hidden_units]
         ):
             return ready
         if not has_labels:
             raise ValueError(
-                "The ready chat model's weights do not fit other pair_features or hidden_units. "
-                "Give y to learn new ones, or leave these parameters as they came."
+                f"The ready {self.init} model's weights do not fit other pair_features or "
+                "hidden_units. Give y to learn new ones, or leave these parameters as they came."
             )
         return None
 
@@ -762,41 +763,6 @@ class LeftLinkClusterer(LinkingEstimator):
                 "search, `groups` reaches `score` only with enable_metadata_routing=True."
             )
         return table, codes
-
-
-def load_chat_model() -> LeftLinkClusterer:
-    """Return a fitted model that splits a chat into threads. It needs no training data.
-
-    It takes one row for each message, with a ``speaker`` and a ``text``, and optionally a ``time``,
-    ``channel``, ``id`` and ``reply_to``, as `~sklearn_sglove.io.read_chat` returns them. Other
-    columns are ignored. Call `cluster` for a table, `stream` for live messages, and `fit` or
-    `partial_fit` with threads that you know to learn further. A clone keeps the training too. See
-    :doc:`/chat`.
-
-    The weights were learned from IRC logs [1]_, whose corpus is under CC BY 4.0. The model
-    also holds counts of common words, but no user's name or message.
-
-    Returns
-    -------
-    model : LeftLinkClusterer
-        A new object on each call. Nothing is downloaded.
-
-    References
-    ----------
-    .. [1] J. K. Kummerfeld et al., "A Large-Scale Corpus for Conversation Disentanglement", ACL
-       2019. https://github.com/jkkummerfeld/irc-disentanglement
-
-    Examples
-    --------
-    >>> from sklearn_sglove import load_chat_model
-    >>> load_chat_model().cluster([
-    ...     {"speaker": "U1", "text": "does anyone know why my wifi keeps dropping?"},
-    ...     {"speaker": "U2", "text": "how can I resize a partition?"},
-    ...     {"speaker": "U3", "text": "<@U1> which card do you have?"},
-    ... ])
-    array([0, 1, 0])
-    """
-    return load_shipped(LeftLinkClusterer).set_params(init="chat")
 
 
 def _with_channels(

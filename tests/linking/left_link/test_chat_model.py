@@ -28,7 +28,7 @@ CHAT = [
     ("U2", "<@U4> thanks", "2024-03-15 10:03"),
 ]
 THREADS = [0, 1, 0, 1, 0, 1]
-FOLDER = files("sklearn_sglove.linking._left_link._chat_model")
+FOLDER = files("sklearn_sglove.linking._left_link._models")
 ROWS = [
     {"speaker": speaker, "text": text, "time": dt.datetime.fromisoformat(time)}
     for speaker, text, time in CHAT
