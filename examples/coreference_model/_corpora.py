@@ -36,13 +36,14 @@ class Document(NamedTuple):
             tokens = self.words[a:b], self.spaces[a:b], self.sentence_starts[a:b]
             yield Document(f"{self.name} from {a}", *tokens, inside)
 
-    def to_doc(self, nlp, with_sentences=False):
-        """Return the unparsed document, with each cluster as a group of spans."""
-        starts = list(self.sentence_starts) if with_sentences else None
-        doc, clusters = (
-            Doc(nlp.vocab, self.words, self.spaces, sent_starts=starts),
-            defaultdict(list),
-        )
+    def to_doc(self, nlp, as_in_a_corpus=False):
+        """Return the unparsed document, with each cluster as a group of spans.
+
+        A corpus marks its sentences, and has a space after every token.
+        """
+        known = {"sent_starts": list(self.sentence_starts)} if as_in_a_corpus else {}
+        doc = Doc(nlp.vocab, self.words, None if as_in_a_corpus else self.spaces, **known)
+        clusters = defaultdict(list)
         for start, end, entity in self.mentions:
             clusters[entity].append(doc[start:end])
         for number, spans in enumerate(clusters.values(), start=1):

@@ -48,7 +48,7 @@ def ontogum_tables(nlp, folder):
     """Yield each document twice, as pipelines that are set up in different ways would parse it."""
     for number, document in enumerate(training_documents(folder)):
         yield io.mentions(nlp(document.to_doc(nlp)), document=document.name)
-        doc = document._replace(spaces=None).to_doc(nlp, with_sentences=True)
+        doc = document.to_doc(nlp, as_in_a_corpus=True)
         doc = nlp(doc, disable=["ner", "lemmatizer"] if number % 3 == 0 else [])
         yield io.mentions(doc, document=f"{document.name}, again")
 

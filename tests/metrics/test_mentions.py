@@ -23,7 +23,9 @@ def test_all_cases_of_the_reference_scorer(public_data):
     cases = json.loads((folder / "expected.json").read_text())["cases"]
     assert len(cases) == 36
     for case in cases:
-        sides = (io.read_conll(folder / case[side]) for side in ("key_file", "response_file"))
+        # Some of the files have no words.
+        paths = folder / case["key_file"], folder / case["response_file"]
+        sides = (io.read_conll(path, word_column=0) for path in paths)
         scores = metrics.coreference_scores(*sides)
         expected = {NAMES[name]: value for name, value in case["scorer_v8_01_run"].items()}
         for name, value in (expected | {"lea": case["published_lea_coval"]}).items():
