@@ -89,6 +89,24 @@ def test_a_chain_of_phrases_makes_no_quadratic_text():
     assert (table["end"] - table["start"]).max() <= 80
 
 
+@pytest.mark.parametrize("role", ["nsubj", "appos"])
+def test_a_word_with_many_children_is_not_read_again_for_each(role):
+    class Counting(spacy.tokens.Doc):
+        n_reads = 0
+
+        def __getitem__(self, key):
+            Counting.n_reads += 1
+            return super().__getitem__(key)
+
+    n = 500
+    tags, deps = ["NN"] * (n + 1), ["ROOT", *[role] * n]
+    doc = Counting(
+        spacy.blank("en").vocab, ["milk"] * (n + 1), tags=tags, deps=deps, heads=[0] * (n + 1)
+    )
+    assert len(io.mentions(doc)) == n + 1
+    assert n < Counting.n_reads < 50 * n
+
+
 def test_a_text_without_mentions_has_all_columns():
     columns = io.mentions(parsed(SIBLINGS)).columns
     for doc in spacy.blank("en")(""), parsed(["Go/VB/ROOT/0"]):

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_sglove._tables import import_pandas
 from sklearn_sglove.io._mentions._spans import phrases
-from sklearn_sglove.io._mentions._traits import Meaning, Syntax, Vocabulary, syntax_of
+from sklearn_sglove.io._mentions._traits import Clauses, Meaning, Syntax, Vocabulary
 
 SPAN_PREFIX = "coref_clusters_"
 _PIPELINE = "en_core_web_sm"
@@ -85,7 +85,7 @@ def mention_rows(doc: Any) -> Iterator[dict[str, Any]]:
     _check_parsed(doc)
     quotations, vocabulary = _Quotations(), Vocabulary()
     for number, sentence in enumerate(doc.sents):
-        quotes = quotations.read(sentence)
+        quotes, clauses = quotations.read(sentence), Clauses()
         for phrase in phrases(sentence):
             start, end, head, _ = phrase
             text = " ".join(doc[start:end].text.split())
@@ -93,7 +93,8 @@ def mention_rows(doc: Any) -> Iterator[dict[str, Any]]:
             after = doc[end].text if end < sentence.end else ""
             quote = quotes[head.i - sentence.start]
             place = number, start, end, text, head.i, quote, before, after
-            cells = *place, *vocabulary.meaning_of(phrase, not isnan(quote)), *syntax_of(phrase)
+            meaning = vocabulary.meaning_of(phrase, not isnan(quote))
+            cells = *place, *meaning, *clauses.syntax_of(phrase)
             yield dict(zip(_COLUMNS, cells, strict=True))
 
 

@@ -160,37 +160,53 @@ def _animacy(word_class: str | None) -> str | None:
     return "person" if word_class == "person" else "thing"
 
 
-def syntax_of(phrase: Phrase) -> Syntax:
-    head = phrase.head
-    path = [head, *islice(head.ancestors, MAX_WORDS)]
-    # A member of a list has the role of the list.
-    first = next((token for token in path if token.dep_ != "conj"), head)
-    at = next((k for k, token in enumerate(path) if token.tag_[:2] in ("VB", "MD")), len(path) - 1)
-    verb, parent = path[at], first.head
-    # In reported speech, the outer subject is the speaker.
-    inner = next((k for k in range(at, len(path)) if path[k].dep_ == "ccomp"), at)
-    beside = {child.dep_ for child in parent.rights} if first.dep_ in _SUBJECTS else ()
-    return Syntax(
-        tag=head.tag_,
-        role=first.dep_,
-        tail=next((t.dep_ for t in head.rights if t.i < phrase.end and not t.is_punct), None),
-        depth=min(len(path) - 1, _MAX_COUNT),
-        parent=parent.lemma_.lower() or parent.lower_,
-        complement=next((role for role in _COMPLEMENTS if role in beside), None),
-        verb=verb.lemma_.lower() or verb.lower_,
-        verb_role=verb.dep_,
-        clause=verb.i,
-        subject=_subject(path[at:], first),
-        outer_subject=_subject(path[inner + 1 :], first),
-    )
+class Clauses:
+    """Reads the mentions of one sentence, and looks at each word's children only once.
+
+    The parser may hang all the lines of a long list from one word.
+    """
+
+    def __init__(self) -> None:
+        self._complement, self._own_subject = cache(_complement), cache(_own_subject)
+
+    def syntax_of(self, phrase: Phrase) -> Syntax:
+        head = phrase.head
+        path = [head, *islice(head.ancestors, MAX_WORDS)]
+        # A member of a list has the role of the list.
+        first = next((token for token in path if token.dep_ != "conj"), head)
+        verbs = (k for k, token in enumerate(path) if token.tag_[:2] in ("VB", "MD"))
+        at = next(verbs, len(path) - 1)
+        verb, parent = path[at], first.head
+        # In reported speech, the outer subject is the speaker.
+        inner = next((k for k in range(at, len(path)) if path[k].dep_ == "ccomp"), at)
+        return Syntax(
+            tag=head.tag_,
+            role=first.dep_,
+            tail=next((t.dep_ for t in head.rights if t.i < phrase.end and not t.is_punct), None),
+            depth=min(len(path) - 1, _MAX_COUNT),
+            parent=parent.lemma_.lower() or parent.lower_,
+            complement=self._complement(parent) if first.dep_ in _SUBJECTS else None,
+            verb=verb.lemma_.lower() or verb.lower_,
+            verb_role=verb.dep_,
+            clause=verb.i,
+            subject=self._subject(path[at:], first),
+            outer_subject=self._subject(path[inner + 1 :], first),
+        )
+
+    def _subject(self, verbs: list[Any], mention: Any) -> int | None:
+        """Return the position of the first verb's subject, which it may share with those above."""
+        for verb in verbs:
+            if (subject := self._own_subject(verb)) is not None:
+                return None if subject == mention.i else subject
+            if verb.dep_ not in ("conj", "xcomp", "advcl"):
+                break
+        return None
 
 
-def _subject(verbs: list[Any], mention: Any) -> int | None:
-    """Return the position of the first verb's subject, which it may share with those above it."""
-    for verb in verbs:
-        for child in verb.children:
-            if child.dep_ in _SUBJECTS:
-                return None if child == mention else child.i
-        if verb.dep_ not in ("conj", "xcomp", "advcl"):
-            break
-    return None
+def _complement(verb: Any) -> str | None:
+    roles = {child.dep_ for child in verb.rights}
+    return next((role for role in _COMPLEMENTS if role in roles), None)
+
+
+def _own_subject(verb: Any) -> int | None:
+    return next((child.i for child in verb.children if child.dep_ in _SUBJECTS), None)
