@@ -114,6 +114,12 @@ def test_a_text_without_mentions_has_all_columns():
         assert io.mentions(doc).empty
 
 
+def test_the_tag_of_white_space_does_not_pass_for_a_tagger():
+    with pytest.raises(ValueError, match="needs the tagger"):
+        io.mentions(parsed(["\n/_SP/dep/1 Ann//nsubj/2 left//ROOT/2"]))
+    assert io.mentions(parsed(["\n/_SP/ROOT/0"])).empty
+
+
 def test_documents_that_cannot_be_read():
     with pytest.raises(ValueError, match="python -m spacy download en_core_web_sm"):
         io.mentions(spacy.blank("en")("Ann left."))

@@ -104,7 +104,9 @@ def _check_parsed(doc: Any) -> None:
     if doc.lang_ not in ("en", ""):
         raise ValueError(f"Mentions are found in English only, and this text is {doc.lang_!r}.")
     roles = {doc.vocab.strings[role] for role in np.unique(doc.to_array("DEP")).tolist()}
-    if not (doc.has_annotation("DEP") and doc.has_annotation("TAG")) or roles & _OTHER_SCHEME:
+    # White space gets its tag from a rule, also where no tagger has run.
+    is_tagged = next((token.tag for token in doc if not token.is_space), True)
+    if not (doc.has_annotation("DEP") and is_tagged) or roles & _OTHER_SCHEME:
         raise ValueError(
             "Finding mentions needs the tagger and the parser of an English pipeline of spaCy to "
             f"have run. Install one with `{_DOWNLOAD}`, and use spacy.load({_PIPELINE!r})."
