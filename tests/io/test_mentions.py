@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from sklearn_sglove import io
@@ -112,6 +113,16 @@ def test_a_text_without_mentions_has_all_columns():
     for doc in spacy.blank("en")(""), parsed(["Go/VB/ROOT/0"]):
         assert io.mentions(doc).columns.equals(columns)
         assert io.mentions(doc).empty
+
+
+@pytest.mark.parametrize("name", [2**60 + 1, "tale", ("tale", 1)])
+def test_a_text_without_mentions_spoils_no_joined_table(name):
+    doc = parsed(SIBLINGS)
+    doc.spans["coref_clusters_1"] = [doc[0:1], doc[5:6]]
+    table = io.mentions(doc, document=name)
+    joined = pd.concat([table, io.mentions(parsed(["Go/VB/ROOT/0"]), document=name)])
+    assert joined["document"].tolist() == [name] * 5
+    assert joined.select_dtypes("int64").equals(table.select_dtypes("int64"))
 
 
 def test_the_tag_of_white_space_does_not_pass_for_a_tagger():

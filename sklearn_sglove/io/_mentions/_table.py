@@ -16,6 +16,7 @@ _PIPELINE = "en_core_web_sm"
 _DOWNLOAD = f"python -m spacy download {_PIPELINE}"
 _PLACE = "sentence", "start", "end", "text", "head", "quote", "before", "after"
 _COLUMNS = *_PLACE, *Meaning._fields, *Syntax._fields
+_INTEGERS = "sentence", "start", "end", "head", "n_earlier", "depth", "clause"
 # Universal Dependencies has these where spaCy's English pipelines have "dobj" and "pobj".
 _OTHER_SCHEME = {"obj", "obl", "root"}
 
@@ -49,8 +50,11 @@ def mentions(doc: Any, *, document: Any = 0) -> Any:
     doc = _english()(doc) if isinstance(doc, str) else doc
     rows = list(mention_rows(doc))
     table = pandas.DataFrame(rows, columns=_COLUMNS)
-    table.insert(0, "document", [document] * len(rows))
-    table.insert(5, "entity", _true_entities(doc, rows))
+    if not rows:
+        # An empty table must not turn the integers of those that it is joined to into other types.
+        table = table.astype(dict.fromkeys(_INTEGERS, np.int64))
+    table.insert(0, "document", pandas.Series([document]).repeat(len(rows)).array)
+    table.insert(5, "entity", _true_entities(doc, rows) or np.empty(0, np.int64))
     return table
 
 
