@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -49,10 +50,8 @@ def coreference_scores(
     >>> coreference_scores(true, found)["muc"]
     PrecisionRecallFScore(precision=0.5, recall=0.5, fscore=0.5)
     """
-    true, pred = (
-        _entities(mentions_true, "mentions_true"),
-        _entities(mentions_pred, "mentions_pred"),
-    )
+    true = _entities(mentions_true, "mentions_true")
+    pred = _entities(mentions_pred, "mentions_pred")
     documents = {document for document, _, _ in true}
     if true and pred and documents.isdisjoint(document for document, _, _ in pred):
         raise ValueError("The two tables share no document. Give each the same name in both.")
@@ -73,14 +72,14 @@ def _entities(mentions: Any, name: str) -> dict[tuple[Hashable, int, int], int]:
     table = Table.read(mentions)
     if not all(map(table.has, ("start", "end", "entity"))):
         raise ValueError(f"{name} needs the columns start, end and entity.")
-    if (factorize(table.column("entity"))[0] < 0).any():
-        raise ValueError(
-            f"{name} has a mention without an entity. Assign the labels to that column."
-        )
+    for column in filter(table.has, ("document", "start", "end", "entity")):
+        if (factorize(table.column(column))[0] < 0).any():
+            raise ValueError(f"{name} has a mention with no {column}. Fill in that column.")
+    starts, ends = table.column("start").tolist(), table.column("end").tolist()
+    if not all(isinstance(position, Real) for position in starts + ends):
+        raise ValueError(f"The columns start and end of {name} must hold numbers.")
     documents = table.column("document").tolist() if table.has("document") else [0] * len(table)
-    spans = zip(
-        documents, table.column("start").tolist(), table.column("end").tolist(), strict=True
-    )
+    spans = zip(documents, starts, ends, strict=True)
     codes = factorize_labels(table.column("entity"), name)[0]
     codes = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
     return dict(reversed(list(zip(spans, codes.tolist(), strict=True))))

@@ -72,7 +72,10 @@ def test_nothing_in_common_scores_zero(true, pred):
     ("pred", "message"),
     [
         (table("aa", "other"), "share no document"),
-        (table([None, None]), "without an entity"),
+        (table([None, None]), "with no entity"),
+        (table("aa") + table("b", None), "with no document"),
+        ([*table("aa"), table("a")[0] | {"start": None}], "with no start"),
+        ([table("a")[0] | {"start": "0", "end": "1"}], "must hold numbers"),
         ([{"start": 0, "end": 1}], "needs the columns"),
     ],
 )
