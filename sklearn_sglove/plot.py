@@ -388,7 +388,7 @@ class EntityDisplay(_Display):
         Parameters
         ----------
         doc : spacy.tokens.Doc or spacy.tokens.Span
-            A document, or a slice of one.
+            A document, or a slice of one. An entity has the same number and colour in every slice.
         ax : matplotlib.axes.Axes, default=None
             Where to draw.
 
@@ -401,7 +401,7 @@ class EntityDisplay(_Display):
         first, text = getattr(doc, "start_char", 0), doc.text
         places = ([(s.start_char - first, s.end_char - first) for s in spans] for spans in groups)
         inside = ([(a, b) for a, b in each if a >= 0 and b <= len(text)] for each in places)
-        return cls(text, [cluster for cluster in inside if cluster]).plot(ax)
+        return cls(text, list(inside)).plot(ax)
 
     @classmethod
     def from_estimator(cls, estimator: Any, doc: Any, *, ax: Any = None) -> Self:

@@ -139,7 +139,7 @@ def test_entities_are_coloured_where_their_words_stand():
     ]
     assert len({bar.get_facecolor() for bar in bars}) == 2
     doc.spans["coref_clusters_1"], doc.spans["coref_clusters_2"] = [doc[:1]], [doc[2:4], doc[7:8]]
-    assert plot.EntityDisplay.from_doc(doc[5:]).clusters == [[(11, 14)]]
+    assert plot.EntityDisplay.from_doc(doc[5:]).clusters == [[], [(11, 14)]]
     assert len(plot.EntityDisplay.from_doc(doc).clusters) == 2
 
 
