@@ -397,6 +397,8 @@ class EntityDisplay(_Display):
         EntityDisplay
             The display.
         """
+        if not hasattr(doc, "doc"):
+            raise TypeError(f"doc must be a spaCy Doc or Span, not a {type(doc).__name__}.")
         groups = (spans for name, spans in doc.doc.spans.items() if name.startswith(SPAN_PREFIX))
         first, text = getattr(doc, "start_char", 0), doc.text
         places = ([(s.start_char - first, s.end_char - first) for s in spans] for spans in groups)
@@ -431,14 +433,24 @@ class EntityDisplay(_Display):
         # Each character has a cell of a grid, so no text needs to be measured.
         flat = "".join(character if character.isprintable() else " " for character in self.text)
         width = max(min(len(flat), 50), int(2 * len(flat) ** 0.5), 1)
+        size = min(1.6 * ax.get_window_extent().width * 72 / ax.figure.dpi / width, 12)
+        if size < 2:
+            raise ValueError(
+                f"A text of {len(flat):,} characters is too long to be read on these axes. Draw a "
+                "slice, such as doc[:400], or pass larger axes."
+            )
+        spans = [(*span, number) for number, each in enumerate(self.clusters) for span in each]
+        for start, end, _ in spans:
+            if not 0 <= start < end <= len(flat):
+                raise ValueError(
+                    f"({start}, {end}) is no stretch of this text of {len(flat):,} characters."
+                )
         lines = textwrap.wrap(flat, width, drop_whitespace=False)
         cells = [(x, y) for y, line in enumerate(lines) for x in range(len(line))]
-        size = min(1.6 * ax.get_window_extent().width * 72 / ax.figure.dpi / width, 12)
         style = _TEXT | {"family": "monospace", "fontsize": size, "va": "center"}
         for character, (x, y) in zip(flat, cells, strict=True):
             if character != " ":
                 ax.text(x + 0.5, y, character, ha="center", **style)
-        spans = [(*span, number) for number, each in enumerate(self.clusters) for span in each]
         for start, end, number in spans:
             depth = sum(a <= start and end <= b for a, b, _ in spans)
             color, (last_x, last_y) = f"C{number % 10}", cells[end - 1]

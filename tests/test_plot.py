@@ -148,3 +148,25 @@ def test_a_mention_may_span_lines_of_any_text(text):
     display = plot.EntityDisplay(text, [[(0, len(text))]]).plot()
     display.figure_.canvas.draw()
     assert sum(bar.get_width() for bar in display.ax_.patches) == len(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "span", "message"),
+    [
+        ("Ann left. " * 20_000, (0, 3), "Draw a slice"),
+        ("Ann left.", (4, 99), "no stretch"),
+        ("Ann left.", (-3, 2), "no stretch"),
+        ("Ann left.", (3, 3), "no stretch"),
+    ],
+    ids=["a book", "past the end", "negative", "empty"],
+)
+def test_entities_that_cannot_be_drawn(text, span, message):
+    with pytest.raises(ValueError, match=message):
+        plot.EntityDisplay(text, [[span]]).plot()
+
+
+def test_entities_need_a_parsed_text():
+    with pytest.raises(TypeError, match="Doc or Span, not a str"):
+        plot.EntityDisplay.from_doc("Ann left.")
+    with pytest.raises(TypeError, match="returns, not a str"):
+        plot.EntityDisplay.from_estimator(load_coreference_model(), "Ann left.")

@@ -139,7 +139,7 @@ def test_documents_that_cannot_be_read():
     with pytest.raises(ValueError, match="English only"):
         io.mentions(parsed(SIBLINGS, spacy.blank("de").vocab))
     for other in ["Ann left."], parsed(SIBLINGS)[:3]:
-        with pytest.raises(TypeError, match="a spaCy Doc or a string"):
+        with pytest.raises(TypeError, match="must be a spaCy Doc"):
             io.mentions(other)
 
 

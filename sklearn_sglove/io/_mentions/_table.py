@@ -104,7 +104,9 @@ def mention_rows(doc: Any) -> Iterator[dict[str, Any]]:
 
 def _check_parsed(doc: Any) -> None:
     if not hasattr(doc, "has_annotation"):
-        raise TypeError(f"doc must be a spaCy Doc or a string, not a {type(doc).__name__}.")
+        raise TypeError(
+            f"doc must be a spaCy Doc, as nlp(text) returns, not a {type(doc).__name__}."
+        )
     if doc.lang_ not in ("en", ""):
         raise ValueError(f"Mentions are found in English only, and this text is {doc.lang_!r}.")
     roles = {doc.vocab.strings[role] for role in np.unique(doc.to_array("DEP")).tolist()}
