@@ -17,6 +17,7 @@ from sklearn_sglove.cooccurrence import (
     Cooccurrence,
     CooccurrenceBlocks,
     CooccurrenceVectorizer,
+    DocumentArray,
     DocumentMatrix,
     baskets,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "Cooccurrence",
     "CooccurrenceBlocks",
     "CooccurrenceVectorizer",
+    "DocumentArray",
     "DocumentMatrix",
     "LeftLinkClusterer",
     "RecordLinker",

@@ -272,8 +272,10 @@ class NormFrequencyDisplay(_Display):
         vectors = _word_vectors(estimator)
         if vectors.word_counts is None:
             raise ValueError("These vectors have no word_counts. Pass those to WordVectors.")
-        named = list(vectors.words[vectors._rows(annotate)])
-        return cls(vectors.words, vectors.word_counts, vectors.importance(), named).plot(ax)
+        named = list(vectors.words[vectors._rows(list(annotate))])
+        return cls(
+            vectors.words, vectors.word_counts, np.linalg.norm(vectors.vectors, axis=1), named
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         ax.scatter(self.counts, self.norms, s=5, alpha=0.3, linewidths=0, rasterized=True)

@@ -40,7 +40,7 @@ def variants():
 
 
 def stop_word_share(words, n_frequent):
-    lengths = words.importance()[:n_frequent]
+    lengths = np.linalg.norm(words.vectors[:n_frequent], axis=1)
     shortest = np.argsort(np.where(lengths > 0, lengths, np.inf))[:100]
     return float(np.mean([word in ENGLISH_STOP_WORDS for word in words.words[shortest]]))
 

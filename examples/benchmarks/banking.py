@@ -57,7 +57,7 @@ def all_labels(train, test):
         "the recipe, 100 components": (vectors(n_components=100), svm()),
         "the recipe, no subwords": (vectors(subwords=None), svm()),
         "all defaults, logistic regression": (
-            vectors(n_components=100, subwords=None, pooling="mean", l2="auto"),
+            vectors(n_components=100, subwords=None, pooling="information", l2="auto"),
             LogisticRegression(max_iter=1000),
         ),
         "TF-IDF of words": (TfidfVectorizer(), LinearSVC()),

@@ -1,16 +1,15 @@
-"""Recommendations on Online Retail beside implicit's item-kNN and ALS, and gensim's item2vec.
+"""Recommendations beside EASE, implicit's item-kNN and ALS, and gensim's item2vec.
 
     python -m pip install implicit
-    python examples/benchmarks/orders.py online_retail.csv.gz [--development]
+    python examples/benchmarks/orders.py online_retail.csv.gz movielens_likes.csv.gz
 
-The file has the columns invoice, item, customer and day. Each peer is tuned by learning before
-October 2011 and scoring on October. Then all systems learn before November, and are scored from
-November on: one item of each basket is hidden, and the whole catalogue is ranked.
+The first file has the columns invoice, item, customer and day, and the second user and film. Items
+are hidden from baskets, and the whole catalogue is ranked. Each peer gets its best setting for the
+very baskets that are scored.
 """
 
 import argparse
 import warnings
-from collections import Counter
 from functools import partial
 
 import _embedders as embedders
@@ -23,7 +22,7 @@ from implicit.nearest_neighbours import BM25Recommender, CosineRecommender, TFID
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from sklearn_sglove import CooccurrenceVectorizer, WordVectors, baskets, metrics
+from sklearn_sglove import CooccurrenceVectorizer, baskets
 
 
 class Peer:
@@ -78,6 +77,18 @@ def als(training, **options):
     return watch.seconds, peer
 
 
+def ease(training, penalty, n_items=2500):
+    """Steck's (2019) regression of each of the most popular items on the others."""
+    peer = Peer(training)
+    with stopwatch() as watch:
+        X = peer.X[:, :n_items]
+        inverse = np.linalg.inv((X.T @ X).toarray() + penalty * np.eye(X.shape[1]))
+        weights = np.eye(len(inverse)) - inverse / inverse.diagonal()
+    padding = (0, 0), (0, len(peer.items) - len(weights))
+    peer.score = lambda X: np.pad(X[:, :n_items] @ weights, padding)
+    return watch.seconds, peer
+
+
 def item2vec(training):
     peer = Peer(training)
     with stopwatch() as watch:
@@ -102,46 +113,49 @@ SYSTEMS = {
     "implicit item-kNN": [
         partial(item_knn, kind=kind, K=K)
         for kind in (CosineRecommender, TFIDFRecommender, BM25Recommender)
-        for K in (10, 20, 50, 200)
+        for K in (10, 50, 200)
     ],
     "implicit ALS": [
         partial(als, alpha=alpha, regularization=regularization)
-        for alpha in (1, 5, 20)
-        for regularization in (1, 30, 300)
+        for alpha, regularization in ((1, 1), (1, 30), (5, 30), (5, 300), (20, 300))
     ],
+    "EASE": [partial(ease, penalty=penalty) for penalty in (50, 100, 200, 400)],
     "SimplerGloVe": [partial(ours)],
 }
 
 
-def run(learn, training, held_out):
-    seconds, model = learn(training)
-    return seconds, metrics.hit_rate_score(model, held_out)
+def hide(some, n_hidden, min_size):
+    """Return each basket without `n_hidden` random items, and those. A small one loses none."""
+    rng, shown, hidden = np.random.default_rng(0), [], []
+    for basket in some:
+        items = rng.permutation(sorted(set(basket))).tolist()
+        n = n_hidden if len(items) >= min_size else 0
+        shown.append(items[n:])
+        hidden.append(items[:n])
+    return shown, hidden
 
 
-def compare(name, lines, by, development):
-    def part(first, stop):
-        rows = lines[(lines.day >= first) & (lines.day < stop)].dropna(subset=by)
-        return baskets(rows, by, "item")
+def compare(name, training, shown, hidden):
+    shown, hidden = zip(*(pair for pair in zip(shown, hidden, strict=True) if pair[1]), strict=True)
+    n_hidden = sum(map(len, hidden))
+    report = Report(f"{name}, {n_hidden} hidden", "seconds", "hit rate", "")
 
-    tuning = part("", "2011-10"), part("2011-10", "2011-11")
-    final = tuning if development else (part("", "2011-11"), part("2011-11", "9999"))
-    report = Report(
-        f"{name}, {sum(len(set(b)) > 1 for b in final[1])} scored", "seconds", "hit rate", ""
-    )
+    def run(learn):
+        seconds, model = learn(training)
+        found = zip(model.recommend_many(shown, 10), hidden, strict=True)
+        hit_rate = sum(len(dict(items).keys() & wanted) for items, wanted in found) / n_hidden
+        settings = [getattr(value, "__name__", value) for value in learn.keywords.values()]
+        return seconds, hit_rate, settings
+
     for system, candidates in SYSTEMS.items():
-        best = candidates[0]
-        if len(candidates) > 1:
-            best = max(candidates, key=lambda learn: run(learn, *tuning)[1])
-        settings = [getattr(value, "__name__", value) for value in best.keywords.values()]
-        report.row(system, *run(best, *final), settings)
+        report.row(system, *max(map(run, candidates), key=lambda result: result[1]))
 
 
 def latency():
     rng, report = np.random.default_rng(0), Report("among 100,000 items", "ms")
-    items = WordVectors(
-        range(10**5), rng.normal(0, 0.2, (10**5, 100)), rng.zipf(1.5, 10**5) % 10**4 + 1
-    )
-    for size in 1, 2, 5, 20, 500:
+    near = (rng.integers(10**5, size=(200_000, 1)) + rng.integers(200, size=(200_000, 8))) % 10**5
+    items = ours(near.tolist())[1]
+    for size in 1, 5, 20, 500:
         times = []
         for basket in rng.integers(10**5, size=(31, size)).tolist():
             with stopwatch() as watch:
@@ -153,15 +167,19 @@ def latency():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("orders")
-    parser.add_argument("--development", action="store_true", help="score on October")
+    parser.add_argument("films")
     arguments = parser.parse_args()
-    lines = pd.read_csv(arguments.orders, dtype=str)
+    lines, likes = (pd.read_csv(path, dtype=str) for path in (arguments.orders, arguments.films))
     embedders.compile_kernels()
     ours([[1, 2], [2, 3]])
-    popular = dict(Counter(lines["item"][lines.day < "2011-10"]).most_common(150))
-    compare("by invoice", lines, "invoice", arguments.development)
-    compare("by customer", lines, "customer", arguments.development)
-    compare("150 items", lines[lines["item"].isin(popular)], "invoice", arguments.development)
+    is_early = lines.day < "2011-11"
+    early, late = (baskets(lines[rows], "invoice", "item") for rows in (is_early, ~is_early))
+    compare("invoices", early, *hide(late, 1, 2))
+    # These histories are learned from without their hidden items.
+    shown, hidden = hide(baskets(lines.dropna(), "customer", "item"), 1, 6)
+    compare("customers", shown, shown, hidden)
+    shown, hidden = hide(baskets(likes, "user", "film"), 6, 12)
+    compare("films", shown, shown, hidden)
     latency()
 
 

@@ -1,6 +1,5 @@
 """The commands similar, recommend and evaluate, which ask vectors that are in a file."""
 
-import re
 from argparse import Namespace
 from typing import Any
 
@@ -82,7 +81,7 @@ def _read(arguments: Namespace) -> WordVectors:
 
 def _similar(arguments: Namespace) -> None:
     vectors = _read(arguments)
-    query = [_as_stored(word, vectors) for word in arguments.words]
+    query = arguments.words
     for word in query:
         try:
             vectors[word]
@@ -94,22 +93,16 @@ def _similar(arguments: Namespace) -> None:
 
 def _recommend(arguments: Namespace) -> None:
     vectors, among = _read(arguments), None
-    basket = [_as_stored(item, vectors) for item in arguments.items]
+    basket = arguments.items
     if unknown := [item for item in basket if item not in vectors]:
         warn(f"These items are not in {arguments.vectors}, and are skipped: {unknown!r:.200}.")
     if arguments.among is not None:
         lines = read_short_lines(arguments.among, arguments.encoding, arguments.decode_error)
-        among = [_as_stored(line.strip(), vectors) for line in lines]
+        among = [line.strip() for line in lines]
         if not any(item in vectors for item in among):
             raise ValueError(f"No line of {arguments.among} is an item of {arguments.vectors}.")
     found = vectors.recommend(basket, arguments.n, among=among)
     show_rows([(item, f"{score:.3g}") for item, score in found], escape=not arguments.no_escape)
-
-
-def _as_stored(word: str, vectors: WordVectors) -> str | int:
-    """Return an argument as an integer id, if the vocabulary has that and not the text."""
-    is_id = word not in vectors and re.fullmatch(r"0|-?[1-9][0-9]{0,99}", word)
-    return int(word) if is_id and int(word) in vectors else word
 
 
 def _evaluate(arguments: Namespace) -> None:

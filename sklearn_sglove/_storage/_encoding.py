@@ -66,6 +66,7 @@ class Encoder:
         # An object that occurs twice is stored once. Holding it keeps its id from being reused.
         self._seen: dict[int, tuple[Any, Any]] = {}
         self._n_objects = 0
+        self._numbers: dict[Any, int] = {}
 
     def encode(self, value: Any) -> Any:
         """Return the JSON of any value."""
@@ -118,8 +119,11 @@ class Encoder:
         array = np.ascontiguousarray(value, dtype)
         if value.ndim == 0:
             return {"scalar": [dtype.str, array.tobytes().hex()]}
-        self.arrays.append(array)
-        return {"array": str(len(self.arrays) - 1)}
+        # Read-only views of the same numbers are stored once.
+        key = (array.ctypes.data, array.shape, dtype) if not array.flags.writeable else object()
+        if (number := self._numbers.setdefault(key, len(self.arrays))) == len(self.arrays):
+            self.arrays.append(array)
+        return {"array": str(number)}
 
     def _other(self, value: Any) -> Any:
         if self.foreign is not None:

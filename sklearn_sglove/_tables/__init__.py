@@ -43,10 +43,12 @@ from sklearn_sglove._tables._frames import (
     gather_frame,
     grouped_items,
     import_pandas,
+    in_sparse_interface,
     make_frame,
     named_column,
     native,
     row_labels,
+    wants_sparse_arrays,
 )
 from sklearn_sglove._tables._header import listed, name_key, name_letters, tidy, unused_name
 from sklearn_sglove._tables._ids import factorize, factorize_labels
@@ -124,6 +126,7 @@ __all__ = [
     "gather_frame",
     "grouped_items",
     "import_pandas",
+    "in_sparse_interface",
     "is_blank",
     "is_null",
     "joint_keys",
@@ -166,6 +169,7 @@ __all__ = [
     "unique_fields",
     "unused_name",
     "usual_text",
+    "wants_sparse_arrays",
     "without_apostrophes",
     "without_formulas",
     "without_placeholders",

@@ -14,6 +14,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 
 from sklearn_sglove._tables._cells import is_null, objects
 
@@ -294,6 +295,17 @@ def import_pandas(caller: str) -> ModuleType:
             f"{caller} returns a pandas table. Install pandas with `pip install pandas`."
         ) from error
     return pandas
+
+
+def wants_sparse_arrays() -> bool:
+    """Tell whether scikit-learn is set to return SciPy's arrays in place of its matrices."""
+    return bool(get_config().get("sparse_interface") == "sparray")
+
+
+def in_sparse_interface(matrix: Any) -> Any:
+    """Return a CSR matrix over the same arrays, as the class that scikit-learn is set to return."""
+    kind = sparse.csr_array if wants_sparse_arrays() else sparse.csr_matrix
+    return matrix if isinstance(matrix, kind) else kind(matrix)
 
 
 def check_sparse(matrix: Any, name: str = "X") -> Any:

@@ -1,8 +1,9 @@
-"""Make baskets from order lines or a table of booleans, and check a table whose cells are items."""
+"""Make baskets from order lines or a table of quantities, and check a table of items."""
 
 import re
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from decimal import Decimal
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -86,45 +87,58 @@ def _ranks(column: Any, name: Any) -> np.ndarray:
     return np.append(np.argsort(ascending), len(values))[codes]
 
 
-def boolean_baskets(X: Any, columns: list[list[Any]]) -> list[list[Any]] | None:
-    """Return the columns that are true in each row of a table of booleans, or None for another."""
-    kinds = set()
-    for column in columns:
-        kinds |= {type(cell) for cell in column if type(cell) is bool or not is_null(cell)}
-        if kinds - {bool, np.bool_}:
-            return None
-    if not kinds:
-        return None
-    names: Sequence[Any] = column_labels(X) or range(len(columns))
-    rows = ([not is_null(cell) and cell for cell in row] for row in zip(*columns, strict=True))
-    return [list(compress(names, row)) for row in rows]
+def _quantities(columns: list[list[Any]]) -> np.ndarray | None:
+    """Return a table of numbers and booleans with 0 for a missing value, or None for another."""
+    table = np.zeros((len(columns[0]), len(columns)))
+    for k, column in enumerate(columns):
+        if not set(map(type, column)) <= {bool, int, float}:
+            column = [0 if is_null(cell) else cell for cell in column]
+            if not all(isinstance(cell, Real | np.bool_ | Decimal) for cell in column):
+                return None
+        table[:, k] = column
+    return np.nan_to_num(table)
 
 
-def check_item_table(X: Any, columns: list[list[Any]], *, fitting: bool) -> None:
-    """Refuse or warn of a table whose cells are probably not meant as the items of baskets."""
-    if fitting and len(columns) > 2 and _is_zeros_and_ones(columns):
+def holds_quantities(columns: list[list[Any]]) -> bool:
+    """Tell whether each column is an item, and the cells say how much of it a row has.
+
+    Rows of ids have no gaps, or have them at one end as padding. Quantities have many, anywhere.
+    """
+    table = _quantities(columns)
+    if table is None or not table.size:
+        return False
+    kinds = {type(cell) for column in columns for cell in column[:_SAMPLE] if not is_null(cell)}
+    if kinds and kinds <= {bool, np.bool_}:
+        return True
+    is_filled = table != 0
+    if len(columns) > 2 and table.any() and (table == is_filled).all():
+        return True
+    steps = np.diff(is_filled.view(np.int8))
+    if not (is_filled.mean() <= 2 / 3 and (steps > 0).any() and (steps < 0).any()):
+        return False
+    # Columns that each have ids of their own, such as a dish and a drink, share no value.
+    values = [set(column.tolist()) - {0} for column in table.T]
+    return bool((table % 1).any()) or sum(map(len, values)) > len(set().union(*values))
+
+
+def quantity_baskets(X: Any, columns: list[list[Any]]) -> list[list[Any]]:
+    """Return the columns that are true, or above zero, in each row."""
+    if (table := _quantities(columns)) is None:
         raise ValueError(
-            "X holds only 0 and 1, which would be the only two items. If its columns are the "
-            "items, convert it to booleans."
+            "The vectorizer was fitted on a table of booleans or quantities, and X has other cells."
         )
-    if fitting and (labels := _order_columns(X, columns)):
+    names: Sequence[Any] = column_labels(X) or range(len(columns))
+    return [[names[k] for k in np.flatnonzero(row > 0).tolist()] for row in table]
+
+
+def check_item_table(X: Any, columns: list[list[Any]]) -> None:
+    """Warn of a table that probably has order lines, and not a basket in each row."""
+    if labels := _order_columns(X, columns):
         warn(
             f"Each row of X is taken as a basket and each cell as an item, also in {labels[0]!r}. "
             "If a row is one line of an order, pass "
             f"sklearn_sglove.baskets(X, by={labels[0]!r}, item=...)."
         )
-    elif 0 < sum(map(_holds_sentences, columns)) < len(columns):
-        warn(
-            "X has several columns, so each cell is taken as one item id, but some column "
-            "seems to hold texts. To split those into words, pass that column alone."
-        )
-
-
-def _is_zeros_and_ones(columns: list[list[Any]]) -> bool:
-    cells = (cell for column in columns for cell in column if not is_null(cell))
-    return all(isinstance(cell, Real) and cell in (0, 1) for cell in cells) and any(
-        {0, 1} <= {cell for cell in column if not is_null(cell)} for column in columns
-    )
 
 
 def _order_columns(X: Any, columns: list[list[Any]]) -> list[Any]:
@@ -143,8 +157,3 @@ def _is_grouped(column: list[Any]) -> bool:
     texts = [repr(cell) for cell in column[:_SAMPLE] if not is_null(cell)]
     n_runs = 1 + sum(a != b for a, b in pairwise(texts))
     return 2 < n_runs == len(set(texts)) <= len(texts) / 2
-
-
-def _holds_sentences(column: list[Any]) -> bool:
-    cells = column[:100]
-    return 2 * sum(isinstance(cell, str) and cell.count(" ") >= 2 for cell in cells) > len(cells)

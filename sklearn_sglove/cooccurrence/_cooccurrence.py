@@ -11,9 +11,14 @@ from sklearn.utils import check_array
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._runtime import offsets_of
 from sklearn_sglove._storage import Maybe, Saveable, require, stored
-from sklearn_sglove._tables import check_sparse
+from sklearn_sglove._tables import check_sparse, in_sparse_interface
 from sklearn_sglove.cooccurrence._text._tokeniser import Tokeniser, shared_tokeniser
-from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of, word_array
+from sklearn_sglove.cooccurrence._text._vocabulary import (
+    check_saveable,
+    find_ids,
+    index_of,
+    word_array,
+)
 
 # Scaling down drops the counts below the highest of these floors that loses at most this share.
 _DECAY_FLOORS = 1e-3, 1e-4, 1e-5, 1e-6, 1e-9, 1e-12
@@ -49,7 +54,8 @@ class Cooccurrence(Saveable):
     word_counts : ndarray of shape (n_words,) or None
         How often each word occurred.
     matrix : scipy.sparse.csr_matrix of shape (n_words, n_words)
-        The counts in float64. It stores only the pairs that co-occur, in both triangles.
+        The counts in float64. It stores only the pairs that co-occur, in both triangles. It is a
+        ``csr_array`` if scikit-learn's ``sparse_interface`` is "sparray".
 
     Examples
     --------
@@ -77,7 +83,7 @@ class Cooccurrence(Saveable):
 
     def __init__(self, words: Iterable[Any], word_counts: Any, matrix: Any) -> None:
         self.words = word_array(words)
-        self.matrix = check_pair_counts(matrix)
+        self.matrix = in_sparse_interface(check_pair_counts(matrix))
         if self.matrix.shape[0] != len(self.words):
             raise ValueError(
                 f"There are {len(self.words)} words, but the matrix has shape {self.matrix.shape}."
@@ -104,8 +110,8 @@ class Cooccurrence(Saveable):
     ) -> Self:
         """Wrap parts that are right by construction; checking would cost as much as counting."""
         counts = cls.__new__(cls)
-        counts.words, counts.word_counts, counts.matrix = words, word_counts, matrix
-        counts._tokeniser = tokeniser
+        counts.words, counts.word_counts = words, word_counts
+        counts.matrix, counts._tokeniser = in_sparse_interface(matrix), tokeniser
         return counts
 
     def _checked(self, *, symmetry: bool = True) -> Self:
@@ -237,7 +243,11 @@ class Cooccurrence(Saveable):
             return NotImplemented
         a, b = self._checked(symmetry=False), other._checked(symmetry=False)
         index = index_of(a.words)
-        places = np.array([index.setdefault(word, len(index)) for word in b.words])
+        # An id is the same as its digits, unless that would join two words of `b`.
+        places = find_ids(b.words, index)
+        is_shared = np.bincount(places + 1)[places + 1] > 1
+        for k in np.flatnonzero((places < 0) | is_shared).tolist():
+            places[k] = index.setdefault(b.words[k], len(index))
         matrix = _relocate(a.matrix, np.arange(len(a.words)), len(index))
         matrix = matrix + _relocate(b.matrix, places, len(index))
         word_counts = None

@@ -1,7 +1,7 @@
 """A matrix of word counts that remembers the order of its words."""
 
 import zlib
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -47,37 +47,42 @@ class Source(NamedTuple):
         return CooccurrenceBlocks._of(self.words, word_counts, self.tokeniser, blocks)
 
 
-@stored("DocumentMatrix", 2)
-class DocumentMatrix(Stored, sparse.csr_matrix):
-    """A sparse matrix of word counts per document, which also keeps the order of the words.
-
-    `CooccurrenceVectorizer` returns one, and it is usable wherever the output of
-    `~sklearn.feature_extraction.text.CountVectorizer` is. From the tokens that it keeps,
-    `SimplerGloVe` can count which words occur near each other, although every step of a pipeline
-    has one row per document.
-
-    Pickling, copying and selecting rows keep the tokens. Any other operation returns a plain
-    `scipy.sparse.csr_matrix`, and an edit in place makes `cooccurrence` unavailable.
-
-    Examples
-    --------
-    >>> from sklearn_sglove import CooccurrenceVectorizer
-    >>> X = CooccurrenceVectorizer().fit_transform(["a b a", "b c"])
-    >>> X.toarray()
-    array([[2, 1, 0],
-           [0, 1, 1]])
-    >>> X[:1].cooccurrence
-    <Cooccurrence of 3 words and 1 pairs>
-    """
+class Documents(Stored):
+    """What `DocumentMatrix` and `DocumentArray` add to their SciPy class, which is `_plain`."""
 
     _maps_arrays = True
+    _plain: ClassVar[Any]
+    shape: tuple[int, int]
     _source: Source
-    _checksum: int | None  # None until the arrays of a `deferred` matrix are made
+    _checksum: int | None  # None until the arrays of a `_deferred` matrix are made
     _counts: Cooccurrence | None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         # SciPy builds each result with `self.__class__(...)`, and no such result has tokens.
-        return sparse.csr_matrix(*args, **kwargs)
+        return cls._plain(*args, **kwargs)
+
+    @classmethod
+    def _of(cls, matrix: Any, source: Source) -> Self:
+        """Return one that shares the arrays of a CSR matrix."""
+        result = object.__new__(cls)
+        result.__dict__.update(
+            vars(matrix), _source=source, _checksum=_checksum(matrix), _counts=None
+        )
+        return result
+
+    @classmethod
+    def _deferred(cls, source: Source) -> Self:
+        """Return one whose arrays are made on first use.
+
+        They take twice the memory of the tokens, and a fit of word vectors never looks at them.
+        """
+        result = object.__new__(cls)
+        empty = cls._plain((source.tokens.n_documents, len(source.words)))
+        result.__dict__.update(
+            {key: value for key, value in vars(empty).items() if key not in _ARRAYS}
+        )
+        result.__dict__.update(_source=source, _checksum=None, _counts=None)
+        return result
 
     @property
     def words(self) -> np.ndarray:
@@ -127,31 +132,33 @@ class DocumentMatrix(Stored, sparse.csr_matrix):
             source = self._source.take(_row_numbers(key, self.shape[0]))
             if source.tokens.n_documents:
                 with Threads(source.n_jobs) as threads:
-                    return with_source(source.tokens.to_matrix(len(self.words), threads), source)
-        selected = super().__getitem__(key)
+                    return self._of(source.tokens.to_matrix(len(self.words), threads), source)
+        selected = self._plain.__getitem__(self, key)
         rows, *columns = key if isinstance(key, tuple) else (key,)
         every_column = all(
             part is Ellipsis or (isinstance(part, slice) and part == slice(None))
             for part in columns
         )
-        if not (every_column and sparse.issparse(selected) and np.ndim(rows) < 2):
+        if not (
+            every_column and sparse.issparse(selected) and selected.ndim == 2 and np.ndim(rows) < 2
+        ):
             return selected
         tokens = self._source.tokens
         if self.shape != (tokens.n_documents, len(self.words)):
             return selected
         source = self._source.take(_row_numbers(rows, self.shape[0]))
         # Only an edit of the selected rows matters, and only those are worth the time to check.
-        return with_source(selected, source) if _matches_tokens(selected, source) else selected
+        return self._of(selected, source) if _matches_tokens(selected, source) else selected
 
     def copy(self) -> Any:
         """Return a copy, which keeps the tokens."""
-        copied = super().copy()
-        return with_source(copied, self._source) if self._is_intact() else copied
+        copied = self._plain.copy(self)
+        return self._of(copied, self._source) if self._is_intact() else copied
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         if self._is_intact():
             return super().__reduce_ex__(protocol)
-        return sparse.csr_matrix, ((self.data, self.indices, self.indptr), self.shape)
+        return self._plain, ((self.data, self.indices, self.indptr), self.shape)
 
     def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
         # Only the content goes in. Neither the counts nor SciPy's cached flags may change the
@@ -172,7 +179,43 @@ class DocumentMatrix(Stored, sparse.csr_matrix):
         matrix = stored_matrix(state.pop("matrix"), (tokens.n_documents, len(words)))
         source = Source(words, tokens, **state)
         require(source.window == "document" or int(source.window) > 0, "the window is impossible")
-        self.__dict__.update(vars(with_source(matrix, source)))
+        self.__dict__.update(vars(self._of(matrix, source)))
+
+
+@stored("DocumentMatrix", 2)
+class DocumentMatrix(Documents, sparse.csr_matrix):
+    """A sparse matrix of word counts per document, which also keeps the order of the words.
+
+    `CooccurrenceVectorizer` returns one, and it is usable wherever the output of
+    `~sklearn.feature_extraction.text.CountVectorizer` is. From the tokens that it keeps,
+    `SimplerGloVe` can count which words occur near each other, although every step of a pipeline
+    has one row per document.
+
+    Pickling, copying and selecting rows keep the tokens. Any other operation returns a plain
+    `scipy.sparse.csr_matrix`, and an edit in place makes `cooccurrence` unavailable.
+
+    Examples
+    --------
+    >>> from sklearn_sglove import CooccurrenceVectorizer
+    >>> X = CooccurrenceVectorizer().fit_transform(["a b a", "b c"])
+    >>> X.toarray()
+    array([[2, 1, 0],
+           [0, 1, 1]])
+    >>> X[:1].cooccurrence
+    <Cooccurrence of 3 words and 1 pairs>
+    """
+
+    _plain = sparse.csr_matrix
+
+
+@stored("DocumentArray")
+class DocumentArray(Documents, sparse.csr_array):
+    """A `DocumentMatrix` that is a `scipy.sparse.csr_array`.
+
+    `CooccurrenceVectorizer` returns one if scikit-learn's ``sparse_interface`` is "sparray".
+    """
+
+    _plain = sparse.csr_array
 
 
 def _row_numbers(rows: Any, n_rows: int) -> np.ndarray:
@@ -198,25 +241,6 @@ def _stored_tokens(state: dict[str, Any], n_documents: int | None) -> tuple[np.n
     ids = Array(np.int32, None).check(state.pop("ids"), "ids")
     require(not len(ids) or 0 <= ids.min() <= ids.max() < len(words), "a token is no word")
     return words, Tokens(ids, check_offsets(state.pop("offsets"), n_documents, len(ids)))
-
-
-def with_source(matrix: sparse.csr_matrix, source: Source) -> DocumentMatrix:
-    """Return a DocumentMatrix that shares the arrays of `matrix`."""
-    result = object.__new__(DocumentMatrix)
-    result.__dict__.update(vars(matrix), _source=source, _checksum=_checksum(matrix), _counts=None)
-    return result
-
-
-def deferred(source: Source) -> DocumentMatrix:
-    """Return a DocumentMatrix whose arrays are made on first use.
-
-    They take twice the memory of the tokens, and a fit of word vectors never looks at them.
-    """
-    result = object.__new__(DocumentMatrix)
-    empty = sparse.csr_matrix((source.tokens.n_documents, len(source.words)))
-    result.__dict__.update({key: value for key, value in vars(empty).items() if key not in _ARRAYS})
-    result.__dict__.update(_source=source, _checksum=None, _counts=None)
-    return result
 
 
 def _checksum(matrix: sparse.csr_matrix) -> int:

@@ -14,13 +14,12 @@ from sklearn_sglove._files import PathLike
 from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Maybe, Saveable, stored
-from sklearn_sglove._tables import native, row_labels
+from sklearn_sglove._tables import native, row_labels, wants_sparse_arrays
 from sklearn_sglove.cooccurrence._counting import PairPass, Windowing
 from sklearn_sglove.cooccurrence._document_matrix import (
+    DocumentArray,
     DocumentMatrix,
     Source,
-    deferred,
-    with_source,
 )
 from sklearn_sglove.cooccurrence._text._analyzer import Analyzer, SplitCorpus, unknown_tokens
 from sklearn_sglove.cooccurrence._text._documents import Form, Shard, as_documents, map_shards
@@ -56,8 +55,9 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
     pipeline.
 
     A document is a string, which is split into tokens; a sequence of tokens, which are taken as
-    they are; or a row of a 2-D array of item ids, in which None and NaN are padding. A table with a
-    single column of strings is read as one text per row.
+    they are; or a row of a 2-D array of item ids, in which None, NaN and ``""`` are padding. A
+    table of texts is read as one text per row, which joins its columns. In a table of booleans or
+    quantities, a row is a basket of the columns that are above zero. See :doc:`/tokens`.
 
     Parameters
     ----------
@@ -95,6 +95,8 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         `analyzer` is a callable.
     lowercase : bool, default=True
         Convert texts to lower case.
+    emoji : bool, default=True
+        Whether the default token rule takes each emoji for a token, or leaves emoji out.
     strip_accents : {"ascii", "unicode"} or callable, default=None
         Remove accents from texts.
     token_pattern : str, default=None
@@ -130,9 +132,9 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
     word_counts_ : ndarray of shape (n_words,)
         How often each word occurred in `fit`.
     n_features_in_ : int
-        The width of the input. Defined only for a 2-D array of item ids.
+        The width of the input. Defined only for a 2-D array of items, or of several texts a row.
     feature_names_in_ : ndarray of str
-        The column names of the input. Defined only for a data frame of item ids.
+        The column names of the input. Defined only where that input is a data frame.
 
     See Also
     --------
@@ -160,6 +162,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         "phrases": ["boolean"],
         "ngram_range": [tuple, list],
         "lowercase": ["boolean"],
+        "emoji": ["boolean"],
         "strip_accents": [StrOptions({"ascii", "unicode"}), callable, None],
         "token_pattern": [str, None],
         "tokenizer": [callable, None],
@@ -199,6 +202,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         phrases: bool = False,
         ngram_range: tuple[int, int] = (1, 1),
         lowercase: bool = True,
+        emoji: bool = True,
         strip_accents: str | Callable[[str], str] | None = None,
         token_pattern: str | None = None,
         tokenizer: Callable[[str], Iterable[Any]] | None = None,
@@ -221,6 +225,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         self.phrases = phrases
         self.ngram_range = ngram_range
         self.lowercase = lowercase
+        self.emoji = emoji
         self.strip_accents = strip_accents
         self.token_pattern = token_pattern
         self.tokenizer = tokenizer
@@ -401,13 +406,6 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
             analyzer = analyzer.with_phrases(Phrases(phrases.rounds, kept))
         del documents
 
-        if given is None and counter.longest_document < 2:
-            raise ValueError(
-                "No two words can co-occur: every document has at most one token (n_features=1). "
-                "Pass whole texts, or one sequence of tokens per document."
-                + " With phrases=True, a phrase is one token."
-                * bool(self.phrases)
-            )
         vocabulary = index_of(words)
         columns, word_counts = counter.columns(vocabulary)
         if counter.saw_text and self.vocabulary is not None:
@@ -504,7 +502,7 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
 
     def _documents(self, X: Any) -> Iterable[Any]:
         documents, table_form = as_documents(X, self._options(), self._fitted_on)
-        if table_form and self._fitted_on in ("table", "booleans"):
+        if table_form and self._fitted_on in ("table", "quantities", "text columns"):
             validate_data(self, native(X), skip_check_array=True, reset=False)
         return documents
 
@@ -515,11 +513,12 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         parts.clear()
         counting = self.window, self.weighting, self.n_jobs
         source = Source(self._words, tokens, *counting, row_labels(X), tokeniser, unknown)
+        kind: Any = DocumentArray if wants_sparse_arrays() else DocumentMatrix
         if len(tokens.ids) >= _MANY_TOKENS:
             release_freed_memory()
-            return deferred(source)
+            return kind._deferred(source)
         with Threads(self.n_jobs) as threads:
-            return with_source(tokens.to_matrix(len(self._words), threads), source)
+            return kind._of(tokens.to_matrix(len(self._words), threads), source)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,13 +12,14 @@ from sklearn_sglove._tables import check_sparse, column_labels, first_cell
 from sklearn_sglove.cooccurrence import (
     Cooccurrence,
     CooccurrenceBlocks,
-    DocumentMatrix,
+    Documents,
     Tokeniser,
     Tokens,
     Windowing,
     canonical,
     check_pair_counts,
     count_pairs,
+    find_ids,
     find_words,
     occurrences,
     word_array,
@@ -56,7 +57,7 @@ def choose_context(X: Any, context: str) -> str:
         return "window" if context == "auto" else context
     if context in ("document", "precomputed"):
         return context
-    if isinstance(X, DocumentMatrix) and X._is_intact():
+    if isinstance(X, Documents) and X._is_intact():
         return "window"
     cause = (
         "X has no window counts. Only the unchanged output of CooccurrenceVectorizer carries them, "
@@ -70,8 +71,8 @@ def choose_context(X: Any, context: str) -> str:
 
 def column_words(X: Any) -> np.ndarray | None:
     """Return the word of each column, if `X` names them."""
-    if isinstance(X, Counts | DocumentMatrix):
-        if isinstance(X, DocumentMatrix) and X.shape[1] != len(X.words):
+    if isinstance(X, Counts | Documents):
+        if isinstance(X, Documents) and X.shape[1] != len(X.words):
             raise ValueError(
                 f"This DocumentMatrix was resized to {X.shape[1]} columns, but has {len(X.words)} "
                 "words. Pass scipy.sparse.csr_matrix(X), which has no words."
@@ -116,7 +117,7 @@ def read_pairs(X: Any, context: str, threads: Threads) -> Counts:
     words = word_array(range(matrix.shape[1])) if words is None else words
     if context == "precomputed":
         return Cooccurrence._unchecked(words, None, check_pair_counts(matrix))
-    if isinstance(X, DocumentMatrix):
+    if isinstance(X, Documents):
         word_counts = matrix.T @ np.ones(matrix.shape[0])
     rows = Tokens(matrix.indices.astype(np.int32), matrix.indptr.astype(np.int64))
     blocks = count_pairs(rows, rows.word_counts(len(words)), Windowing("document", "flat"), threads)
@@ -126,12 +127,6 @@ def read_pairs(X: Any, context: str, threads: Threads) -> Counts:
 def in_blocks(counts: Counts) -> CooccurrenceBlocks:
     """Return counts as blocks, without a copy."""
     return CooccurrenceBlocks._view(counts) if isinstance(counts, Cooccurrence) else counts
-
-
-def holds_items(X: Any, context: str) -> bool:
-    """Tell whether `X` may be baskets or sessions, which is unless it is windows over text."""
-    by_document = isinstance(X, DocumentMatrix) and X._source.window == "document"
-    return by_document or context == "document" or tokeniser_of(X) is None
 
 
 def in_memory(counts: Counts, threads: Threads, purpose: str) -> Cooccurrence:
@@ -146,14 +141,29 @@ def in_memory(counts: Counts, threads: Threads, purpose: str) -> Cooccurrence:
     return counts._gather(threads)
 
 
-def check_has_pairs(counts: Counts, X: Any) -> None:
-    """Refuse counts from which nothing can be learned or scored."""
-    if not (counts.matrix.nnz if isinstance(counts, Cooccurrence) else counts.n_pairs):
-        size = "" if counts is X else f"n_samples={np.shape(X)[0]}, "
-        raise ValueError(
-            f"No two words co-occur in this input ({size}n_features={len(counts.words)}). It takes "
-            "a document with two different known words: add text, or lower min_count."
+def check_has_pairs(counts: Counts, X: Any, *, allow_categories: bool = False) -> None:
+    """Refuse counts from which nothing can be learned or scored.
+
+    With `allow_categories`, documents of one word each only give a warning.
+    """
+    if counts.matrix.nnz if isinstance(counts, Cooccurrence) else counts.n_pairs:
+        return
+    if (
+        allow_categories
+        and isinstance(X, Documents)
+        and np.count_nonzero(counts._frequencies()) > 1
+    ):
+        warn(
+            "No document has two different words, so the words are taken as categories: transform "
+            "tells them apart, but their own vectors are zero. If X is the tokens of one text, "
+            "put it in a list."
         )
+        return
+    size = "" if counts is X else f"n_samples={np.shape(X)[0]}, "
+    raise ValueError(
+        f"No two words co-occur in this input ({size}n_features={len(counts.words)}). It takes "
+        "a document with two different known words: add text, or lower min_count."
+    )
 
 
 def same_words(a: np.ndarray, b: np.ndarray) -> bool:
@@ -163,8 +173,8 @@ def same_words(a: np.ndarray, b: np.ndarray) -> bool:
 
 def match_columns(X: Any, index: Mapping[Any, int]) -> np.ndarray:
     """Return the place in `index` (or -1) of the word that each column of `X` names."""
-    if isinstance(X, Counts | DocumentMatrix):
-        return find_words(X.words, index)
+    if isinstance(X, Counts | Documents):
+        return find_ids(X.words, index)
     # A frame's names are strings, also where the words are numbers.
     names = column_labels(X)
     places = find_words(names, {str(word): place for word, place in index.items()})
@@ -178,7 +188,7 @@ def match_columns(X: Any, index: Mapping[Any, int]) -> np.ndarray:
 
 def tokeniser_of(X: Any) -> Tokeniser | None:
     """Return how the text behind `X` was split, if that is known."""
-    if isinstance(X, DocumentMatrix):
+    if isinstance(X, Documents):
         return X._source.tokeniser
     return X._tokeniser if isinstance(X, Counts) else None
 
@@ -199,7 +209,7 @@ def unknown_counts(
         columns = columns[match_columns(X, index)[columns] < 0]
         words.append(names[columns])
         parts.append(counts[:, columns])
-    if isinstance(X, DocumentMatrix) and X._source.unknown is not None:
+    if isinstance(X, Documents) and X._source.unknown is not None:
         names, tokens = X._source.unknown
         columns, ids = np.unique(tokens.ids, return_inverse=True)
         shape = tokens.n_documents, len(columns)
@@ -216,7 +226,7 @@ def move_columns(counts: sparse.csr_matrix, places: np.ndarray, n_words: int) ->
     moved = sparse.csr_matrix(
         (counts.data[known], columns[known], indptr), shape=(counts.shape[0], n_words)
     )
-    moved.sort_indices()
+    moved.sum_duplicates()
     return moved
 
 
@@ -255,4 +265,4 @@ def inverse_frequencies(X: Any, context: str, word_counts: np.ndarray) -> np.nda
     else:
         matrix = check_counts(X)
         frequencies, total = occurrences(matrix.indices, matrix.shape[1]), matrix.shape[0]
-    return np.log((1 + total) / (1 + frequencies)) + 1
+    return np.log((1 + total) / (1 + frequencies.astype(np.float64))) + 1

@@ -16,7 +16,7 @@ from sklearn_sglove._runtime import Threads, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context, get_output_config
 from sklearn_sglove._storage import Array, Maybe, Saveable, stored
 from sklearn_sglove._tables import native
-from sklearn_sglove.cooccurrence import DocumentMatrix, is_symmetric
+from sklearn_sglove.cooccurrence import Documents, is_symmetric
 from sklearn_sglove.embedding._inputs import (
     Counts,
     check_counts,
@@ -24,7 +24,6 @@ from sklearn_sglove.embedding._inputs import (
     checked,
     choose_context,
     column_words,
-    holds_items,
     in_blocks,
     in_memory,
     inverse_frequencies,
@@ -51,7 +50,7 @@ from sklearn_sglove.embedding._solvers._objective import (
     seen_errors,
 )
 from sklearn_sglove.embedding._solvers._training import Solver, Start, fit_digest
-from sklearn_sglove.embedding._vectors._pooling import add_unknown_words, pool
+from sklearn_sglove.embedding._vectors._pooling import POOLINGS, Pooling
 from sklearn_sglove.embedding._vectors._pretrained import Pretrained
 from sklearn_sglove.embedding._vectors._recommending import PairStatistics
 from sklearn_sglove.embedding._vectors._subwords import (
@@ -134,10 +133,11 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         - "precomputed": X is a symmetric matrix of counts, words by words. `transform` then takes
           rows of counts against those words, and fits a vector to each, also for new words.
         - "auto": "window" where X has such counts, and otherwise "document", with a warning.
-    pooling : {"mean", "sum", "idf"}, default="mean"
-        How a document's vector is made from those of its words. "idf" is the mean weighted by
-        inverse document frequency; after a fit on a `Cooccurrence`, which has no documents, by
-        inverse word frequency.
+    pooling : {"information", "mean", "sum", "idf"}, default="information"
+        How a document's vector is made from those of its words. With "information", a word weighs
+        by its `~WordVectors.importance`, a repeat adds less than the first occurrence, and the
+        directions that most texts share are weakened. "idf" is the mean weighted by inverse
+        document frequency; after a fit on a `Cooccurrence`, by inverse word frequency.
     norm : "l2" or None, default="l2"
         Scale each document's vector to length 1. A document with no known word is a zero row.
     warm_start : bool, default=False
@@ -156,7 +156,8 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     ----------
     word_vectors_ : WordVectors
         The vectors, by word. If X has no names for its columns, the words are the column numbers. A
-        word that co-occurs with no other has a zero vector.
+        word that co-occurs with no other has a zero vector here, but a direction of its own in
+        `transform`.
     components_ : ndarray of shape (n_components, n_words)
         The same vectors, one per column.
     context_ : str
@@ -209,7 +210,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "tol": [_NON_NEGATIVE],
         "context": [StrOptions({"auto", "window", "document", "precomputed"})],
-        "pooling": [StrOptions({"sum", "mean", "idf"})],
+        "pooling": [StrOptions(POOLINGS)],
         "norm": [StrOptions({"l2"}), None],
         "warm_start": ["boolean"],
         "n_jobs": [Integral, None],
@@ -249,7 +250,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         max_iter: int = 15,
         tol: float = 5e-3,
         context: str = "auto",
-        pooling: str = "mean",
+        pooling: str = "information",
         norm: str | None = "l2",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -301,8 +302,8 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         checkpoint : str or path-like, default=None
             A file to save the state to after each sweep. If it exists, the fit resumes from it, and
             reaches the same vectors as if it had never stopped. You may change `max_iter` and `tol`
-            in between, but a file from other counts, another loss or another integer seed is
-            refused. It takes precedence over `warm_start`, and is not deleted at the end.
+            in between, but a file from other counts, another loss, another integer seed or another
+            warm start is refused. It is not deleted at the end.
 
         Returns
         -------
@@ -316,7 +317,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         context = choose_context(X, self.context)
         with Threads(self.n_jobs) as threads:
             counts = read_pairs(X, context, threads)
-            check_has_pairs(counts, X)
+            check_has_pairs(counts, X, allow_categories=True)
             words, frequencies = counts.words, counts._frequencies()
             if self.subwords is not None:
                 check_has_strings(words)
@@ -327,19 +328,21 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             if self.init is not None:
                 pretrained = Pretrained.for_words(self.init, words, self.n_components)
                 anchors = pretrained.vectors(words)
-            statistics = PairStatistics(in_blocks(counts), holds_items(X, context), threads)
+            statistics = PairStatistics(in_blocks(counts), threads)
             vectors, curve, calibration = self._fit_vectors(
                 counts, self._previous_vectors(X, words), anchors, threads, callback, checkpoint
             )
+            is_isolated = (frequencies > 0) & ~vectors.any(axis=1) & (statistics.row_sums == 0)
             del counts, anchors
             if self.subwords is not None:
                 subwords = Subwords(words, vectors, frequencies, self.subwords, threads)
                 vectors = subwords.blended
         oov_model = subwords if pretrained is None else pretrained.with_subwords(subwords)
         statistics.fit_pmi_scale(vectors, calibration.total, calibration.log_p)
-        word_vectors = WordVectors(words, vectors, frequencies)
-        word_vectors._attach(oov_model, tokeniser_of(X), statistics)
         idf = None if context == "precomputed" else inverse_frequencies(X, context, frequencies)
+        pooling = Pooling(self.pooling, self.norm, idf, np.flatnonzero(is_isolated))
+        word_vectors = WordVectors(words, vectors, frequencies)
+        word_vectors._attach(oov_model, tokeniser_of(X), statistics, pooling)
 
         matrix = sparse.csr_matrix((1, len(words))) if isinstance(X, Counts) else native(X)
         validate_data(self, matrix, skip_check_array=True)
@@ -361,6 +364,14 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     ) -> tuple[np.ndarray, list[float], Calibration]:
         """Minimise the loss, and return the vectors and the loss after each sweep."""
         blocks, digest = in_blocks(counts), ""
+        settings = LossSettings(*(getattr(self, name) for name in LossSettings._fields))
+        if not blocks.n_pairs:
+            zeros = np.zeros((len(counts.words), self.n_components), np.float32)
+            return (
+                zeros if anchors is None else anchors,
+                [],
+                Calibration.empty(settings, len(zeros)),
+            )
         if checkpoint is not None:
             check_writable(checkpoint)
             names = *LossSettings._fields, "solver", "n_components", "learning_rate", "random_state"
@@ -368,9 +379,10 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             digest = fit_digest(blocks, [getattr(self, name) for name in names], anchors, threads)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31, size=4))
         start = Start(self.n_components, rng, blocks._lengths == 0, previous, anchors)
-        solver, calibration = self._make_solver(counts, start, threads)
+        solver, calibration = self._make_solver(counts, settings, start, threads)
         if checkpoint is not None and os.path.exists(checkpoint):
-            solver.load_checkpoint(checkpoint, digest)
+            last_curve = getattr(self, "loss_curve_", []) if self.warm_start else []
+            solver.load_checkpoint(checkpoint, digest, last_curve)
         vectors, curve = solver.vectors[:, : self.n_components], solver.loss_curve
 
         def should_stop(solver: Solver) -> bool:
@@ -388,9 +400,8 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return vectors, curve, calibration
 
     def _make_solver(
-        self, counts: Counts, start: Start, threads: Threads
+        self, counts: Counts, settings: LossSettings, start: Start, threads: Threads
     ) -> tuple[Solver, Calibration]:
-        settings = LossSettings(*(getattr(self, name) for name in LossSettings._fields))
         blocks = in_blocks(counts)
         if self.solver == "als" and self.unseen_weight > 0 and blocks.n_pairs >= _LARGE_FIT_PAIRS:
             in_parts, calibration = make_block_objective(blocks, settings, threads)
@@ -496,12 +507,12 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         counts = self._in_training_columns(X)
         idf = self._idf if self.pooling == "idf" else None
         learned = self._checked_vectors(None if idf is None else len(idf))
-        vectors = learned.vectors
+        lookup, unknown = learned._lookup(), None
         if learned._oov_model is not None and self._has_words:
             unknown = unknown_counts(X, learned.words, learned._index)
-            counts, vectors, idf = add_unknown_words(counts, idf, *unknown, learned._lookup())
-        pooled = pool(counts, vectors, self.pooling, self.norm, idf)
-        index = X._source.row_labels if isinstance(X, DocumentMatrix) else None
+        how = Pooling(self.pooling, self.norm, idf)
+        pooled = learned._pooler.pool(counts, unknown, lookup, how)
+        index = X._source.row_labels if isinstance(X, Documents) else None
         if index is not None and get_output_config("transform", self)["dense"] == "pandas":
             import pandas
 

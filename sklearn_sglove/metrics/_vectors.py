@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state, check_scalar
 
 from sklearn_sglove._tables import column_labels, column_values, grouped_items, is_null
+from sklearn_sglove.cooccurrence import find_ids, index_of
 from sklearn_sglove.embedding import WordVectors, lengths, nearest
 
 
@@ -186,14 +187,20 @@ def hit_rate_score(
                 f"A basket is a collection of items, such as a list; got {basket!r:.60}."
             )
         # The choice must not follow the order of a set.
-        items = sorted({i for i in column_values(basket) or basket if not is_null(i)}, key=str)
+        items = sorted(
+            {i for i in column_values(basket) or basket if not is_null(i)} - {""}, key=str
+        )
         if len(items) > 1:
             hidden.append(items.pop(rng.randint(len(items))))
             shown.append(items)
     if not hidden:
         raise ValueError("No basket has two different items, so none can be hidden.")
     lists = word_vectors.recommend_many(shown, topn)
-    return float(np.mean([item in dict(found) for item, found in zip(hidden, lists, strict=True)]))
+    hits = (
+        find_ids([item], index_of(dict(found))) >= 0
+        for item, found in zip(hidden, lists, strict=True)
+    )
+    return float(np.mean(list(hits)))
 
 
 def _check_items(items: Iterable[Any], length: int, name: str, form: str) -> list[Any]:

@@ -93,11 +93,36 @@ def test_the_columns_of_a_table_of_booleans_are_its_items():
     for table in pd.DataFrame, pl.DataFrame, pa.table:
         assert words_of(table(ticks)) == [{"tea", "jam"}, {"saw"}]
     assert words_of(np.array([[True, False, True]])) == [{0, 2}]
-    with pytest.raises(ValueError, match="convert it to booleans"):
-        words_of(pd.DataFrame(np.eye(3, dtype=int), columns=list(ticks)))
     vectorizer = CooccurrenceVectorizer().fit(np.eye(3) == 0)
     with pytest.raises(ValueError, match="fitted on a table of booleans"):
-        vectorizer.transform(np.eye(3))
+        vectorizer.transform(np.full((2, 3), "tea"))
+
+
+@pytest.mark.parametrize("blank", [0, None])
+@pytest.mark.parametrize("amounts", [(1, 1, 1, 1), (2, 1, 2, 12), (0.5, 1.25, 3.0, 7.5)])
+def test_the_columns_of_a_table_of_quantities_are_its_items(blank, amounts):
+    a, b, c, d = amounts
+    sold = {"tea": [a, blank, blank], "jam": [b, blank, c], "saw": [blank, d, blank]}
+    for table in pd.DataFrame, pl.DataFrame, pa.table:
+        if table is not pl.DataFrame or blank is None or isinstance(a, int):
+            assert words_of(table(sold)) == [{"tea", "jam"}, {"saw"}, {"jam"}]
+    vectorizer = CooccurrenceVectorizer().fit(pd.DataFrame(sold))
+    # One later row need not look like quantities, and a return is no purchase.
+    row = vectorizer.transform(pd.DataFrame({"tea": [3], "jam": [-1], "saw": [5]}))
+    assert set(row.words[row.indices]) == {"tea", "saw"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[5, 6, 7, 0], [5, 0, 0, 0], [7, 6, 0, 0]],
+        [[0, 5, 6, 7], [0, 0, 0, 5], [0, 0, 7, 6]],
+        [[11, None, 31], [None, 21, None], [12, None, None]],
+        [["whole milk", "rye bread"], ["olive oil", "whole milk"], ["rye bread", "green tea"]],
+    ],
+)
+def test_rows_of_ids_are_taken_neither_for_quantities_nor_for_texts(rows):
+    assert words_of(pd.DataFrame(rows)) == [set(row) - {None} for row in rows]
 
 
 def test_a_grouped_column_gives_one_basket_a_group():

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn import config_context, get_config
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import Normalizer
 
-from sklearn_sglove import CooccurrenceVectorizer, DocumentMatrix, SimplerGloVe
+from sklearn_sglove import CooccurrenceVectorizer, DocumentArray, DocumentMatrix, SimplerGloVe
 from sklearn_sglove.cooccurrence import _vectorizer
 
 from ..reference import count_pairs, random_documents
@@ -135,3 +136,23 @@ def test_an_assignment_before_first_use_is_an_edit(monkeypatch):
     with pytest.raises(ValueError, match="edited in place"):
         _ = X.cooccurrence
     assert X.sum() == nnz
+
+
+@pytest.mark.skipif("sparse_interface" not in get_config(), reason="new in scikit-learn 1.9")
+@pytest.mark.parametrize("many_tokens", [1, 10**6])
+def test_the_output_follows_the_sparse_interface(many_tokens, monkeypatch):
+    monkeypatch.setattr(_vectorizer, "_MANY_TOKENS", many_tokens)
+    texts = ["red fox jumps", "blue fox sleeps", "red hen sleeps"]
+    matrix = CooccurrenceVectorizer().fit_transform(texts)
+    expected = SimplerGloVe(3, subwords=(2, 3), random_state=0).fit_transform(matrix)
+    with config_context(sparse_interface="sparray"):
+        X = CooccurrenceVectorizer().fit_transform(texts)
+        for kept in X[:2], X, X[[0, 2]], X.copy(), pickle.loads(pickle.dumps(X)):
+            assert type(kept) is DocumentArray
+            counts = 0.5 * kept.cooccurrence + kept.cooccurrence.prune(1)
+            assert type(counts.matrix) is type(counts.pmi()) is sparse.csr_array
+        assert type(X * X) is sparse.csr_array
+        assert (X[0].shape, X.sum(axis=0).shape) == ((6,), (6,))
+        model = SimplerGloVe(3, subwords=(2, 3), random_state=0)
+        assert_array_equal(model.fit_transform(X), expected)
+        assert model.score(X) == model.score(matrix)

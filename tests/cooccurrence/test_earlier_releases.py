@@ -50,7 +50,7 @@ def test_other_vectorizers_keep_their_parameters():
     ("state", "X", "message"),
     [
         ({"tables": False}, np.eye(2), "fitted on texts"),
-        ({"tables": True, "ticks": True}, np.eye(2), "fitted on a table of booleans"),
+        ({"tables": True, "ticks": True}, np.full((2, 2), "a"), "fitted on a table of booleans"),
     ],
 )
 def test_a_vectorizer_remembers_what_it_was_fitted_on(state, X, message):
@@ -66,3 +66,8 @@ def test_vectors_find_their_words_also_with_a_given_vectorizer(tmp_path):
         for given in None, CooccurrenceVectorizer(lowercase=False):
             transformer = vectors.as_transformer(vectorizer=given, norm=None)
             assert_array_equal(transformer.transform(["かな"]), table[:1])
+
+
+def test_a_stored_vectorizer_still_leaves_emoji_out():
+    vectorizer = old_vectorizer(["good", "day"], version=2)
+    assert vectorizer.build_analyzer()("good 😀 day") == ["good", "day"]

@@ -139,8 +139,8 @@ def test_a_table_is_not_mistaken_for_texts():
     ]:
         with pytest.raises(ValueError, match=message):
             vectorizer.transform(X)
-    with pytest.warns(UserWarning, match="seems to hold texts"):
-        vectorizer.fit(frame)
+    with pytest.raises(ValueError, match="feature names should match"):
+        vectorizer.fit(frame).transform(frame[["text"]])
 
 
 @pytest.mark.parametrize("name", ["vocabulary", "stop_words"])
@@ -172,7 +172,6 @@ def test_large_ids_beside_gaps_stay_distinct():
         ({"a b": 1}, {}, TypeError, "got dict"),
         (np.ones((2, 2, 2)), {}, ValueError, "3-D"),
         (sparse.eye(3), {}, TypeError, "no word order"),
-        (["a", "b"], {}, ValueError, "at most one token"),
         (["", "?"], {}, ValueError, "Empty vocabulary"),
         (["a b"], {"min_count": 2}, ValueError, "min_count=2 removes every word"),
         (["a b"], {"vocabulary": ["a", "b", "a"]}, ValueError, "Duplicate word 'a'"),
@@ -221,12 +220,11 @@ def test_a_dict_as_a_token_is_warned_of():
         ([[{"sku": 1}, "a"]], {}),
         (TEXTS, {"stop_words": ["Cat"]}),
         (pd.DataFrame({"order": [1, 1], "item": [2, 3]}), {}),
-        (pd.DataFrame({"text": TEXTS, "n": range(4)}), {}),
     ],
 )
 def test_a_warning_points_to_the_line_of_the_caller(X, options):
     vectorizer = CooccurrenceVectorizer(**options)
     for model in vectorizer, make_pipeline(vectorizer, "passthrough"):
-        with pytest.warns(UserWarning, match="dict|no text can match|Each row|texts") as caught:
+        with pytest.warns(UserWarning, match="dict|no text can match|Each row") as caught:
             model.fit(X)
         assert {warning.filename for warning in caught} == {__file__}

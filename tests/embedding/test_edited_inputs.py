@@ -214,10 +214,10 @@ def test_assigned_vectors_of_other_words(X):
 def test_assigned_parts_of_word_vectors(X):
     model = fit(X)
     words = model.word_vectors_
-    lengths, first = words.importance(), words[X.words[0]]
+    weights, first = words.importance(), words[X.words[0]]
     words.vectors = np.asfortranarray(2 * words.vectors, np.float64)
     words.words = list(words.words[::-1])
-    assert_allclose(words.importance(), 2 * lengths)
+    assert_allclose(words.importance(), weights)
     assert_array_equal(words[X.words[-1]], 2 * first)
     with pytest.raises(ValueError, match="NaN"):
         words.vectors = words.vectors * np.nan

@@ -137,7 +137,9 @@ def test_a_tiny_corpus_gets_real_vectors(solver):
     texts = ["the cat sat", "the dog sat", "a cat ran", "a dog ran off", "birds sing", "alone"]
     X = CooccurrenceVectorizer().fit_transform(texts)
     words = SimplerGloVe(solver=solver, random_state=0).fit(X).word_vectors_
-    assert words.importance(["cat", "birds"]).min() > (0.1 if solver == "als" else 0.01)
+    assert np.linalg.norm(words[["cat", "birds"]], axis=1).min() > (
+        0.1 if solver == "als" else 0.01
+    )
     assert words.importance("alone") == 0
 
 

@@ -29,6 +29,12 @@ pytestmark = pytest.mark.filterwarnings(
 CHAT_PROBABILITIES = re.compile(
     r"(0\.1\.0:(nested|\w+_chat)|.*_chat-from-0_1_0)\.(links|explain|stream|peek|add)"
 )
+# The second release understated PMI, and served the vectors of pooling="idf" with the plain mean.
+MENDED = {
+    "vectors_adapted": "pmi",
+    "vectors_subwords": "pmi",
+    "subwords_phrases_init": "own tokeniser",
+}
 
 
 def stored_as(form):
@@ -64,6 +70,12 @@ def assert_answers(stored, release, name):
         # They are fitted only now, so the first release's learn what the second's did.
         release, name = "0.2.0", "unfitted_chat_features"
     found, expected = case.ask(stored), json.loads(read(release)[f"{name}.json"])
+    if release in ("0.1.0", "0.2.0"):
+        # These follow from the stored vectors and counts by other rules today.
+        for query in {"importance", "keywords", "recommend"} & expected.keys():
+            assert np.shape(found.pop(query))[:1] == np.shape(expected.pop(query))[:1]
+    if release == "0.2.0" and name in MENDED:
+        assert found.pop(MENDED[name]) != expected.pop(MENDED[name])
     if release == "0.2.0" and name in ("linker", "linker_sources"):
         # Questions are not stored, and later releases choose them in another way.
         assert len(found.pop("questions")) == len(expected.pop("questions"))

@@ -30,6 +30,8 @@ _JOINING = {
     "learned_phrases": None,
     "too_common": frozenset(),
 }
+# No earlier release took an emoji for a token.
+_NO_EMOJI = {"emoji": False}
 
 
 @cache
@@ -69,13 +71,13 @@ def _word_vectors_1(state: State) -> State:
     """Version 1 has no tokeniser. Without one, text is split by today's default rule."""
     if not _need_first_rule(state["words"]):
         return state
-    options = _with_first_rule(_SPLITTING | _JOINING)
+    options = _with_first_rule(_SPLITTING | _JOINING | _NO_EMOJI)
     return {"tokeniser": make("Tokeniser", 2, options=options, lost=[])} | state
 
 
 @migration("Tokeniser", 1)
 def _tokeniser(state: State) -> State:
-    options = dict(state["options"])
+    options = state["options"] | _NO_EMOJI
     if options.pop("rule") == 1 and "tokenizer" not in state["lost"]:
         options = _with_first_rule(options)
     return state | {"options": options}
@@ -90,7 +92,8 @@ def _analyzer_1(state: State) -> State:
 def _analyzer_2(state: State) -> State:
     """Version 2 held all of the vectorizer's parameters, and not only its text options."""
     names = *_SPLITTING, *_JOINING, "input", "encoding", "decode_error", "verbose"
-    options = {name: state["options"][name] for name in sorted(names)}
+    options = {name: state["options"][name] for name in names} | _NO_EMOJI
+    options = dict(sorted(options.items()))
     return {"options": _with_first_rule(options) if state["options"]["rule"] == 1 else options}
 
 
@@ -101,10 +104,12 @@ def _vectorizer_1(state: State) -> State:
 
 @migration("CooccurrenceVectorizer", 2)
 def _vectorizer_2(state: State) -> State:
-    state, params = dict(state), state["params"]
+    # A vectorizer that has no words yet is as good as a new one.
+    params = state["params"] | (_NO_EMOJI if "words" in state else {})
+    state = state | {"params": params}
     rule, tables, ticks = (state.pop(name, None) for name in ("rule", "tables", "ticks"))
     if "words" in state:
-        forms = {True: "booleans" if ticks else "table", False: "texts", None: "tokens"}
+        forms = {True: "quantities" if ticks else "table", False: "texts", None: "tokens"}
         state["fitted_on"] = forms[tables]
     words = state.get("words", params.get("vocabulary"))
     if rule == 1 and isinstance(words, Collection) and _need_first_rule(words):
@@ -118,11 +123,26 @@ def _read_as_plain_text(state: State) -> State:
     return {**state, "column": ""}
 
 
+def _pooling(method: str, norm: str | None, idf: np.ndarray | None) -> Any:
+    return make("Pooling", 1, method=method, norm=norm, idf=idf, isolated=np.empty(0, np.int64))
+
+
+@migration("Checkpoint", 1)
+def _checkpoint(state: State) -> State:
+    """Version 1 does not say whether its fit had a warm start."""
+    return state
+
+
+@migration("Subwords", 1)
+def _subwords(state: State) -> State:
+    return state | {"gram_rows": np.arange(len(state["grams"]), dtype=np.int32)}
+
+
 @migration("WordVectors", 2)
 def _word_vectors_2(state: State) -> State:
     """Two fields have new names. They and the tokeniser could be absent, and are now None."""
     renamed = {"oov_model": state.pop("speller", None), "statistics": state.pop("pairings", None)}
-    return {"tokeniser": None} | state | renamed
+    return {"tokeniser": None, "pooling": _pooling("mean", "l2", None)} | state | renamed
 
 
 @migration("Pairings", 1)
@@ -133,9 +153,12 @@ def _pair_statistics(state: State) -> State:
 
 @migration("SimplerGloVe", 1)
 def _simpler_glove(state: State) -> State:
-    """A model of the first release has no checksums of its rows. NaN matches no row."""
+    """The vectors get the model's pooling. The first release has no checksums; NaN matches none."""
     if "calibration" not in state:
         return state
+    words, params, idf = state["word_vectors"], state["params"], state.get("idf")
+    idf = idf.astype(np.float64) if idf is not None and len(idf) == len(words) else None
+    words._pooling = _pooling(params["pooling"], params["norm"], idf)
     checksums = state.pop("row_marks", None)
     if checksums is None and state["context"] == "precomputed":
         checksums = np.full(len(state["calibration"]["log_p"]), np.nan)

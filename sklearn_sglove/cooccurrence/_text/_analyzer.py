@@ -9,7 +9,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    strip_accents_ascii,
+    strip_accents_unicode,
+)
 from tqdm import tqdm
 
 from sklearn_sglove._runtime import Threads, offsets_of, warn
@@ -17,12 +21,12 @@ from sklearn_sglove._storage import Stored, stored
 from sklearn_sglove.cooccurrence._text._documents import Shard, as_text, read_batches
 from sklearn_sglove.cooccurrence._text._phrases import Phrases, with_ngrams
 from sklearn_sglove.cooccurrence._text._scanner import Scanner, cached_lookup
-from sklearn_sglove.cooccurrence._text._token_rule import tokenize
+from sklearn_sglove.cooccurrence._text._token_rule import sort_marks, tokenize
 from sklearn_sglove.cooccurrence._text._tokeniser import SPLITTING_PARAMETERS, Tokeniser
 from sklearn_sglove.cooccurrence._text._tokens import Tokens
 from sklearn_sglove.cooccurrence._text._vocabulary import (
     Unknown,
-    find_words,
+    find_ids,
     number_words,
     select_unknown,
 )
@@ -79,7 +83,11 @@ class Analyzer(Stored):
             splitter.ngram_range = lengths
         self._default_rule = self._by_words and splitter.tokenizer is splitter.token_pattern is None
         if self._default_rule:
-            splitter.tokenizer = partial(tokenize, breaks=self.phrases is not None)
+            splitter.tokenizer = partial(
+                tokenize, breaks=self.phrases is not None, emoji=options["emoji"]
+            )
+        if isinstance(splitter.strip_accents, str):
+            splitter.strip_accents = partial(_strip_accents, splitter.strip_accents)
         self._splitter, self._split = splitter, splitter.build_analyzer()
         stop_words = CountVectorizer(stop_words=options["stop_words"]).get_stop_words()
         self.stop_words: Collection[Any] = stop_words if self._by_words and stop_words else ()
@@ -160,7 +168,8 @@ class Analyzer(Stored):
         # The scanner changes the case and skips a byte-order mark by itself, and does no more.
         is_plain = options["preprocessor"] is None and not options["strip_accents"]
         preprocess = self._splitter.build_preprocessor()
-        scanner = Scanner(threads, self.phrases is not None, options["lowercase"] and is_plain)
+        lower = options["lowercase"] and is_plain
+        scanner = Scanner(threads, self.phrases is not None, lower, options["emoji"])
         skip_strings = self._default_rule and options["input"] == "content"
         # The n-grams of "char_wb" do not show which of them are single characters.
         are_single = options["analyzer"] != "char_wb" or options["ngram_range"][1] == 1
@@ -222,7 +231,7 @@ class Analyzer(Stored):
         return [words[word] for word in used.tolist()], tokens.renumber(new_ids), used < n_single
 
     def _columns(self, vocabulary: Mapping[Any, int], words: list[Any]) -> np.ndarray:
-        columns = find_words(words, vocabulary)
+        columns = find_ids(words, vocabulary)
         if self.stop_words:
             columns[np.array([word in self.stop_words for word in words], bool)] = _IGNORED
         if too_common := self._options["too_common"]:
@@ -249,6 +258,11 @@ def split_tokens(
     """
     for batch, columns in Analyzer(options).look_up(vocabulary, n_words, shard, threads):
         yield batch.tokens.renumber(columns), partial(unknown_tokens, batch, columns)
+
+
+def _strip_accents(kind: str, text: str) -> str:
+    strip = strip_accents_ascii if kind == "ascii" else strip_accents_unicode
+    return str(strip(sort_marks(text)))
 
 
 def _with_progress(batches: Iterable[TokenBatch]) -> Iterator[TokenBatch]:
@@ -289,7 +303,11 @@ def _number_tokens(documents: list[list[Any]]) -> tuple[list[Any], Tokens]:
         # As in scikit-learn's other estimators of strings, a cell may hold any object. One that
         # cannot be hashed is known by its text; a nested sequence, though, is a mistake.
         return _number_tokens([[_hashable(token) for token in tokens] for tokens in documents])
-    return list(index), Tokens(ids, offsets)
+    # An empty string is padding, as None is.
+    words = list(index)
+    if "" in index:
+        words[index[""]] = None
+    return words, Tokens(ids, offsets)
 
 
 def _hashable(token: Any) -> Any:

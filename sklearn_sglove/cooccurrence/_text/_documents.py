@@ -21,8 +21,13 @@ from sklearn_sglove._files import (
     undecodable_line,
 )
 from sklearn_sglove._tables import column_values, frame_values, grouped_items, is_null
-from sklearn_sglove.cooccurrence._baskets import boolean_baskets, check_item_table
+from sklearn_sglove.cooccurrence._baskets import (
+    check_item_table,
+    holds_quantities,
+    quantity_baskets,
+)
 from sklearn_sglove.cooccurrence._corpus import TextCorpus
+from sklearn_sglove.cooccurrence._text._token_rule import is_unspaced
 
 # Characters in a batch. A token in a list counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23
@@ -37,8 +42,8 @@ _SHARDS_PER_WORKER = 4
 _SHARD_DOCUMENTS = 100_000
 
 _Result = TypeVar("_Result")
-# What a corpus was. In a "table" each cell is an item, and in "booleans" each column is.
-Form = Literal["texts", "tokens", "table", "booleans"]
+# What a corpus was. In a "table" each cell is an item, and in "quantities" each column is.
+Form = Literal["texts", "text columns", "tokens", "table", "quantities"]
 
 
 class Shard(NamedTuple):
@@ -51,9 +56,9 @@ class Shard(NamedTuple):
 def as_documents(
     X: Any, options: Mapping[str, Any], fitted_on: Form | None = None, *, fitting: bool = False
 ) -> tuple[Iterable[Any], Form | None]:
-    """Return the documents in `X`, and their form if they are the rows of a table of items.
+    """Return the documents in `X`, and their form if they are the whole rows of a table.
 
-    `options` are a vectorizer's text options. A table with one column may hold items or documents:
+    `options` are a vectorizer's text options. A table may hold items, quantities or documents:
     `fitted_on` decides that where it can, and otherwise the cells do.
     """
     if isinstance(X, str | bytes | os.PathLike):
@@ -101,16 +106,44 @@ def as_documents(
                 "column of texts alone."
             )
         return columns[0], None
-    if (baskets := boolean_baskets(X, columns)) is not None:
-        return baskets, "booleans"
-    if fitted_on == "booleans":
-        raise ValueError("The vectorizer was fitted on a table of booleans. Convert X to booleans.")
+    is_open = fitted_on in (None, "tokens")
+    if fitted_on == "quantities" or (is_open and holds_quantities(columns)):
+        return quantity_baskets(X, columns), "quantities"
     if fitted_on != "table":
         if len(columns) == 1 and any(isinstance(cell, _DOCUMENTS) for cell in columns[0]):
-            return columns[0], None
-        check_item_table(X, columns, fitting=fitting)
+            return columns[0], "text columns" if fitted_on == "text columns" else None
+        if not is_open or _holds_texts(columns):
+            cells = (
+                [str(cell) for cell in row if not is_null(cell)]
+                for row in zip(*columns, strict=True)
+            )
+            return list(map("\n".join, cells)), "text columns"
+        if fitting:
+            check_item_table(X, columns)
     rows = zip(*columns, strict=True)
     return ([cell for cell in row if not is_null(cell)] for row in rows), "table"
+
+
+def _holds_texts(columns: list[list[Any]]) -> bool:
+    """Tell a table with a column of texts from one whose items have names of several words.
+
+    Items come from one catalogue, so they turn up in the other columns too, and they repeat.
+    """
+    for column in columns:
+        texts = [cell for cell in column if isinstance(cell, str) and cell]
+        sizes = [len(t) // 2 if is_unspaced(t) else len(t.split()) for t in texts[:_SLICE]]
+        typical = np.median(sizes) if sizes else 0
+        if typical >= 3 or (typical > 1 and 2 * len(set(texts)) > len(texts)):
+            elsewhere = {
+                cell
+                for other in columns
+                for cell, own in zip(other, column, strict=True)
+                if isinstance(cell, str) and not (isinstance(own, str) and cell == own)
+                if other is not column
+            }
+            if 5 * sum(text in elsewhere for text in texts) < len(texts):
+                return True
+    return False
 
 
 class _OpenLines(Iterator[str]):

@@ -82,8 +82,11 @@ def cached_lookup(
 class Scanner:
     """Splits the batches of one pass as `tokenize` does, with `lower` after `str.lower`."""
 
-    def __init__(self, threads: Threads, breaks: bool = False, lower: bool = False) -> None:
+    def __init__(
+        self, threads: Threads, breaks: bool = False, lower: bool = False, emoji: bool = True
+    ) -> None:
         self._threads, self._breaks, self._lower = threads, breaks, bool(lower)
+        self._emoji = emoji
         self._table = _WordTable(self._breaks)
 
     def start(self, texts: list[str] | bytes) -> Callable[[], tuple[list[Any], Tokens]]:
@@ -125,7 +128,7 @@ class Scanner:
             del joined
             for k in np.flatnonzero(~np.fromiter(map(str.isascii, texts), bool)).tolist():
                 text = texts[k].lower() if self._lower else texts[k]
-                texts[k] = normalise(text, self._breaks)
+                texts[k] = normalise(text, self._breaks, self._emoji)
             joined = " ".join(texts)
         lengths = np.fromiter(map(len, texts), np.int64, len(texts) - 1)
         return joined, np.cumsum(lengths + 1) - 1

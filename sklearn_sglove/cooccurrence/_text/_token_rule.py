@@ -2,7 +2,8 @@
 
 A token is a letter, digit or underscore followed by any number of those and of combining marks. In
 a script without spaces it is the smallest piece that no word boundary can cut: a character with its
-marks, and in Thai and its neighbours also with its vowels and stacked consonants.
+marks, and in Thai and its neighbours also with its vowels and stacked consonants. An emoji is a
+token by itself, without its skin tone.
 
 With `breaks`, each punctuation mark gives a None, so that no phrase reaches over it.
 
@@ -13,6 +14,7 @@ import re
 import sys
 import unicodedata
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -54,7 +56,17 @@ _INVISIBLE = (
 )
 # The scripts from Arabic to Sinhala spell with the joiners. Elsewhere these only steer ligatures.
 _JOINING = "\u0600-\u0dff\ufb50-\ufdff\ufe70-\ufefc"
+# Emoji and other pictographs. A flag is a pair of regional indicators.
+_PICTOGRAPHS = (
+    "\u203c\u2049\u231a\u231b\u23e9-\u23fa\u2600-\u275a\u2763-\u2767\u2795-\u27bf\u2b05-\u2b07"
+    "\u2b1b\u2b1c\u2b50\u2b55\U0001f000-\U0001f0ff\U0001f170-\U0001f1e5\U0001f200-\U0001f3fa"
+    "\U0001f400-\U0001faff"
+)
+_REGIONS = "\U0001f1e6-\U0001f1ff"
 
+_ANY_EMOJI = re.compile(f"[{_PICTOGRAPHS}{_REGIONS}]")
+_FLAG = re.compile(f"[{_REGIONS}]{{1,2}}")
+_MANY_MARKS = re.compile(r"[^\w\x00-\u02ff]{64,}")
 _ANY_INVISIBLE = re.compile(f"[{_INVISIBLE}]")
 _NEEDLESS_JOINER = re.compile(
     f"(?<![{_JOINING}{_JOINERS}])[{_JOINERS}]+|\u200c+(?![{_JOINING}\u200d])"
@@ -68,7 +80,25 @@ def is_unspaced(word: str) -> bool:
     return _UNSPACED.match(word) is not None
 
 
-def normalise(text: str, breaks: bool) -> str:
+def sort_marks(text: str) -> str:
+    """Put long runs of combining marks in order, which takes `unicodedata` quadratic time."""
+
+    def in_order(run: re.Match[str]) -> str:
+        parts = "".join(unicodedata.normalize("NFD", character) for character in run[0])
+        groups = groupby(parts, lambda character: unicodedata.combining(character) > 0)
+        return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
+
+    return _MANY_MARKS.sub(in_order, text)
+
+
+def compose(text: str) -> str:
+    """Return Unicode's composed form of a text, in linear time."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return unicodedata.normalize("NFC", sort_marks(text))
+
+
+def normalise(text: str, breaks: bool, emoji: bool) -> str:
     """Remove invisible characters and compose accents, so that texts that look alike are equal.
 
     With `breaks`, a space after a script that needs none becomes a full stop, to end a phrase.
@@ -80,8 +110,10 @@ def normalise(text: str, breaks: bool) -> str:
         text = _NEEDLESS_JOINER.sub("", text)
     # The lower case of the Turkish dotted capital is an "i" with a second dot.
     text = text.replace("i\u0307", "i")
-    text = unicodedata.normalize("NFC", text)
-    return _SPACE_AFTER_UNSPACED.sub(".", text) if breaks else text
+    text = compose(text)
+    if breaks:
+        text = _SPACE_AFTER_UNSPACED.sub(".", text)
+    return _FLAG.sub(r" \g<0> ", text) if emoji else _ANY_EMOJI.sub(".", text)
 
 
 @cache
@@ -109,6 +141,7 @@ def character_kinds(bits: int, breaks: bool = False) -> np.ndarray:
     kinds[is_letter & among(_SYLLABLES) | among(_HAN)] = SYLLABLE
     kinds[is_letter & among(_CLUSTERS) & ~among(r"\d")] = CONSONANT
     special = {_LEADERS: LEADER, _TRAILERS: TRAILER, _STACKERS: STACKER, _VOICING: MARK}
+    special |= {_PICTOGRAPHS: ALONE, _REGIONS: LETTER}
     for members, kind in special.items():
         kinds[among(members)] = kind
     return kinds
@@ -138,9 +171,9 @@ def _pattern(bits: int, breaks: bool) -> re.Pattern[str]:
     return re.compile(f"{word}|{syllable}|{cluster}|{any_of(ALONE)}")
 
 
-def tokenize(text: str, breaks: bool = False) -> list[Any]:
+def tokenize(text: str, breaks: bool = False, emoji: bool = True) -> list[Any]:
     """Split one text by the default rule."""
-    text = normalise(text, breaks)
+    text = normalise(text, breaks, emoji)
     bits = _code_point_bits(text)
     tokens = _pattern(bits, breaks).findall(text)
     return mark_breaks(tokens) if breaks else tokens

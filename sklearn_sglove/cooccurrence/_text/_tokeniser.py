@@ -1,7 +1,6 @@
 """Which parameters are text options, and the record of them that counts and vectors carry."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn_sglove._storage import KINDS, Stored, require, stored
 from sklearn_sglove.cooccurrence._text._phrases import Phrases
+from sklearn_sglove.cooccurrence._text._token_rule import compose
 
 # The vectorizer's parameters that CountVectorizer applies to one text.
 SPLITTING_PARAMETERS = (
@@ -20,7 +20,7 @@ SPLITTING_PARAMETERS = (
     "tokenizer",
 )
 # All that decides the tokens of a text: parameters, and two results of a fit.
-_TOKEN_PARAMETERS = (*SPLITTING_PARAMETERS, "stop_words", "ngram_range", "phrases")
+_TOKEN_PARAMETERS = (*SPLITTING_PARAMETERS, "emoji", "stop_words", "ngram_range", "phrases")
 _TOKEN_OPTIONS = (*_TOKEN_PARAMETERS, "learned_phrases", "too_common")
 # The parameters that an `Analyzer` needs.
 TEXT_PARAMETERS = (*_TOKEN_PARAMETERS, "input", "encoding", "decode_error", "verbose")
@@ -35,7 +35,7 @@ class PatternTokenizer(Stored):
     pattern: str = field(repr=False)
 
     def __call__(self, text: str) -> list[str]:
-        return re.findall(self.pattern, unicodedata.normalize("NFC", text))
+        return re.findall(self.pattern, compose(text))
 
 
 @stored("Tokeniser", 2)
@@ -51,7 +51,7 @@ class Tokeniser(Stored):
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = {name: options[name] for name in _TOKEN_OPTIONS}
-        self._options |= {name: bool(options[name]) for name in ("lowercase", "phrases")}
+        self._options |= {name: bool(options[name]) for name in ("emoji", "lowercase", "phrases")}
         self._options["ngram_range"] = tuple(map(int, options["ngram_range"]))
         if not isinstance(stop_words := options["stop_words"], str):
             self._options["stop_words"] = frozenset(stop_words) if stop_words else None
@@ -120,8 +120,8 @@ class Tokeniser(Stored):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tokeniser):
             return NotImplemented
-        # The words that max_df removed differ from fit to fit, and change no token.
-        alike = {"too_common": None}
+        # The words that max_df removed differ from fit to fit. They and the emoji change no word.
+        alike = {"too_common": None, "emoji": None}
         return (self._options | alike, self._lost) == (other._options | alike, other._lost)
 
     def __hash__(self) -> int:
@@ -130,8 +130,12 @@ class Tokeniser(Stored):
 
 def shared_tokeniser(a: Tokeniser | None, b: Tokeniser | None) -> Tokeniser | None:
     """Return the tokeniser of the sum of two counts, or None if theirs disagree."""
-    if a is None or b is None or a == b:
+    if a is None or b is None:
         return a or b
+    if b._options["emoji"] and not a._options["emoji"]:
+        a, b = b, a
+    if a == b:
+        return a
     # Counts that were stored have lost their functions, and their sum must still ask for them.
     bare = a._without_functions()
     return bare if bare == b._without_functions() else None

@@ -1,5 +1,6 @@
 """Count the words of a corpus, choose which to keep, and set aside the tokens of the others."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import chain, compress, count, filterfalse, repeat
@@ -13,6 +14,8 @@ from sklearn_sglove._runtime import Threads
 from sklearn_sglove._tables import column_values, is_null
 from sklearn_sglove.cooccurrence._text._scanner import ScannedWords, cached_lookup
 from sklearn_sglove.cooccurrence._text._tokens import Tokens, concatenate, renumber_all
+
+_INTEGER = re.compile("-?[0-9]{1,100}")
 
 
 def word_array(words: Iterable[Any]) -> np.ndarray:
@@ -52,6 +55,20 @@ def index_of(words: Iterable[Any]) -> dict[Any, int]:
 def find_words(words: Iterable[Any], index: Mapping[Any, int]) -> np.ndarray:
     """Return each word's position in `index`, or -1."""
     return np.fromiter(map(index.get, words, repeat(-1)), np.int32)
+
+
+def find_ids(words: Sequence[Any] | np.ndarray, index: Mapping[Any, int]) -> np.ndarray:
+    """Like `find_words`, but a number that is not there finds its digits, and the reverse."""
+    positions = find_words(words, index)
+    unknown = np.flatnonzero(positions < 0)
+    positions[unknown] = find_words((_respelled(words[k]) for k in unknown.tolist()), index)
+    return positions
+
+
+def _respelled(word: Any) -> Any:
+    if isinstance(word, str):
+        return int(word) if _INTEGER.fullmatch(word) else word
+    return str(plain) if type(plain := _plain(word)) is int else word
 
 
 def given_words(vocabulary: Iterable[Any]) -> np.ndarray:
@@ -146,7 +163,7 @@ class WordCounter:
         self._document_counts = np.zeros(0, np.int64)
         # Whether each word was a token by itself, and not just a phrase or an n-gram.
         self.is_single = np.zeros(0, bool)
-        self._n_documents = self.longest_document = 0
+        self._n_documents = 0
         # Whether any document was a text, and not ready tokens.
         self.saw_text = False
 
@@ -159,7 +176,6 @@ class WordCounter:
         if self._count_documents and self.words:
             self._document_counts += tokens.document_counts(len(self.words))
         self._n_documents += tokens.n_documents
-        self.longest_document = max(self.longest_document, int(np.diff(tokens.offsets).max()))
         return tokens
 
     def merge(self, other: "WordCounter") -> "WordCounter":
@@ -169,7 +185,6 @@ class WordCounter:
         self._document_counts[ids] += other._document_counts
         self.is_single[ids] |= other.is_single
         self._n_documents += other._n_documents
-        self.longest_document = max(self.longest_document, other.longest_document)
         self.saw_text |= other.saw_text
         return self
 

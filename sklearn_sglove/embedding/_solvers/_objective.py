@@ -71,6 +71,11 @@ class Calibration(NamedTuple):
     unseen_scale: float
     unseen: np.ndarray
 
+    @classmethod
+    def empty(cls, settings: LossSettings, n_words: int) -> "Calibration":
+        """Return that of counts which have no pair."""
+        return cls(settings._replace(l2=0.0), 0.0, np.zeros(n_words), 0.0, np.zeros(n_words, "f4"))
+
     def shared_terms(self, n_rows: int) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
         """Return the last four fields of an objective with no anchors."""
         with np.errstate(over="ignore"):

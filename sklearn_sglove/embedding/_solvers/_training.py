@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from sklearn_sglove._files import PathLike
 from sklearn_sglove._runtime import Threads
-from sklearn_sglove._storage import Array, Saveable, require, stored
+from sklearn_sglove._storage import Array, Maybe, Saveable, require, stored
 from sklearn_sglove.cooccurrence import CooccurrenceBlocks, RowBlock, by_word
 from sklearn_sglove.embedding._linalg import padded_zeros
 from sklearn_sglove.embedding._solvers._objective import Loss, anchored
@@ -37,6 +37,10 @@ class Solver:
         self.state: dict[str, np.ndarray] = {}
         self.loss_curve: list[float] = []
         self.loss_at_zero = 0.0
+        # The hash of the vectors of a warm start, or "" for a cold one.
+        self._origin = (
+            "" if start.previous is None else sha256(start.previous.tobytes()).hexdigest()
+        )
 
     def random_vectors(self, n_words: int, n_components: int) -> np.ndarray:
         """Return vectors for words that have none to start from."""
@@ -97,17 +101,23 @@ class Solver:
         saved = _Checkpoint()
         saved.digest, saved.vectors, saved.kept = digest, self.vectors, self.state
         saved.curve, saved.at_zero = np.array(self.loss_curve), self.loss_at_zero
-        saved.random = dict(self.rng.bit_generator.state)
+        saved.random, saved.origin = dict(self.rng.bit_generator.state), self._origin
         saved.save(path)
 
-    def load_checkpoint(self, path: PathLike, digest: str) -> None:
-        """Resume from a checkpoint, which must be of the fit with this `fit_digest`."""
+    def load_checkpoint(self, path: PathLike, digest: str, last_curve: list[float]) -> None:
+        """Resume from a checkpoint, which must be of the fit with this `fit_digest` and start.
+
+        A warm start may also go on with its own last fit, which had the losses `last_curve`.
+        """
         saved = _Checkpoint.load(path)
-        if saved.digest != digest:
+        origin = getattr(saved, "origin", self._origin)
+        goes_on = bool(last_curve) and saved.curve.tolist()[: len(last_curve)] == last_curve
+        if saved.digest != digest or not (origin == self._origin or goes_on):
             raise ValueError(
-                f"{path} is the checkpoint of a fit with other counts or parameters. Remove it, or "
-                "name another file."
+                f"{path} is the checkpoint of a fit with other counts, parameters or starting "
+                "vectors. Remove it, or name another file."
             )
+        self._origin = origin
         fits = saved.vectors.shape == self.vectors.shape and saved.kept.keys() == self.state.keys()
         require(fits, f"{path} is damaged")
         self.vectors[:], self.rng.bit_generator.state = saved.vectors, saved.random
@@ -126,7 +136,7 @@ def relative_gain(before: float, after: float, at_zero: float) -> float:
     return (before - after) / (at_zero - after)
 
 
-@stored("Checkpoint")
+@stored("Checkpoint", 2)
 class _Checkpoint(Saveable):
     _fields: ClassVar[dict[str, Any]] = {
         "digest": str,
@@ -135,6 +145,7 @@ class _Checkpoint(Saveable):
         "at_zero": float,
         "random": dict,
         "kept": dict,
+        "origin": Maybe(str),  # absent where it is not known
     }
     digest: str
     vectors: np.ndarray
@@ -142,6 +153,7 @@ class _Checkpoint(Saveable):
     at_zero: float
     random: dict[str, Any]
     kept: dict[str, np.ndarray]
+    origin: str
 
 
 def fit_digest(

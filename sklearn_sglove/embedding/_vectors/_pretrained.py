@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_sglove._storage import Maybe, require, stored
-from sklearn_sglove.cooccurrence import find_words
+from sklearn_sglove.cooccurrence import find_ids
 from sklearn_sglove.embedding._vectors._queries import OOVModel, Words
 from sklearn_sglove.embedding._vectors._word_vectors import WordVectors
 
@@ -60,7 +60,7 @@ class Pretrained(OOVModel):
     def vectors(self, words: Words) -> np.ndarray:
         """Return each word's pretrained vector, or what its spelling suggests."""
         self._init._check_sizes()
-        rows = find_words(words, self._init._index)
+        rows = find_ids(words, self._init._index)
         result = self._init.vectors[rows] * np.float32(self._scale)
         missing = np.flatnonzero(rows < 0)
         others = [words[k] for k in missing.tolist()]

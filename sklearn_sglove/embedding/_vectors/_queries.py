@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._runtime import warn
 from sklearn_sglove._storage import Stored
 from sklearn_sglove._tables import column_values
-from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, find_words
+from sklearn_sglove.cooccurrence import CooccurrenceVectorizer, find_ids
 from sklearn_sglove.embedding._linalg import unit_rows
 
 Words = Sequence[Any] | np.ndarray
@@ -57,7 +56,7 @@ class Lookup(NamedTuple):
         self, words: Sequence[Any]
     ) -> tuple[np.ndarray, list[list[int]], dict[int, tuple[Any, Any]]]:
         """Like `find`, but also return ``{position: (word, token)}`` for tokens with no vector."""
-        own = find_words(words, self.rows)
+        own = find_ids(words, self.rows)
         vectors, rows = self.vectors[own], own[:, None].tolist()
         parts = []
         for position in np.flatnonzero(own < 0).tolist():
@@ -75,7 +74,7 @@ class Lookup(NamedTuple):
 
     def find_tokens(self, tokens: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         """Return the vectors of tokens, which are taken as they are, and which of them have one."""
-        rows = find_words(tokens, self.rows)
+        rows = find_ids(tokens, self.rows)
         vectors, has_vector = self.vectors[rows], rows >= 0
         unknown = np.flatnonzero(~has_vector)
         vectors[unknown] = 0
@@ -134,21 +133,8 @@ def candidate_rows(lookup: Lookup, among: Any) -> np.ndarray | None:
 
 def known_rows(lookup: Lookup, words: Any, name: str) -> np.ndarray:
     """Return the distinct rows of those `words` that are in the vocabulary, in ascending order."""
-    words = word_list(words, name)
-    rows = find_words(words, lookup.rows)
-    if (rows < 0).all():
-        _warn_of_types(lookup, words)
+    rows = find_ids(word_list(words, name), lookup.rows)
     return np.unique(rows[rows >= 0])
-
-
-def _warn_of_types(lookup: Lookup, unknown: list[Any]) -> None:
-    for word in unknown[:100]:
-        is_digits = isinstance(word, str) and word.isdecimal() and len(word) < 100
-        if (other := int(word) if is_digits else str(word)) in lookup.rows:
-            warn(
-                f"{word!r} is unknown, but {other!r} is known. Pass ids of the same type as in fit."
-            )
-            return
 
 
 def read_query(lookup: Lookup, query: Any) -> tuple[np.ndarray, list[int]]:

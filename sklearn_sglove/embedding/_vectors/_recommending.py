@@ -1,34 +1,33 @@
 """Rank items by how likely they are to join a basket, and keep the counts that this needs.
 
-Each item of the basket casts one vote, spread over all others by popularity and PMI, and two more
-over its *companions*, the items with which it was seen most. The scores of a basket sum to about 1.
+A basket is a vector of zeros and ones over the items. Its ridge regression on the item vectors is
+its broad *taste*, in which many items of one kind count once. Whatever that leaves unexplained of
+an item is passed on to the item's *companions*, with which it was seen most.
 """
 
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
-from sklearn_sglove._runtime import Threads, expand_ranges, kernel
+from sklearn_sglove._runtime import Threads, expand_ranges, kernel, offsets_of
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.cooccurrence import CooccurrenceBlocks, RowBlock, by_word
 from sklearn_sglove.embedding._vectors._search import replace_lowest
 
 _COMPANIONS = 30
+# A companion's share is (count / its row sum ** _POPULARITY_POWER) ** _SHARPNESS.
+_POPULARITY_POWER = 0.25
+_SHARPNESS = 3
+# The penalty, as a share of the sum of the features' squares, so that it follows their scale.
+_RIDGE = 0.01
+# The share of an item's residual that its companions get.
+_PASSED_ON = 0.5
 # About this many pairs are sampled to measure how far the dot products understate the PMI.
 _SAMPLE_SIZE = 50_000
 # Beyond these scales, the vectors say too little for their spread to mean anything.
 _PMI_SCALE_RANGE = 0.5, 4.0
-# For vectors whose counts are not known.
-_DEFAULT_PMI_SCALE = 1.5
-# Rankings are better with odds that are sharper than the true ones and favour bestsellers less.
-_SHARPNESS = 2.0
-_POPULARITY_POWER = 0.7
-_COMPANION_VOTES = 2.0
-# Votes are spread over this many items that suit the whole basket, and over the companions.
-_SHORTLIST = 500
-# Basket items whose votes are computed at a time.
-_BATCH = 64
 
 
 @stored("Pairings", version=2)
@@ -43,15 +42,14 @@ class PairStatistics(Stored):
         "pmi_offset": float,
         "companions": Array(np.int32, None, None),  # for each word, padded with -1
         "shares": Array(np.float32, None, None),  # of the companions; a row sums to 1 or 0
-        "row_sums": Array(np.float64, None),  # of the pair counts; empty without companions
+        "row_sums": Array(np.float64, None),  # of the pair counts; may be empty without companions
     }
     _maps_arrays = True
 
-    def __init__(self, counts: CooccurrenceBlocks, with_companions: bool, threads: Threads) -> None:
+    def __init__(self, counts: CooccurrenceBlocks, threads: Threads) -> None:
         """Read the counts before the fit, which may use them up. Call `fit_pmi_scale` after it."""
-        width = min(_COMPANIONS, len(counts.words) - 1) if with_companions else 0
-        self.row_sums = counts._row_sums(threads) if width else np.empty(0)
-        rarities = np.maximum(self.row_sums, np.finfo(np.float64).tiny) ** -0.5
+        width, self.row_sums = min(_COMPANIONS, len(counts.words) - 1), counts._row_sums(threads)
+        rarities = np.maximum(self.row_sums, np.finfo(np.float64).tiny) ** -_POPULARITY_POWER
         step = 1 + 2 * counts.n_pairs // _SAMPLE_SIZE
         results = counts._blocks.map(partial(_read_block, step, width, rarities), threads)
         self._sample, self.companions, self.shares = (
@@ -95,23 +93,29 @@ def _read_block(step: int, width: int, rarities: np.ndarray, block: RowBlock) ->
 
     companions, weights = np.full((len(words), width), -1, np.int32), np.zeros((len(words), width))
     if width and np.all(rarities):
-        scores = block.counts() * rarities[block.neighbours]
-        _keep_highest(block.indptr, np.array(block.neighbours), scores, companions, weights)
-        weights = np.square(weights / np.maximum(weights[:, :1], np.finfo(np.float64).tiny))
+        neighbours, counts = np.array(block.neighbours), block.sums.astype(np.float64)
+        _keep_highest(block.indptr, neighbours, counts, rarities, companions, weights)
+        weights = (weights / np.maximum(weights[:, :1], np.finfo(np.float64).tiny)) ** _SHARPNESS
         weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
     return block.first, (np.column_stack(pairs), companions, weights.astype(np.float32))
 
 
 @kernel
 def _keep_highest(
-    indptr: np.ndarray, words: np.ndarray, scores: np.ndarray, kept: np.ndarray, highest: np.ndarray
+    indptr: np.ndarray,
+    words: np.ndarray,
+    counts: np.ndarray,
+    rarities: np.ndarray,
+    kept: np.ndarray,
+    highest: np.ndarray,
 ) -> None:
-    """Write each row's highest positive scores in descending order, and their words."""
+    """Write each row's highest ``count * rarity`` in descending order, and their words."""
     size = kept.shape[1]
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            if scores[entry] > highest[row, 0]:
-                replace_lowest(kept, highest, row, size, words[entry], scores[entry])
+            score = counts[entry] * rarities[words[entry]]
+            if score > highest[row, 0]:
+                replace_lowest(kept, highest, row, size, words[entry], score)
         for last in range(size - 1, 0, -1):  # heapsort
             word, score = kept[row, last], highest[row, last]
             kept[row, last], highest[row, last] = kept[row, 0], highest[row, 0]
@@ -119,81 +123,51 @@ def _keep_highest(
 
 
 class Recommender:
-    """Scores items for a basket. It caches what does not depend on the basket."""
+    """Scores items for a basket. It caches what does not depend on the basket.
 
-    def __init__(self, vectors: np.ndarray, counts: Any, statistics: PairStatistics | None) -> None:
-        # With no counts, words are in order of frequency, which Zipf's law turns into shares.
-        counts = 1 / np.arange(1, len(vectors) + 1) if counts is None else counts.astype(np.float64)
-        if statistics is not None and len(statistics.row_sums):
-            # The word counts only rank the items that were always bought alone.
-            shares = counts / max(counts.sum(), 1)
-            counts = statistics.row_sums / statistics.row_sums.sum() + 1e-6 * shares
-        counts = np.maximum(counts, np.finfo(np.float64).tiny)
-        self._popularity = counts / counts.sum()
-        self._log_prior = (_POPULARITY_POWER * np.log(counts)).astype(np.float32)
-        self._vectors, self._statistics = vectors, statistics
-        pmi_scale = statistics.pmi_scale if statistics else _DEFAULT_PMI_SCALE
-        self._scale = np.float32(_SHARPNESS * pmi_scale)
+    `shares` are the items' shares of all occurrences, which stand in where `statistics` has none.
+    """
+
+    def __init__(
+        self, vectors: np.ndarray, shares: np.ndarray, statistics: PairStatistics | None
+    ) -> None:
+        n_items = len(vectors)
+        self._votes = sparse.csr_array((n_items, n_items), dtype=np.float32)
+        self._popularity = paired = shares
+        if statistics is not None and statistics.row_sums.any():
+            paired = statistics.row_sums / statistics.row_sums.sum()
+            # The occurrences only rank the items that were always bought alone.
+            self._popularity = (paired + 1e-6 * shares) / (1 + 1e-6)
+            is_listed = statistics.companions >= 0
+            votes = np.float32(_PASSED_ON) * statistics.shares[is_listed]
+            parts = votes, statistics.companions[is_listed], offsets_of(is_listed.sum(axis=1))
+            self._votes = sparse.csr_array(parts, shape=(n_items, n_items))
+        self._vectors, self._roots = vectors, np.sqrt(paired, dtype=np.float32)
+        features = self._features(slice(None))
+        gram = (features.T @ features).astype(np.float64)
+        self._inverse = np.linalg.inv(gram + _RIDGE * gram.trace() * np.eye(len(gram)))
+        self._table = features - self._votes.T @ features
+
+    def _features(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Return the items' vectors and a constant, times the root of their popularity."""
+        features = np.pad(self._vectors[rows], ((0, 0), (0, 1)), constant_values=1)
+        features *= self._roots[rows, None]
+        return features
 
     def best(
         self, basket: np.ndarray, topn: int, among: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the best rows for a basket of distinct rows, and their scores."""
-        if len(basket):
-            rows, scores = self._votes(basket, max(_SHORTLIST, topn) + len(basket), among)
-        else:
-            rows, scores = np.arange(len(self._vectors)), self._popularity
-        kept = np.flatnonzero(~np.isin(rows, basket) & (among is None or np.isin(rows, among)))
-        kept = kept[_highest(scores[kept], topn)]
-        order = np.lexsort((rows[kept], -self._popularity[rows[kept]], -scores[kept]))[:topn]
-        return rows[kept[order]], scores[kept[order]]
-
-    def _votes(
-        self, basket: np.ndarray, size: int, among: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows that can be among the best, in ascending order, and their scores."""
-        own = self._scale * self._vectors[basket]
-        rough = self._vectors @ own.mean(axis=0) + self._log_prior
-        likely = (
-            np.argpartition(rough, -size)[-size:] if size < len(rough) else np.arange(len(rough))
-        )
-        companions, shares = np.empty(0, np.int32), np.empty(0, np.float32)
-        if self._statistics is not None:
-            companions, shares = (
-                self._statistics.companions[basket],
-                self._statistics.shares[basket],
-            )
-            companions, shares = companions[companions >= 0], shares[companions >= 0]
-        # Votes are normalised over the shortlist alone, so that `among` changes no score.
-        shortlist = np.union1d(likely, companions)
-        rows = (
-            shortlist
-            if among is None
-            else np.union1d(shortlist, among[_highest(rough[among], size)])
-        )
-        counted = slice(None) if among is None else np.searchsorted(rows, shortlist)
-
-        candidates, prior = self._vectors[rows], self._log_prior[rows]
-        scores = np.zeros(len(rows))
-        for first in range(0, len(basket), _BATCH):
-            voters = basket[first : first + _BATCH]
-            odds = own[first : first + _BATCH] @ candidates.T + prior
-            # An item does not vote for itself.
-            places = np.minimum(np.searchsorted(rows, voters), len(rows) - 1)
-            is_listed = np.flatnonzero(rows[places] == voters)
-            odds[is_listed, places[is_listed]] = -1e30
-            odds -= odds[:, counted].max(axis=1, keepdims=True)
-            # The floor keeps clear of subnormal numbers, which are slow.
-            np.exp(np.clip(odds, -80, 0, out=odds), out=odds)
-            scores += (1 / odds[:, counted].sum(axis=1)) @ odds
-        scores += _COMPANION_VOTES * np.bincount(
-            np.searchsorted(rows, companions), shares, len(rows)
-        )
-        return rows, scores / (len(basket) + _COMPANION_VOTES * shares.sum())
-
-
-def _highest(scores: np.ndarray, n: int) -> np.ndarray:
-    """Return the places of the `n` highest scores, and of all that tie with the last."""
-    if n >= len(scores):
-        return np.arange(len(scores))
-    return np.flatnonzero(scores >= np.partition(scores, -n)[-n])
+        scores = self._popularity
+        if self._roots[basket].any():
+            taste = self._inverse @ self._features(basket).sum(axis=0, dtype=np.float64)
+            scores = self._table @ taste.astype(np.float32) + self._votes[basket].sum(axis=0)
+        is_allowed = np.full(len(scores), among is None)
+        if among is not None:
+            is_allowed[among] = True
+        is_allowed[basket] = False
+        rows = np.flatnonzero(is_allowed)
+        if topn < len(rows):
+            rows = rows[scores[rows] >= np.partition(scores[rows], -topn)[-topn]]
+        rows = rows[np.lexsort((-self._popularity[rows], -scores[rows]))[:topn]]
+        return rows, np.clip(scores[rows], 0, 1)

@@ -66,14 +66,16 @@ class Hashes(NamedTuple):
     owners: np.ndarray  # int32, ascending
 
 
-@stored("Subwords")
+@stored("Subwords", 2)
 class Subwords(OOVModel):
     """A vector for each n-gram that several words share, and those words' own vectors."""
 
     _fields: ClassVar[dict[str, Any]] = {
         "_lengths": tuple,
         "_grams": Array(np.uint64, None),
-        "_gram_vectors": Array(np.float32, None, None),
+        # N-grams that are in the same words share a row.
+        "_gram_rows": Array(np.int32, None),
+        "_gram_vectors": np.ndarray,  # 2-D, in float16 or float32
         "_rare": Array(np.float32, None),
         "_typical_length": float,
         "_words": np.ndarray,
@@ -99,7 +101,10 @@ class Subwords(OOVModel):
         # A word that co-occurs with no other has no vector to learn from.
         examples = features.multiply(is_learned[:, None]).tocsr()
         units = unit_rows(vectors)
-        self._gram_vectors = ridge(examples, _whitened(units, threads), _PENALTY, _STEPS, threads)
+        coefficients = ridge(examples, _whitened(units, threads), _PENALTY, _STEPS, threads)
+        firsts, self._gram_rows = _distinct_columns(examples)
+        self._gram_vectors = coefficients[firsts].astype(np.float16)
+        del coefficients
         is_rare = is_learned & (frequencies <= np.median(frequencies))
         self._rare = np.float32(_RARE_WEIGHT) * unit_rows(np.einsum("i,ij", is_rare, units))
         self._typical_length = float(np.median(norms[is_learned])) if is_learned.any() else 0.0
@@ -108,7 +113,7 @@ class Subwords(OOVModel):
         for first in range(0, len(words), _BATCH):
             rows = slice(first, first + _BATCH)
             own = np.float32(1 - _MIN_SPELLING_SHARE) * (1 - rarity[rows])
-            from_grams = features[rows] @ self._gram_vectors
+            from_grams = self._sum_grams(features[rows])
             # With no known n-gram, a word keeps its own direction however rare it is.
             own[~from_grams.any(axis=1)] = 1
             turned = (
@@ -119,17 +124,22 @@ class Subwords(OOVModel):
                 unit_rows(turned) * norms[rows, None],
                 self._rescaled(from_grams),
             )
-        units.flags.writeable = False
         self._word_vectors = units
         self._complete()
 
     def _complete(self) -> None:
         self._words = word_array(self._words)
+        # Read-only, these are stored once for all their owners.
+        self._word_vectors = self._word_vectors.view()
+        self._word_vectors.flags.writeable = False
         self.n_components = self._word_vectors.shape[1]
         shortest, longest = self._lengths
         require(type(shortest) is type(longest) is int and 0 < shortest <= longest, "bad lengths")
         require(
-            self._gram_vectors.shape == (len(self._grams), self.n_components)
+            self._gram_vectors.shape[1:] == (self.n_components,)
+            and self._gram_vectors.dtype in (np.float16, np.float32)
+            and len(self._gram_rows) == len(self._grams)
+            and np.isin(self._gram_rows, np.arange(len(self._gram_vectors))).all()
             and len(self._rare) == self.n_components
             and len(self._words) == len(self._word_vectors) == len(self._frequencies),
             "the sizes of the subwords disagree",
@@ -152,10 +162,16 @@ class Subwords(OOVModel):
             n_grams_of_word = np.maximum(np.bincount(grams.owners, minlength=len(batch)), 1)
             novelty = 1 - np.diff(found.indptr) / n_grams_of_word
             share = np.where(np.diff(typos.indptr) > 0, novelty, 0)[:, None]
-            from_grams = self._rescaled(_unit_ones(found) @ self._gram_vectors)
+            from_grams = self._rescaled(self._sum_grams(_unit_ones(found)))
             corrected = typos @ self._word_vectors
             result[first : first + _BATCH] = (1 - share) * from_grams + share * corrected
         return result
+
+    def _sum_grams(self, grams: sparse.csr_matrix) -> np.ndarray:
+        """Return the weighted sum of the n-grams' vectors for each row of words by n-grams."""
+        rows, columns = np.unique(self._gram_rows[grams.indices], return_inverse=True)
+        used = sparse.csr_matrix((grams.data, columns, grams.indptr), (grams.shape[0], len(rows)))
+        return np.asarray(used @ self._gram_vectors[rows].astype(np.float32))
 
     def _rescaled(self, from_grams: np.ndarray) -> np.ndarray:
         """Return the vectors of unknown words, which are short where their n-grams say little."""
@@ -222,6 +238,16 @@ def _shared_grams(grams: Hashes, is_learned: np.ndarray) -> tuple[sparse.csr_mat
     found = _ones(grams.owners, columns, (len(is_learned), len(keys)))
     shared = np.flatnonzero(found.T @ is_learned.astype(np.float32) > 1)
     return _unit_ones(found[:, shared]), keys[shared]
+
+
+def _distinct_columns(matrix: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Return one of each set of columns that are filled in the same rows, and each column's set."""
+    filled = matrix.tocoo()
+    of_row = np.random.default_rng(0).integers(2**64, size=matrix.shape[0], dtype=np.uint64)
+    sums = np.zeros(matrix.shape[1], np.uint64)
+    np.add.at(sums, filled.col, of_row[filled.row] * (filled.data != 0))
+    _, firsts, sets = np.unique(sums, return_index=True, return_inverse=True)
+    return firsts, sets.astype(np.int32)
 
 
 def _look_up(hashes: Hashes, keys: np.ndarray, n_words: int) -> sparse.csr_matrix:

@@ -17,16 +17,22 @@ from sklearn_sglove.cooccurrence import (
     Shard,
     Tokeniser,
     check_saveable,
+    find_ids,
     index_of,
-    split_tokens,
     word_array,
 )
 from sklearn_sglove.embedding._gensim import keyed_vectors
 from sklearn_sglove.embedding._linalg import lengths, unit_rows
-from sklearn_sglove.embedding._vectors._pooling import TextTransformer
+from sklearn_sglove.embedding._vectors._pooling import (
+    Pooler,
+    Pooling,
+    TextTransformer,
+    count_batches,
+)
 from sklearn_sglove.embedding._vectors._queries import (
     Lookup,
     OOVModel,
+    Words,
     candidate_rows,
     known_rows,
     read_arithmetic,
@@ -51,7 +57,8 @@ class WordVectors(Saveable):
 
     Vectors that were trained on text remember how it was split. In a query, a string that is not in
     the vocabulary but splits into several tokens, such as ``"New York"``, stands for the sum of
-    those tokens. With subwords, every unknown string is read in that way, so ``"Paris"`` finds
+    those tokens. An id may be a number or its digits: ``"17"`` finds 17 and the reverse, unless
+    both are words. With subwords, every unknown string is read in that way, so ``"Paris"`` finds
     ``"paris"``.
 
     Parameters
@@ -89,14 +96,16 @@ class WordVectors(Saveable):
         "_oov_model": Maybe(OOVModel),
         "_tokeniser": Maybe(Tokeniser),
         "_statistics": Maybe(PairStatistics),
+        "_pooling": Pooling,
     }
-    _derived = ("_index", "_norms", "_analyzer", "_recommender")
+    _derived = ("_index", "_norms", "_analyzer", "_recommender", "_pooler")
     _maps_arrays = True
 
     words: np.ndarray
     vectors: np.ndarray
     word_counts: np.ndarray | None
     _statistics: PairStatistics | None
+    _pooling: Pooling
 
     def __init__(self, words: Iterable[Any], vectors: Any, word_counts: Any = None) -> None:
         self.words = words  # type: ignore[assignment]
@@ -108,8 +117,9 @@ class WordVectors(Saveable):
         self._attach()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("vectors", "word_counts", "_statistics"):
+        if name in ("words", "vectors", "word_counts", "_statistics", "_pooling"):
             self.__dict__.pop("_recommender", None)
+            self.__dict__.pop("_pooler", None)
         if name == "words":
             value = word_array(value)
             self.__dict__.pop("_index", None)
@@ -117,6 +127,8 @@ class WordVectors(Saveable):
             value = _read_vectors(value, copy=False)
             self.__dict__.pop("_norms", None)
             self._statistics = None  # they describe the fitted vectors
+            if len(value) != len(self.vectors):
+                self._pooling = Pooling(self._pooling.method, self._pooling.norm)
         elif name == "word_counts" and value is not None:
             value = check_array(value, ensure_2d=False, input_name="word_counts")
         super().__setattr__(name, value)
@@ -126,9 +138,12 @@ class WordVectors(Saveable):
         oov_model: OOVModel | None = None,
         tokeniser: Tokeniser | None = None,
         statistics: PairStatistics | None = None,
+        pooling: Pooling | None = None,
     ) -> Self:
         """Set what only training or a model file can supply."""
         self._oov_model, self._tokeniser, self._statistics = oov_model, tokeniser, statistics
+        self._pooling = pooling or Pooling()
+        require(self._pooling.fits(len(self)), "the pooling is of other words")
         self.__dict__.pop("_analyzer", None)
         self._check_oov_model()
         fits = statistics is None or len(statistics.companions) == len(self)
@@ -171,7 +186,20 @@ class WordVectors(Saveable):
 
     @cached_property
     def _recommender(self) -> Recommender:
-        return Recommender(self.vectors, self.word_counts, self._statistics)
+        return Recommender(self.vectors, self._shares(), self._statistics)
+
+    @cached_property
+    def _pooler(self) -> Pooler:
+        return Pooler(self.words, self.vectors, self._shares(), self._pooling.isolated)
+
+    def _shares(self) -> np.ndarray:
+        """Return each word's share of all tokens, which without counts follows Zipf's law."""
+        self._check_sizes()
+        counts = self.word_counts
+        if counts is None or not (counts > 0).any():
+            counts = 1 / np.arange(1, len(self) + 1)
+        counts = np.maximum(counts, 0, dtype=np.float64)
+        return counts / counts.sum()
 
     def _vectorizer(self) -> CooccurrenceVectorizer:
         """Return a vectorizer that splits text as in training, or else in the default way."""
@@ -210,7 +238,7 @@ class WordVectors(Saveable):
         vectors = state["vectors"].view()
         vectors.flags.writeable = False
         WordVectors.__init__(self, state["words"], vectors, state["word_counts"])
-        names = "oov_model", "tokeniser", "statistics"
+        names = "oov_model", "tokeniser", "statistics", "pooling"
         self._attach(*(check_field(state[name], self._fields[f"_{name}"], name) for name in names))
 
     def __sklearn_clone__(self) -> Self:
@@ -226,7 +254,7 @@ class WordVectors(Saveable):
         return iter(self.words)
 
     def __contains__(self, word: Any) -> bool:
-        return word in self._index
+        return word in self._index or find_ids([word], self._index)[0] >= 0
 
     def __getitem__(self, word: Any) -> np.ndarray:
         is_several = isinstance(word, list | np.ndarray)
@@ -235,14 +263,14 @@ class WordVectors(Saveable):
             return vectors if is_several else vectors[0]
         return self.vectors[self._rows(word) if is_several else self._rows([word])[0]]
 
-    def _rows(self, words: Iterable[Any]) -> list[int]:
+    def _rows(self, words: Words) -> list[int]:
         """Return the rows of words that must be in the vocabulary."""
         self._check_sizes()
-        try:
-            return [self._index[word] for word in words]
-        except KeyError as error:
-            word = error.args[0]
-            raise self._lookup()._replace(oov_model=None).key_error(word, word) from None
+        rows = find_ids(words, self._index)
+        if (rows < 0).any():
+            word = words[int(rows.argmin())]
+            raise self._lookup()._replace(oov_model=None).key_error(word, word)
+        return list(rows.tolist())
 
     @property
     def key_to_index(self) -> Mapping[Any, int]:
@@ -254,7 +282,7 @@ class WordVectors(Saveable):
         """The number of components of each vector."""
         return int(self.vectors.shape[1])
 
-    def pmi(self, a: Any, b: Any, *, unshrink: bool = False) -> float:
+    def pmi(self, a: Any, b: Any, *, unshrink: bool = True) -> float:
         """Estimate how strongly two words are associated, by the dot product of their vectors.
 
         For vectors from `SimplerGloVe`, this estimates the pointwise mutual information (PMI).
@@ -262,28 +290,22 @@ class WordVectors(Saveable):
         Parameters
         ----------
         a, b : hashable or list of hashable
-            The words. A list stands for the sum of its words.
-        unshrink : bool, default=False
-            The default fit shrinks dot products towards their mean, so they understate strong
-            associations. True rescales them to the mean and the spread of the PMI that was counted,
-            over the pairs that co-occur. The ranking of pairs stays the same.
+            The words. For a list, the result is the sum over its words.
+        unshrink : bool, default=True
+            A fit shrinks dot products towards their mean. So they are rescaled to the mean and the
+            spread of the PMI that was counted, over the pairs that co-occur. False gives the plain
+            dot product, and so do vectors from other tools, which record no such scale.
 
         Returns
         -------
         float
             The natural logarithm of how much more often they co-occur than they would by chance.
         """
-        dot = float(self._vector(a) @ self._vector(b))
-        if not unshrink:
-            return dot
-        if isinstance(a, list | set) or isinstance(b, list | set):
-            raise ValueError("unshrink is for two single words, and not for sums of words.")
-        if self._statistics is None:
-            raise ValueError(
-                "unshrink=True needs vectors that record how far they are shrunk, and these do "
-                "not. Fit them with SimplerGloVe; save and load keep the record."
-            )
-        return self._statistics.pmi_offset + self._statistics.pmi_scale * dot
+        (x, rows_a), (y, rows_b) = (read_query(self._lookup(), side) for side in (a, b))
+        if not unshrink or self._statistics is None:
+            return float(x @ y)
+        n_pairs = max(len(rows_a), 1) * max(len(rows_b), 1)
+        return n_pairs * self._statistics.pmi_offset + self._statistics.pmi_scale * float(x @ y)
 
     def similarity(self, a: Any, b: Any, *, n_context: int | None = None) -> float:
         """Return how related, or how interchangeable, two words are.
@@ -419,9 +441,8 @@ class WordVectors(Saveable):
         Returns
         -------
         list of (item, float)
-            Items that are not in the basket, best first. Each item of the basket votes for the
-            items that go with it, and a score is an item's share of those votes. It is between 0
-            and 1, but is not a calibrated probability.
+            Items that are not in the basket, best first. A score is from 0 to 1, but is not a
+            calibrated probability.
 
         Examples
         --------
@@ -504,7 +525,10 @@ class WordVectors(Saveable):
         return self._nearest(y - x + z, rows_a + rows_b + rows_c, topn)
 
     def importance(self, word: Any = None) -> Any:
-        """Return the length of a word's vector, which tends to be short for an unspecific word.
+        """Return how much a word says, which is its weight in a text's vector.
+
+        That is the root of its information, ``-ln p`` for a word that is the share ``p`` of all
+        tokens. It is less where the word's vector is shorter than most.
 
         Parameters
         ----------
@@ -514,18 +538,19 @@ class WordVectors(Saveable):
         Returns
         -------
         float or ndarray
-            One length per word.
+            One number per word.
         """
         if word is None:
-            self._check_sizes()
-            return self._norms.copy()
-        norms = lengths(self[word])
-        return norms if norms.ndim else float(norms)
+            return self._pooler.importance(self.vectors, np.arange(len(self)))
+        vectors = self[word]
+        rows = find_ids(word if vectors.ndim > 1 else [word], self._index)
+        weights = self._pooler.importance(vectors.reshape(-1, self.vector_size), rows)
+        return weights if vectors.ndim > 1 else float(weights[0])
 
     def keywords(self, text: str | Iterable[Any], topn: int = 10) -> list[tuple[Any, float]]:
         """Return the words of a text that best say what it is about.
 
-        A word's score is its dot product with the sum of all the text's words.
+        A word's score is high if it has much `importance`, and its vector points the text's way.
 
         Parameters
         ----------
@@ -548,24 +573,17 @@ class WordVectors(Saveable):
         else:  # ready tokens need no function of the user's
             options = CooccurrenceVectorizer()._options()
         with Threads(1) as threads:
-            ((known, find_unknown),) = split_tokens(
-                options, self._index, len(self), Shard([text]), threads
-            )
-        unknown = find_unknown()
-        rows, counts = np.unique(known.ids, return_counts=True)
-        counts = np.append(counts, unknown.tokens.word_counts(len(unknown.words)))
-        tokens = [*self.words[rows], *unknown.words]
-        vectors, has_vector = lookup.find_tokens(tokens)
-        scores = vectors @ (counts @ vectors)
-        order = np.argsort(-scores, kind="stable")
-        return [(tokens[at], float(scores[at])) for at in order[has_vector[order]][:topn]]
+            (counts,) = count_batches(lookup, options, Shard([text]), threads)
+        words, scores = self._pooler.keywords(*counts, lookup)
+        order = np.argsort(-scores, kind="stable")[:topn]
+        return list(zip(words[order], scores[order].tolist(), strict=True))
 
     def as_transformer(
         self,
         *,
         vectorizer: CooccurrenceVectorizer | None = None,
-        pooling: str = "mean",
-        norm: str | None = "l2",
+        pooling: str = "auto",
+        norm: str | None = "auto",
     ) -> TextTransformer:
         """Return a scikit-learn transformer from texts to the pooled vectors of their words.
 
@@ -580,10 +598,11 @@ class WordVectors(Saveable):
             function of yours, such as a ``tokenizer``, is not stored, so after loading such
             vectors, pass a vectorizer that has it. It need not be fitted: it takes its phrases from
             the vectors.
-        pooling : {"mean", "sum"}, default="mean"
-            How a text's vector is made from those of its words. Words with none are left out.
-        norm : "l2" or None, default="l2"
-            Scale each text's vector to length 1.
+        pooling : {"auto", "information", "mean", "sum", "idf"}, default="auto"
+            As in `SimplerGloVe`. "auto" is the pooling of the fit that made the vectors, so that a
+            text gets the vector that it had there. For vectors from another tool it is "mean".
+        norm : {"auto", "l2"} or None, default="auto"
+            "l2" scales each text's vector to length 1. "auto" is as in the fit, or else "l2".
 
         Returns
         -------

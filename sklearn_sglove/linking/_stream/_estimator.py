@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_sglove._runtime import Lock
 from sklearn_sglove._storage import Array, Maybe, Saveable
-from sklearn_sglove._tables import Table, factorize_labels
+from sklearn_sglove._tables import Table, factorize_labels, in_sparse_interface
 from sklearn_sglove.linking._stream._answers import Answers
 from sklearn_sglove.linking._stream._candidates import PairBatch
 from sklearn_sglove.linking._stream._cluster_stream import ClusterStream, explanation
@@ -206,7 +206,7 @@ class LinkingEstimator(Saveable, ClusterMixin, BaseEstimator, ABC):
                 offsets = batch.offsets + np.arange(len(batch.offsets))
                 parts.append(sparse.csr_matrix((values, columns, offsets), (len(ends), len(table))))
                 parts[-1].eliminate_zeros()
-        result = sparse.vstack(parts, format="csr")
+        result = in_sparse_interface(sparse.vstack(parts, format="csr"))
         parts.clear()
         rows = np.concatenate(order)
         result = result if (np.diff(rows) > 0).all() else result[np.argsort(rows)]

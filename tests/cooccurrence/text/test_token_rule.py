@@ -7,7 +7,7 @@ import pytest
 from sklearn_sglove import CooccurrenceVectorizer
 from sklearn_sglove._runtime import Threads
 from sklearn_sglove.cooccurrence._text import _scanner
-from sklearn_sglove.cooccurrence._text._token_rule import tokenize
+from sklearn_sglove.cooccurrence._text._token_rule import compose, sort_marks, tokenize
 
 from .common import spelled
 
@@ -25,7 +25,7 @@ def fast_tokens(texts, breaks=False):
         ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
         ("我喜欢猫cat", ["我", "喜", "欢", "猫", "cat"]),
         ("می\u200cخواهم", ["می\u200cخواهم"]),
-        ("ok ❤\ufe0f \ud800!", ["ok"]),
+        ("ok ❤\ufe0f \ud800!", ["ok", "\u2764"]),
         ("", []),
         ("新しいiPhoneを買う", ["新", "し", "い", "iPhone", "を", "買", "う"]),
         ("แมวกินปลาที่บ้าน๒๕", ["แม", "ว", "กิ", "น", "ป", "ลา", "ที่", "บ้า", "น", "๒๕"]),
@@ -64,3 +64,28 @@ def test_kernel_equals_regular_expression_on_random_unicode(seed, piece, breaks,
 def test_kernel_equals_regular_expression_on_every_character():
     text = "".join(f"{c}x{c} " for c in map(chr, range(sys.maxunicode + 1)))
     assert fast_tokens([text]) == [tokenize(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "words"),
+    [
+        ("great😍😍job", "great 😍 😍 job", "great job"),
+        ("ok 👍🏽 ❤️", "ok 👍 ❤", "ok"),
+        ("go🇩🇪🇫🇷!", "go 🇩🇪 🇫🇷", "go"),
+        ("👩\u200d🚀 a → b © c", "👩 🚀 a b c", "a b c"),
+    ],
+)
+def test_an_emoji_is_a_token(text, tokens, words):
+    for emoji, expected in (True, tokens.split()), (False, words.split()):
+        vectorizer = CooccurrenceVectorizer(emoji=emoji)
+        assert vectorizer.build_analyzer()(text) == expected
+        assert vectorizer.fit([text]).vocabulary_.keys() == set(expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_long_runs_of_marks_are_composed_as_unicode_says(seed):
+    marks = np.random.default_rng(seed).choice(list("\u0301\u0323\u0344\u0f73\u0903\u20ac"), 300)
+    text = "a" + "".join(marks) + " e\u0301"
+    assert compose(text) == unicodedata.normalize("NFC", text)
+    in_order = sort_marks("a" + "\u0301\u0323" * 100)
+    assert in_order == "a" + "\u0323" * 100 + "\u0301" * 100

@@ -1,3 +1,4 @@
+import copy
 import os
 
 import numpy as np
@@ -131,7 +132,7 @@ def test_the_loss_counts_the_distance_from_pretrained_vectors(monkeypatch):
     monkeypatch.setattr(_simpler_glove, "_LARGE_FIT_PAIRS", 10**9)
     exact = glove(init=init, max_iter=40).fit(counts)
     assert model.loss_curve_[-1] == pytest.approx(exact.loss_curve_[-1], rel=5e-3)
-    scale = 3 / np.median(init.importance())
+    scale = 3 / np.median(np.linalg.norm(init.vectors, axis=1))
     assert_allclose(model.word_vectors_["alone"], scale * init["alone"], rtol=1e-6)
 
 
@@ -220,6 +221,22 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(solver, large, tmp_path, mo
     assert seen == [1, 2, 3, 4]
 
 
+def test_a_warm_start_resumes_only_from_its_own_checkpoints(tmp_path):
+    cold, own = tmp_path / "cold", tmp_path / "own"
+    glove(max_iter=2).fit(COUNTS, checkpoint=cold)
+    warm = glove(warm_start=True, max_iter=2, tol=0).fit(0.5 * COUNTS)
+    with pytest.raises(ValueError, match="starting vectors"):
+        warm.fit(COUNTS, checkpoint=cold)
+    expected = copy.deepcopy(warm).set_params(max_iter=4).fit(COUNTS).components_
+    restarted = copy.deepcopy(warm)
+    warm.fit(COUNTS, checkpoint=own)
+    with pytest.raises(ValueError, match="starting vectors"):
+        glove().fit(COUNTS, checkpoint=own)
+    for model in warm, restarted:
+        model.set_params(max_iter=4).fit(COUNTS, checkpoint=own)
+        assert np.array_equal(model.components_, expected)
+
+
 def test_the_checkpoint_of_another_fit_is_refused_and_kept(tmp_path):
     path = tmp_path / "checkpoint"
     glove().fit(COUNTS, checkpoint=path)
@@ -231,7 +248,7 @@ def test_the_checkpoint_of_another_fit_is_refused_and_kept(tmp_path):
         (glove(truncate=False), COUNTS),
         (glove(random_state=1), COUNTS),
     ]:
-        with pytest.raises(ValueError, match="other counts or parameters"):
+        with pytest.raises(ValueError, match="other counts, parameters"):
             model.fit(X, checkpoint=path)
     assert path.read_bytes() == content
     path.write_text("notes")

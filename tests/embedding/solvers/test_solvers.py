@@ -171,7 +171,8 @@ def test_a_slow_start_is_not_taken_for_convergence():
 def test_counts_that_have_decayed_for_years_weigh_nothing():
     stale, fresh = (CooccurrenceVectorizer().fit_transform([t]) for t in ("a d", "a b c"))
     model = SimplerGloVe(4, random_state=0).fit(1e-60 * stale.cooccurrence + fresh.cooccurrence)
-    assert model.word_vectors_.importance("d") < 0.05 * model.word_vectors_.importance("b")
+    stale, fresh = np.linalg.norm(model.word_vectors_[["d", "b"]], axis=1)
+    assert stale < 0.05 * fresh
 
 
 @pytest.mark.compiled

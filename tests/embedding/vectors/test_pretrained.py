@@ -53,7 +53,9 @@ def test_l2_sets_how_near_the_vectors_stay():
 @pytest.mark.parametrize(("length", "scaled"), [(2, 2), (0.01, 1.5), (50, 3)])
 def test_words_outside_the_corpus_keep_their_vectors_on_the_scale_of_pmi(length, scaled, tmp_path):
     init = pretrained(["cat", "dog", "alone", "zebra"], length)
-    model = make_pipeline(CooccurrenceVectorizer(), SimplerGloVe(6, init=init, norm=None))
+    model = make_pipeline(
+        CooccurrenceVectorizer(), SimplerGloVe(6, init=init, pooling="mean", norm=None)
+    )
     model = clone(model).fit([*topic_texts(0)[0], "alone"])
     model[-1].save(tmp_path / "model")
     expected = init[["zebra", "alone"]] * scaled / length

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import softmax
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -39,22 +39,20 @@ def items(counts):
 
 
 @pytest.mark.parametrize("basket", [[0], [7, 13, 13, "unknown"], list(range(50))])
-def test_scores_against_plain_matrices(items, counts, basket, monkeypatch):
-    monkeypatch.setattr(_recommending, "_BATCH", 7)
-    V, f = items.vectors.astype(float), counts.matrix @ np.ones(60)
-    raw, unshrunk = ([items.pmi(0, b, unshrink=u) for b in (6, 7)] for u in (False, True))
-    scale = np.ptp(unshrunk) / np.ptp(raw)
-    odds = 2 * scale * V @ V.T + 0.7 * np.log(f) - 1e9 * np.eye(60)
-    weights = counts.matrix.toarray() ** 2 / f
+def test_scores_against_plain_matrices(items, counts, basket):
+    f = counts.matrix @ np.ones(60)
+    weights = (counts.matrix.toarray() / f**0.25) ** 3
     highest = np.sort(weights, axis=1)[:, -30:]
     # Of two that tie for the last place, rounding may keep either.
     weights *= [np.isin(np.arange(60), kept) for kept in items._statistics.companions]
     assert np.sort(weights, axis=1)[:, -30:] == pytest.approx(highest)
-    votes = (softmax(odds, axis=1) + 2 * weights / weights.sum(axis=1, keepdims=True)) / 3
-    scores = votes[[items.key_to_index[item] for item in set(basket) & set(items)]].mean(axis=0)
+    x = np.array([item in basket for item in items], float)
+    A = np.sqrt(f / f.sum())[:, None] * np.column_stack([items.vectors, np.ones(60)])
+    taste = Ridge(np.square(A).sum() / 100, fit_intercept=False).fit(A, x).predict(A)
+    scores = np.clip(taste + (x - taste) @ (weights / weights.sum(axis=1, keepdims=True)) / 2, 0, 1)
     expected = {w: s for w, s in zip(items, scores, strict=True) if w not in basket}
     found = items.recommend(basket, 100)
-    assert dict(found) == pytest.approx(expected, rel=1e-4)
+    assert dict(found) == pytest.approx(expected, abs=1e-5)
     assert [score for _, score in found] == sorted(dict(found).values(), reverse=True)
 
 
@@ -67,9 +65,8 @@ def test_popularity_answers_for_unknown_items(items, counts):
     assert WordVectors(list("abc"), np.eye(3)).recommend([], among=["c", "b"])[0][0] == "b"
 
 
-@pytest.mark.parametrize("shortlist", [5, 1500])
-def test_among_filters_and_the_batch_form_agrees(items, shortlist, monkeypatch):
-    monkeypatch.setattr(_recommending, "_SHORTLIST", shortlist)
+def test_among_filters_and_the_batch_form_agrees(items):
+    assert items.recommend([0, 1], 3) == items.recommend([0, 1], 50)[:3]
     stock = pd.Series([0, 6, 12, 59, 58, 1000])
     found = items.recommend({0}, 5, among=stock)
     assert [item for item, _ in found][:2] == [6, 12]
@@ -87,10 +84,48 @@ def test_repeats_in_a_basket_make_no_item_popular(items):
     assert hoarded.recommend([])[0][0] == items.recommend([])[0][0] != 59
 
 
-def test_ids_of_another_type_are_warned_of(items):
-    with pytest.warns(UserWarning, match="'7' is unknown, but 7 is known") as caught:
-        items.recommend(["7"])
-    assert caught[0].filename == __file__
+def test_an_id_is_found_as_a_number_or_as_its_digits(items):
+    assert items.recommend(["7", "013"], among=["1", 19]) == items.recommend([7, 13], among=[1, 19])
+    assert ("7" in items, "7.5" in items, "٧" in items) == (True, False, False)
+    assert items.most_similar("7") == items.most_similar(7)
+    as_text = [list(map(str, order)) for order in orders(1)]
+    assert metrics.hit_rate_score(items, as_text) == metrics.hit_rate_score(items, orders(1))
+    model = recipe().fit(as_text)
+    assert_allclose(model.transform([[7, np.int64(13)]]), model.transform([["7", "13"]]))
+    both = WordVectors([7, "7"], np.eye(2))
+    assert (both[7].tolist(), both["7"].tolist()) == ([1, 0], [0, 1])
+
+
+def test_counts_add_up_whether_ids_are_numbers_or_text():
+    a, b, both = (
+        recipe()[0].fit_transform([basket]).cooccurrence
+        for basket in ([1, 2], ["2", "1", "3"], [1, "1"])
+    )
+    assert dict(zip((a + b).words, (a + b).word_counts, strict=True)) == {1: 2, 2: 2, "3": 1}
+    assert (a + both).words.tolist() == [1, 2, "1"]
+
+
+@pytest.mark.parametrize("window", ["document", 10])
+def test_baskets_as_texts_or_padded_give_what_lists_do(window):
+    lists = [[f"item{item}" for item in order] for order in orders(0)]
+    padded = [[*order, "", ""] for order in lists]
+    found = []
+    for form in lists, list(map(" ".join, lists)), padded, pd.DataFrame(padded):
+        counts = CooccurrenceVectorizer(window=window).fit_transform(form).cooccurrence
+        found.append(recipe()[1].fit(counts).word_vectors_.recommend(["item0", "item1"], 100))
+    assert found == [found[0]] * 4
+
+
+def test_a_long_history_counts_one_taste_once():
+    """Who has nearly all of one shelf, and a little of another, is shown that other shelf too."""
+    items = recipe().fit(orders(0, n=3000))[-1].word_vectors_
+    found = items.recommend([*range(0, 48, 6), 1, 7], 3)
+    assert 1 in [item % 6 for item, _ in found]
+
+
+def test_an_item_that_was_always_bought_alone_gets_the_most_popular():
+    items = recipe().fit([*orders(0), [99], [99]])[-1].word_vectors_
+    assert items.recommend([99]) == items.recommend([])
 
 
 def test_a_single_item_is_no_basket(items):
@@ -126,12 +161,11 @@ def test_what_is_kept_of_the_counts_does_not_depend_on_blocks(monkeypatch):
 def test_unshrunk_pmi_has_the_mean_and_spread_of_the_counts(items, counts):
     pmi, weights = counts.pmi().tocoo(), counts.matrix.data
     pairs = list(zip(items.words[pmi.row], items.words[pmi.col], strict=True))
-    found = [items.pmi(a, b, unshrink=True) for a, b in pairs]
+    found = [items.pmi(a, b) for a, b in pairs]
     for moment in (lambda x: np.average(x, weights=weights), lambda x: np.cov(x, aweights=weights)):
         assert_allclose(moment(found), moment(pmi.data), rtol=0.02)
-    assert np.std(found) > 1.1 * np.std([items.pmi(a, b) for a, b in pairs])
-    with pytest.raises(ValueError, match="how far they are shrunk"):
-        WordVectors(list("ab"), np.eye(2)).pmi("a", "b", unshrink=True)
+    assert np.std(found) > 1.1 * np.std([items.pmi(a, b, unshrink=False) for a, b in pairs])
+    assert items.pmi(0, [6, 7]) == pytest.approx(items.pmi(0, 6) + items.pmi(0, 7), abs=1e-5)
 
 
 def test_hit_rate_by_hand():

@@ -109,10 +109,10 @@ def test_inflections_and_typos_land_in_their_topic(fitted, word):
 
 def test_lengths_and_loss_are_those_of_a_fit_without_subwords(fitted):
     plain = pipeline(subwords=None).fit(texts())[-1]
-    lengths = fitted[-1].word_vectors_.importance()
-    assert_allclose(lengths, plain.word_vectors_.importance(), rtol=1e-5)
+    lengths = np.linalg.norm(fitted[-1].components_, axis=0)
+    assert_allclose(lengths, np.linalg.norm(plain.components_, axis=0), rtol=1e-5)
     assert fitted[-1].loss_curve_ == plain.loss_curve_
-    assert fitted[-1].word_vectors_.importance("galloping") <= np.median(lengths)
+    assert np.linalg.norm(fitted[-1].word_vectors_["galloping"]) <= np.median(lengths)
     with pytest.raises(KeyError):
         plain.word_vectors_["galloping"]
 
@@ -144,7 +144,7 @@ def test_idf_weighs_a_typo_as_its_word_and_a_new_word_as_the_rarest():
 
 def test_words_below_min_count_count_in_fit_transform_too():
     documents = [*texts(), "galloping"]
-    model = pipeline(min_count=2)
+    model = pipeline(min_count=2).set_params(simplerglove__pooling="mean")
     rows = model.fit_transform(documents)
     assert_allclose(rows[-1], normalize(model[-1].word_vectors_[["galloping"]])[0], atol=1e-6)
     assert_allclose(rows, model.transform(documents), atol=1e-6)

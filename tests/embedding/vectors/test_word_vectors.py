@@ -31,11 +31,9 @@ def test_lookup():
         WORDS["A"]
 
 
-def test_pmi_similarity_and_importance():
+def test_pmi_and_similarity():
     assert WORDS.pmi("a", "b") == pytest.approx(V[0] @ V[1])
     assert WORDS.similarity("a", "b") == pytest.approx(cosine_similarity(V)[0, 1], abs=1e-6)
-    assert WORDS.importance("c") == pytest.approx(np.linalg.norm(V[2]))
-    assert_allclose(WORDS.importance(), np.linalg.norm(V, axis=1), rtol=1e-6)
 
 
 def test_most_similar_to_a_word_to_several_and_to_a_vector():
@@ -65,13 +63,6 @@ def test_a_writable_array_is_copied():
 def test_analogy():
     a, b, c = normalize(V[:3])
     assert_ranking(WORDS.analogy("a", "b", "c"), cosine_similarity(V, [b - a + c])[:, 0], "abc")
-
-
-def test_keywords():
-    scores = V @ (2 * V[0] + V[1] + V[2])
-    assert_ranking(WORDS.keywords("A b, a c unknown"), scores, "defghijkl")
-    assert WORDS.keywords(["c", "a", "b", "a"]) == WORDS.keywords("a a b c")
-    assert WORDS.keywords("unknown") == []
 
 
 def test_item_ids_and_zero_vectors():
