@@ -2,8 +2,7 @@
 Neighbours, analogies and keywords
 ==================================
 
-Word vectors from the docstrings of scikit-learn's estimators and functions. Stop words are left
-out, since their repeats in a text would make them its keywords.
+Word vectors from the docstrings of scikit-learn's estimators and functions.
 """
 
 import matplotlib.pyplot as plt
@@ -13,7 +12,7 @@ from sklearn.utils.discovery import all_estimators, all_functions
 from sklearn_sglove import CooccurrenceVectorizer, SimplerGloVe, plot
 
 texts = [value.__doc__ or "" for _, value in all_estimators() + all_functions()]
-X = CooccurrenceVectorizer(min_count=5, stop_words="english").fit_transform(texts)
+X = CooccurrenceVectorizer(min_count=5).fit_transform(texts)
 words = SimplerGloVe(random_state=0).fit(X).word_vectors_
 
 

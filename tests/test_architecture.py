@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "cooccurrence": set(),
     "embedding": {"cooccurrence"},
     "pairs": set(),
-    "metrics": {"embedding"},
+    "metrics": {"cooccurrence", "embedding"},
     "linking": {"pairs", "metrics"},
     "datasets": {"pairs"},
     "io": {"cooccurrence", "embedding"},

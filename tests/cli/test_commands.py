@@ -98,7 +98,7 @@ def test_similar_finds_integer_ids_and_prefers_a_word(run):
     WordVectors([1, -2, "3", 3], [[1, 0], [1, 0.1], [0, 1], [1, -1]]).save("items.sglove")
     nearest = [run(f"similar items.sglove {word} -n 1")[1].split()[0] for word in (1, -2, 3)]
     assert nearest == ["-2", "1", "-2"]
-    assert run("similar items.sglove 01")[0] == 1
+    assert run("similar items.sglove 01") == run("similar items.sglove 1")
 
 
 def test_cluster_writes_text_and_keeps_the_dialect(run, tmp_path):

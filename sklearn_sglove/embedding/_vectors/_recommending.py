@@ -22,8 +22,10 @@ _POPULARITY_POWER = 0.25
 _SHARPNESS = 3
 # The penalty, as a share of the sum of the features' squares, so that it follows their scale.
 _RIDGE = 0.01
-# The share of an item's residual that its companions get.
+# The share of an item's residual that its companions get. Those of a rare item are partly chance,
+# so the share is halved for an item that was seen this often.
 _PASSED_ON = 0.5
+_HALF_TRUSTED = 10
 # About this many pairs are sampled to measure how far the dot products understate the PMI.
 _SAMPLE_SIZE = 50_000
 # Beyond these scales, the vectors say too little for their spread to mean anything.
@@ -129,7 +131,11 @@ class Recommender:
     """
 
     def __init__(
-        self, vectors: np.ndarray, shares: np.ndarray, statistics: PairStatistics | None
+        self,
+        vectors: np.ndarray,
+        shares: np.ndarray,
+        counts: np.ndarray | None,
+        statistics: PairStatistics | None,
     ) -> None:
         n_items = len(vectors)
         self._votes = sparse.csr_array((n_items, n_items), dtype=np.float32)
@@ -139,7 +145,9 @@ class Recommender:
             # The occurrences only rank the items that were always bought alone.
             self._popularity = (paired + 1e-6 * shares) / (1 + 1e-6)
             is_listed = statistics.companions >= 0
-            votes = np.float32(_PASSED_ON) * statistics.shares[is_listed]
+            seen = statistics.row_sums if counts is None else counts.clip(0)
+            passed_on = (_PASSED_ON * seen / (seen + _HALF_TRUSTED)).astype(np.float32)
+            votes = (passed_on[:, None] * statistics.shares)[is_listed]
             parts = votes, statistics.companions[is_listed], offsets_of(is_listed.sum(axis=1))
             self._votes = sparse.csr_array(parts, shape=(n_items, n_items))
         self._vectors, self._roots = vectors, np.sqrt(paired, dtype=np.float32)

@@ -186,7 +186,7 @@ class WordVectors(Saveable):
 
     @cached_property
     def _recommender(self) -> Recommender:
-        return Recommender(self.vectors, self._shares(), self._statistics)
+        return Recommender(self.vectors, self._shares(), self.word_counts, self._statistics)
 
     @cached_property
     def _pooler(self) -> Pooler:

@@ -49,7 +49,8 @@ def test_scores_against_plain_matrices(items, counts, basket):
     x = np.array([item in basket for item in items], float)
     A = np.sqrt(f / f.sum())[:, None] * np.column_stack([items.vectors, np.ones(60)])
     taste = Ridge(np.square(A).sum() / 100, fit_intercept=False).fit(A, x).predict(A)
-    scores = np.clip(taste + (x - taste) @ (weights / weights.sum(axis=1, keepdims=True)) / 2, 0, 1)
+    passed_on = (x - taste) * items.word_counts / (items.word_counts + 10) / 2
+    scores = np.clip(taste + passed_on @ (weights / weights.sum(axis=1, keepdims=True)), 0, 1)
     expected = {w: s for w, s in zip(items, scores, strict=True) if w not in basket}
     found = items.recommend(basket, 100)
     assert dict(found) == pytest.approx(expected, abs=1e-5)
