@@ -88,15 +88,18 @@ def _ranks(column: Any, name: Any) -> np.ndarray:
 
 
 def _quantities(columns: list[list[Any]]) -> np.ndarray | None:
-    """Return a table of numbers and booleans with 0 for a missing value, or None for another."""
+    """Return a table of numbers and booleans with NaN where missing, or None for another."""
     table = np.zeros((len(columns[0]), len(columns)))
     for k, column in enumerate(columns):
         if not set(map(type, column)) <= {bool, int, float}:
-            column = [0 if is_null(cell) else cell for cell in column]
+            column = [np.nan if is_null(cell) else cell for cell in column]
             if not all(isinstance(cell, Real | np.bool_ | Decimal) for cell in column):
                 return None
-        table[:, k] = column
-    return np.nan_to_num(table)
+        try:
+            table[:, k] = column
+        except OverflowError:  # only an id is that long
+            return None
+    return table
 
 
 def holds_quantities(columns: list[list[Any]]) -> bool:
@@ -110,9 +113,13 @@ def holds_quantities(columns: list[list[Any]]) -> bool:
     kinds = {type(cell) for column in columns for cell in column[:_SAMPLE] if not is_null(cell)}
     if kinds and kinds <= {bool, np.bool_}:
         return True
+    is_missing, table = np.isnan(table), np.nan_to_num(table)
     is_filled = table != 0
     if len(columns) > 2 and table.any() and (table == is_filled).all():
         return True
+    # Where the gaps are mostly missing values, 0 may be an id.
+    if 2 * is_missing.sum() > (~is_filled).sum():
+        is_filled = ~is_missing
     steps = np.diff(is_filled.view(np.int8))
     if not (is_filled.mean() <= 2 / 3 and (steps > 0).any() and (steps < 0).any()):
         return False

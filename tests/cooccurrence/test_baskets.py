@@ -117,6 +117,7 @@ def test_the_columns_of_a_table_of_quantities_are_its_items(blank, amounts):
     [
         [[5, 6, 7, 0], [5, 0, 0, 0], [7, 6, 0, 0]],
         [[0, 5, 6, 7], [0, 0, 0, 5], [0, 0, 7, 6]],
+        [[0, 3, 4, None], [2, 0, None, None], [1, 0, 2, 3], [3, None, None, None]],
         [[11, None, 31], [None, 21, None], [12, None, None]],
         [["whole milk", "rye bread"], ["olive oil", "whole milk"], ["rye bread", "green tea"]],
     ],
@@ -154,3 +155,7 @@ def test_decay_forgets_faded_pairs_but_scaling_alone_forgets_none():
     assert (set(sizes[:10]), set(sizes[20:])) == ({2}, {1})
     assert list(counts.words) == ["a", "c", "b"]
     assert list(counts.prune(0.01).words) == ["a", "b"]
+
+
+def test_an_id_may_be_too_long_for_a_float():
+    assert words_of(np.array([[10**400, 1], [2, 3]], object)) == [{10**400, 1}, {2, 3}]
