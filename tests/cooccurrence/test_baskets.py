@@ -159,3 +159,10 @@ def test_decay_forgets_faded_pairs_but_scaling_alone_forgets_none():
 
 def test_an_id_may_be_too_long_for_a_float():
     assert words_of(np.array([[10**400, 1], [2, 3]], object)) == [{10**400, 1}, {2, 3}]
+
+
+def test_a_rare_item_in_the_longest_basket_does_not_make_the_table_texts():
+    rows = [["milk", "bread"], ["bread", "jam"], ["jam", "milk", "extra virgin olive oil"]]
+    assert words_of(pd.DataFrame(rows)) == list(map(set, rows))
+    notes = {"kind": ["bug", "help", "bug"], "note": [None, None, "it is slow"]}
+    assert words_of(pd.DataFrame(notes))[2] == {"bug", "it", "is", "slow"}

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from functools import partial
 from itertools import chain, islice
@@ -129,21 +130,24 @@ def _holds_texts(columns: list[list[Any]]) -> bool:
 
     Items come from one catalogue, so they turn up in the other columns too, and they repeat.
     """
-    for column in columns:
-        texts = [cell for cell in column if isinstance(cell, str) and cell]
-        sizes = [len(t) // 2 if is_unspaced(t) else len(t.split()) for t in texts[:_SLICE]]
-        typical = np.median(sizes) if sizes else 0
-        if typical >= 3 or (typical > 1 and 2 * len(set(texts)) > len(texts)):
-            elsewhere = {
-                cell
-                for other in columns
-                for cell, own in zip(other, column, strict=True)
-                if isinstance(cell, str) and not (isinstance(own, str) and cell == own)
-                if other is not column
-            }
-            if 5 * sum(text in elsewhere for text in texts) < len(texts):
+    rows = zip(*columns, strict=True)
+    n_rows = Counter(text for row in rows for text in set(_strings(row)))
+    counts = [Counter(_strings(column)) for column in columns]
+    n_filled = [own.total() for own in counts]
+    n_shared = [sum(n for text, n in own.items() if n_rows[text] > n) for own in counts]
+    # The last columns of baskets have a few items only, which may well be rare ones.
+    fewest = max(n_filled) / 2 if 5 * sum(n_shared) >= sum(n_filled) else 0
+    for column, own, filled, shared in zip(columns, counts, n_filled, n_shared, strict=True):
+        if filled >= fewest and 5 * shared < filled:
+            texts = islice(_strings(column), _SLICE)
+            typical = np.median([len(t) // 2 if is_unspaced(t) else len(t.split()) for t in texts])
+            if typical >= 3 or (typical > 1 and 2 * len(own) > filled):
                 return True
     return False
+
+
+def _strings(cells: Iterable[Any]) -> Iterator[str]:
+    return (cell for cell in cells if isinstance(cell, str) and cell)
 
 
 class _OpenLines(Iterator[str]):
