@@ -87,7 +87,7 @@ def _ranks(column: Any, name: Any) -> np.ndarray:
     return np.append(np.argsort(ascending), len(values))[codes]
 
 
-def _quantities(columns: list[list[Any]]) -> np.ndarray | None:
+def as_quantities(columns: list[list[Any]]) -> np.ndarray | None:
     """Return a table of numbers and booleans with NaN where missing, or None for another."""
     table = np.zeros((len(columns[0]), len(columns)))
     for k, column in enumerate(columns):
@@ -102,16 +102,21 @@ def _quantities(columns: list[list[Any]]) -> np.ndarray | None:
     return table
 
 
+def holds_booleans(columns: list[list[Any]]) -> bool:
+    """Tell whether the first rows have booleans, and otherwise only missing values."""
+    kinds = {type(cell) for column in columns for cell in column[:_SAMPLE] if not is_null(cell)}
+    return bool(kinds) and kinds <= {bool, np.bool_}
+
+
 def holds_quantities(columns: list[list[Any]]) -> bool:
     """Tell whether each column is an item, and the cells say how much of it a row has.
 
     Rows of ids have no gaps, or have them at one end as padding. Quantities have many, anywhere.
     """
-    table = _quantities(columns)
+    table = as_quantities(columns)
     if table is None or not table.size:
         return False
-    kinds = {type(cell) for column in columns for cell in column[:_SAMPLE] if not is_null(cell)}
-    if kinds and kinds <= {bool, np.bool_}:
+    if holds_booleans(columns):
         return True
     is_missing, table = np.isnan(table), np.nan_to_num(table)
     is_filled = table != 0
@@ -130,7 +135,7 @@ def holds_quantities(columns: list[list[Any]]) -> bool:
 
 def quantity_baskets(X: Any, columns: list[list[Any]]) -> list[list[Any]]:
     """Return the columns that are true, or above zero, in each row."""
-    if (table := _quantities(columns)) is None:
+    if (table := as_quantities(columns)) is None:
         raise ValueError(
             "The vectorizer was fitted on a table of booleans or quantities, and X has other cells."
         )

@@ -501,7 +501,9 @@ class CooccurrenceVectorizer(Saveable, TransformerMixin, BaseEstimator, auto_wra
         return PairPass(self._analyzer(), windowing, self._words, self.word_counts_, self.n_jobs)
 
     def _documents(self, X: Any) -> Iterable[Any]:
-        documents, table_form = as_documents(X, self._options(), self._fitted_on)
+        documents, table_form = as_documents(
+            X, self._options(), self._fitted_on, known=self.vocabulary_
+        )
         if table_form and self._fitted_on in ("table", "quantities", "text columns"):
             validate_data(self, native(X), skip_check_array=True, reset=False)
         return documents

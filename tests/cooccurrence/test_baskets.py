@@ -166,3 +166,14 @@ def test_a_rare_item_in_the_longest_basket_does_not_make_the_table_texts():
     assert words_of(pd.DataFrame(rows)) == list(map(set, rows))
     notes = {"kind": ["bug", "help", "bug"], "note": [None, None, "it is slow"]}
     assert words_of(pd.DataFrame(notes))[2] == {"bug", "it", "is", "slow"}
+
+
+def test_after_a_fit_on_lists_one_row_of_a_table_finds_its_items():
+    vectorizer = CooccurrenceVectorizer().fit([["green tea cup", "red paper bag"], [5, 6]])
+    for table, items in [
+        (pd.DataFrame([["green tea cup", "red paper bag"]]), {"green tea cup", "red paper bag"}),
+        (pd.DataFrame({"green tea cup": [5], "red paper bag": [0]}), {"green tea cup"}),
+        (pd.DataFrame({"a": [5, None], "b": [None, 5], "c": [6, None]}), {5, 6}),
+    ]:
+        X = vectorizer.transform(table)
+        assert set(X.words[X.indices]) == items

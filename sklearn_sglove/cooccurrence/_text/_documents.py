@@ -21,14 +21,17 @@ from sklearn_sglove._files import (
     undecodable,
     undecodable_line,
 )
-from sklearn_sglove._tables import column_values, frame_values, grouped_items, is_null
+from sklearn_sglove._tables import column_labels, column_values, frame_values, grouped_items, is_null
 from sklearn_sglove.cooccurrence._baskets import (
+    as_quantities,
     check_item_table,
+    holds_booleans,
     holds_quantities,
     quantity_baskets,
 )
 from sklearn_sglove.cooccurrence._corpus import TextCorpus
 from sklearn_sglove.cooccurrence._text._token_rule import is_unspaced
+from sklearn_sglove.cooccurrence._text._vocabulary import find_ids
 
 # Characters in a batch. A token in a list counts as several, as it is an object of its own.
 _BATCH_SIZE = 1 << 23
@@ -55,12 +58,18 @@ class Shard(NamedTuple):
 
 
 def as_documents(
-    X: Any, options: Mapping[str, Any], fitted_on: Form | None = None, *, fitting: bool = False
+    X: Any,
+    options: Mapping[str, Any],
+    fitted_on: Form | None = None,
+    *,
+    fitting: bool = False,
+    known: Mapping[Any, int] | None = None,
 ) -> tuple[Iterable[Any], Form | None]:
     """Return the documents in `X`, and their form if they are the whole rows of a table.
 
     `options` are a vectorizer's text options. A table may hold items, quantities or documents:
-    `fitted_on` decides that where it can, and otherwise the cells do.
+    `fitted_on` decides that where it can, and otherwise the cells do. After a fit on lists of
+    tokens, the `known` words show whether the columns are named after items.
     """
     if isinstance(X, str | bytes | os.PathLike):
         raise ValueError(
@@ -108,12 +117,12 @@ def as_documents(
             )
         return columns[0], None
     is_open = fitted_on in (None, "tokens")
-    if fitted_on == "quantities" or (is_open and holds_quantities(columns)):
+    if fitted_on == "quantities" or (is_open and _columns_are_items(X, columns, known)):
         return quantity_baskets(X, columns), "quantities"
     if fitted_on != "table":
         if len(columns) == 1 and any(isinstance(cell, _DOCUMENTS) for cell in columns[0]):
             return columns[0], "text columns" if fitted_on == "text columns" else None
-        if not is_open or _holds_texts(columns):
+        if not is_open or (fitted_on is None and _holds_texts(columns)):
             cells = (
                 [str(cell) for cell in row if not is_null(cell)]
                 for row in zip(*columns, strict=True)
@@ -123,6 +132,16 @@ def as_documents(
             check_item_table(X, columns)
     rows = zip(*columns, strict=True)
     return ([cell for cell in row if not is_null(cell)] for row in rows), "table"
+
+
+def _columns_are_items(X: Any, columns: list[list[Any]], known: Mapping[Any, int] | None) -> bool:
+    """Tell a table of quantities by its labels where that works, as a few rows may not show it."""
+    labels = column_labels(X)
+    if known is None or all(str(label) == str(k) for k, label in enumerate(labels)):
+        return holds_quantities(columns)
+    if (find_ids(labels, known) >= 0).any():
+        return as_quantities(columns) is not None
+    return holds_booleans(columns)
 
 
 def _holds_texts(columns: list[list[Any]]) -> bool:

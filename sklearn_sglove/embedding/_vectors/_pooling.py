@@ -260,8 +260,12 @@ class TextTransformer(Saveable, TransformerMixin, BaseEstimator):
         trained, lookup = words._pooling, words._lookup()
         method = trained.method if self.pooling == "auto" else self.pooling
         how = Pooling(method, trained.norm if self.norm == "auto" else self.norm, trained.idf)
-        # A few rows may not show that the columns of a table are texts.
-        shard = Shard(as_documents(X, options, words._tokeniser and "text columns")[0])
+        # A few rows may not show what a table holds, so what the vectors were fitted on decides.
+        form: Any = words._tokeniser and "text columns"
+        if form is None and self.vectorizer is None and words._statistics is not None:
+            form = "tokens"
+        known = lookup.rows if form else None
+        shard = Shard(as_documents(X, options, form, known=known)[0])
         with Threads(vectorizer.n_jobs) as threads:
             batches = count_batches(lookup, options, shard, threads)
             return np.concatenate([words._pooler.pool(*batch, lookup, how) for batch in batches])

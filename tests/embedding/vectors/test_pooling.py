@@ -134,3 +134,17 @@ def test_subwords_are_stored_compactly():
     assert len(stored) < 2 * words.vectors.nbytes
     assert len(pickle.dumps(pickle.loads(stored))) == len(stored)
     assert_array_equal(pickle.loads(stored)["slicings"], words["slicings"])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame([["green tea cup", "red paper bag"], ["red paper bag", "green tea cup"]]),
+        pd.DataFrame({"tea": [2, 0, 0, 1], "jam": [1, 0, 2, 0], "saw": [0, 3, 1, 0]}),
+    ],
+)
+def test_a_served_row_of_a_table_of_items_gets_the_vector_of_its_fit(table):
+    model = fit(table)
+    served = model[-1].word_vectors_.as_transformer()
+    rows = [served.transform(table[k : k + 1])[0] for k in range(len(table))]
+    assert_allclose(rows, model.transform(table), atol=1e-6)
