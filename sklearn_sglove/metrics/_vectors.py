@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state, check_scalar
 
 from sklearn_sglove._tables import column_labels, column_values, grouped_items, is_null
-from sklearn_sglove.cooccurrence import find_ids, index_of
+from sklearn_sglove.cooccurrence import as_documents, find_ids, index_of
 from sklearn_sglove.embedding import WordVectors, lengths, nearest
 
 
@@ -181,6 +181,8 @@ def hit_rate_score(
         baskets = groups
     if column_labels(baskets):
         raise TypeError("baskets is a table. Pass sklearn_sglove.baskets(frame, by=..., item=...).")
+    if isinstance(baskets, np.ndarray) and baskets.ndim == 2:  # of ids, or of quantities
+        baskets = as_documents(baskets, {}, "tokens")[0]
     for basket in column_values(baskets) or baskets:
         if isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
             raise TypeError(

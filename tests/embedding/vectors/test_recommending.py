@@ -208,3 +208,9 @@ def test_hit_rate_takes_a_groupby_as_the_vectorizer_does():
         for each in (lines.groupby("order")["item"], [["a", "b"], ["a", "c"]])
     ]
     assert scores[0] == scores[1]
+
+
+@pytest.mark.parametrize("dtype", [bool, int])
+def test_hit_rate_reads_an_array_of_quantities_as_the_vectorizer_does(items, dtype):
+    table = np.array([np.bincount(order, minlength=60) for order in orders(1)], dtype)
+    assert metrics.hit_rate_score(items, table) == metrics.hit_rate_score(items, orders(1))
