@@ -177,3 +177,10 @@ def test_after_a_fit_on_lists_one_row_of_a_table_finds_its_items():
     ]:
         X = vectorizer.transform(table)
         assert set(X.words[X.indices]) == items
+
+
+def test_a_given_vocabulary_finds_ids_as_text_in_the_fit_too():
+    vectorizer, orders = CooccurrenceVectorizer(vocabulary=[1, 2]), [["1", "2"], [1, "3"]]
+    for X in vectorizer.fit_transform(orders), vectorizer.transform(orders):
+        assert X.toarray().tolist() == [[1, 1], [1, 0]]
+    assert vectorizer.word_counts_.tolist() == [2, 1]

@@ -271,12 +271,12 @@ class WordCounter:
         After `choose`, the vocabulary must be the chosen one.
         """
         if self._chosen is None:
-            columns = find_words(self.words, vocabulary)
+            columns = find_ids(self.words, vocabulary)
         else:
             columns = np.full(len(self.words), -1, np.int32)
             columns[self._chosen] = np.arange(len(self._chosen))
         counts = np.zeros(len(vocabulary), np.int64)
-        counts[columns[columns >= 0]] = self.counts[columns >= 0]
+        np.add.at(counts, columns[columns >= 0], self.counts[columns >= 0])
         return columns, counts
 
 
