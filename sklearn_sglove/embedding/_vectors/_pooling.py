@@ -66,6 +66,13 @@ class Pooling(Stored):
     def _complete(self) -> None:
         require(self.method in POOLINGS and self.norm in ("l2", None), "the pooling is unknown")
 
+    def after_assignment(self, old: np.ndarray, new: np.ndarray) -> "Pooling":
+        """Return the pooling for new vectors. A word that was given one is no longer isolated."""
+        if len(new) != len(old):
+            return Pooling(self.method, self.norm)
+        rows = [k for k in self.isolated if not new[k].any() or np.array_equal(new[k], old[k])]
+        return Pooling(self.method, self.norm, self.idf, np.array(rows, np.int64))
+
     def fits(self, n_words: int) -> bool:
         """Tell whether this can be of so many words."""
         has_rows = self.isolated.min(initial=0) >= 0 and self.isolated.max(initial=-1) < n_words

@@ -127,8 +127,7 @@ class WordVectors(Saveable):
             value = _read_vectors(value, copy=False)
             self.__dict__.pop("_norms", None)
             self._statistics = None  # they describe the fitted vectors
-            if len(value) != len(self.vectors):
-                self._pooling = Pooling(self._pooling.method, self._pooling.norm)
+            self._pooling = self._pooling.after_assignment(self.vectors, value)
         elif name == "word_counts" and value is not None:
             value = check_array(value, ensure_2d=False, input_name="word_counts")
         super().__setattr__(name, value)

@@ -148,3 +148,12 @@ def test_a_served_row_of_a_table_of_items_gets_the_vector_of_its_fit(table):
     served = model[-1].word_vectors_.as_transformer()
     rows = [served.transform(table[k : k + 1])[0] for k in range(len(table))]
     assert_allclose(rows, model.transform(table), atol=1e-6)
+
+
+def test_a_vector_that_is_assigned_to_a_lone_word_is_used_as_it_is():
+    model = fit([*TEXTS, "solo"], pooling="mean", norm=None)
+    words = model[-1].word_vectors_
+    words.vectors = 2 * words.vectors
+    assert model.transform(["solo"]).any()
+    words.vectors = np.ones_like(words.vectors)
+    assert_allclose(model.transform(["solo"]), 1)
