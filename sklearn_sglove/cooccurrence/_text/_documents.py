@@ -21,7 +21,13 @@ from sklearn_sglove._files import (
     undecodable,
     undecodable_line,
 )
-from sklearn_sglove._tables import column_labels, column_values, frame_values, grouped_items, is_null
+from sklearn_sglove._tables import (
+    column_labels,
+    column_values,
+    frame_values,
+    grouped_items,
+    is_null,
+)
 from sklearn_sglove.cooccurrence._baskets import (
     as_quantities,
     check_item_table,
