@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from spacy.language import Language
 
-from sklearn_sglove.io import SPAN_PREFIX, mention_rows
-from sklearn_sglove.linking import LeftLinkClusterer, load_coreference_model
+# spaCy imports this module for every pipeline, so the parts load only once they are used.
+import sklearn_sglove
 
 # A long text is clustered in sections of so many mentions, which is about 25,000 words. Each
 # section follows the last mentions before it, and the latest mention of the latest names.
@@ -32,9 +32,11 @@ class Coreference:
 
     def __init__(self, nlp: Language, name: str) -> None:
         self.name = name
-        self.clusterer = load_coreference_model()
+        self.clusterer = sklearn_sglove.load_coreference_model()
 
     def __call__(self, doc: Any) -> Any:
+        from sklearn_sglove.io import SPAN_PREFIX, mention_rows
+
         clusters = defaultdict(list)
         for row, label in _cluster(self.clusterer, mention_rows(doc)):
             clusters[label].append((row["start"], row["end"]))
@@ -50,7 +52,7 @@ class Coreference:
         self.clusterer.save(Path(path, _FILE))
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        self.clusterer = LeftLinkClusterer.load(Path(path, _FILE))
+        self.clusterer = sklearn_sglove.LeftLinkClusterer.load(Path(path, _FILE))
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -64,7 +66,7 @@ class Coreference:
             return self.from_disk(folder)
 
 
-def _cluster(model: LeftLinkClusterer, rows: Iterator[_Row]) -> Iterator[tuple[_Row, int]]:
+def _cluster(model: Any, rows: Iterator[_Row]) -> Iterator[tuple[_Row, int]]:
     """Yield each row with its label, and hold only one section of them at a time."""
     carried: list[tuple[_Row, int]] = []
     for first_label in count(0, SECTION):

@@ -25,8 +25,18 @@ MAY_IMPORT = {
     "datasets": {"pairs"},
     "io": {"cooccurrence", "embedding"},
     "plot": {"embedding", "io"},
+    "_precompile": {"cooccurrence", "embedding", "linking", "pairs", "metrics", "io"},
     "_spacy": {"io", "linking"},
-    "_cli": {"cooccurrence", "embedding", "linking", "pairs", "metrics", "datasets", "io"},
+    "_cli": {
+        "cooccurrence",
+        "embedding",
+        "linking",
+        "pairs",
+        "metrics",
+        "datasets",
+        "io",
+        "_precompile",
+    },
     "__main__": {"_cli"},
 }
 PUBLIC = ["sklearn_sglove", *(f"sklearn_sglove.{part}" for part in MAY_IMPORT if part[0] != "_")]
@@ -115,9 +125,28 @@ def test_private_scikit_learn_modules_are_imported_in_one_place():
     assert users == {"sklearn_sglove._sklearn"}
 
 
+def modules_after(code):
+    program = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
+    return set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+
+
+@pytest.mark.parametrize(
+    ("code", "unneeded"),
+    [
+        ("import sklearn_sglove", {"numpy"}),
+        ("from sklearn_sglove._cli import main; main(['--help'])", {"numpy"}),
+        (
+            "from sklearn_sglove import SimplerGloVe",
+            {"sklearn_sglove.linking", "sklearn_sglove.io"},
+        ),
+    ],
+)
+def test_only_what_is_needed_is_imported(code, unneeded):
+    assert not modules_after(code) & unneeded
+
+
 def test_no_optional_dependency_is_imported_with_the_package():
-    program = "import sys, sklearn_sglove; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    loaded = modules_after("from sklearn_sglove import *")
     assert "sklearn_sglove.plot" in loaded
     assert not loaded & {"matplotlib", "gensim", "distributed", "polars"}
 

@@ -9,11 +9,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from sklearn_sglove import __version__
-from sklearn_sglove._cli import _cluster, _link, _queries, _thread, _train
-from sklearn_sglove._cli._arguments import Parser
+from sklearn_sglove._cli._arguments import COMMANDS, Parser
 from sklearn_sglove._cli._console import Copies, forgiving_stderr, say
 
 _EPILOG = """
@@ -34,7 +34,8 @@ exit codes: 0 done, 1 bad input or failed output, 2 wrong usage, 130 interrupted
 """
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """Return a parser that knows the options of the command in `argv`, and only names others."""
     parser = Parser(
         "sglove",
         description="Word vectors, recommendations, duplicates in a table, and chat threads.",
@@ -42,11 +43,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"sglove {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    _train.add_command(commands)
-    _queries.add_commands(commands)
-    _link.add_commands(commands)
-    _cluster.add_command(commands)
-    _thread.add_command(commands)
+    if argv and argv[0] in COMMANDS:
+        import_module(f"{__name__}.{COMMANDS[argv[0]][0]}").add_commands(commands)
+    else:
+        for name, (_, summary) in COMMANDS.items():
+            commands.add_parser(name, help=summary)
     return parser
 
 
@@ -93,7 +94,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_, **__: report("warning", str(message))
         try:
             with _clean_termination(), copies:
-                arguments = _parser().parse_args(argv)
+                argv = sys.argv[1:] if argv is None else argv
+                arguments = _parser(argv).parse_args(argv)
                 copies.stand_in(arguments)
                 arguments.as_given = copies.as_given
                 arguments.run(arguments)

@@ -7,7 +7,25 @@ from typing import Any, NoReturn
 
 from sklearn_sglove._cli._console import STANDARD, say, show
 from sklearn_sglove._files import check_writable
-from sklearn_sglove._tables import DELIMITERS, check_format
+
+# Each command's module and summary. The modules are slow to import, and a run needs only one.
+COMMANDS = {
+    "train": ("_train", "learn word vectors from text, or item vectors from orders"),
+    "similar": ("_queries", "print the words nearest to a word, or to the sum of several"),
+    "recommend": (
+        "_queries",
+        "print the items that go best with a basket, or with none the most popular",
+    ),
+    "evaluate": ("_queries", "score vectors on rated word pairs and on analogies"),
+    "link": (
+        "_link",
+        "find the rows that describe the same thing, in one table or several, with no labels",
+    ),
+    "label": ("_link", "answer the questions that help 'sglove link' most"),
+    "cluster": ("_cluster", "learn from a labelled table, and add a column of clusters to another"),
+    "thread": ("_thread", "add a column of conversation threads to a chat export, with no labels"),
+    "precompile": ("_precompile", "compile every kernel now, as for a container image"),
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,9 +67,10 @@ def file_name(text: str) -> str:
     return text
 
 
-def add_command(commands: Any, name: str, summary: str, *examples: str) -> Parser:
+def add_command(commands: Any, name: str, *examples: str) -> Parser:
     """Return the parser of a new command."""
     epilog = "examples:\n" + "\n".join(f"  sglove {name} {example}" for example in examples)
+    summary = COMMANDS[name][1]
     parser: Parser
     parser = commands.add_parser(name, help=summary, description=summary, epilog=epilog)
     parser.add_argument("--encoding", default="utf-8", help="of the input files (default: utf-8)")
@@ -84,6 +103,8 @@ def add_decode_error(parser: argparse.ArgumentParser) -> None:
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """Add the options for what a table may leave open: its delimiter, numbers and dates."""
+    from sklearn_sglove._tables import DELIMITERS
+
     add = parser.add_argument
     add(
         "--delimiter",
@@ -109,6 +130,8 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
 
 def check_table_output(arguments: argparse.Namespace, inputs: Iterable[Any]) -> None:
     """Refuse an output that cannot be written, before any work is done."""
+    from sklearn_sglove._tables import check_format
+
     if arguments.output == "":  # As from a shell variable that is not set.
         raise ValueError("--output is empty. Give it a name.")
     if arguments.output is not None:

@@ -23,12 +23,11 @@ from sklearn_sglove.linking import LeftLinkClusterer
 _MEASURED = {"integer": "numbers", "number": "numbers", "date": "dates", "clock": "times"}
 
 
-def add_command(commands: Any) -> None:
+def add_commands(commands: Any) -> None:
     """Add the command."""
     parser = _arguments.add_command(
         commands,
         "cluster",
-        "learn from a labelled table, and add a column of clusters to another",
         "labelled.csv new.csv --label customer --ignore id -o clustered.csv",
         "labelled.csv new.csv --label customer --candidates phone postcode -o clustered.csv",
         "threads.csv chat.csv --label thread --group channel --window 100",

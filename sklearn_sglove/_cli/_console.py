@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from sklearn_sglove._files import is_compressed, write_atomically
-from sklearn_sglove._tables import without_formulas
 
 STANDARD = "-"
 # What could steer a terminal, end a cell or a line, or hide or reorder text.
@@ -88,6 +87,7 @@ def show(text: str) -> None:
 
 def show_rows(rows: Iterable[Sequence[object]], *, escape: bool) -> None:
     """Show each row as one line of cells between tabs."""
+    from sklearn_sglove._tables import without_formulas
 
     def cell(value: object) -> str:
         text = printable(str(value))

@@ -43,7 +43,6 @@ def add_commands(commands: Any) -> None:
     parser = _arguments.add_command(
         commands,
         "link",
-        "find the rows that describe the same thing, in one table or several, with no labels",
         "customers.csv --ignore id -o linked.csv",
         "ours.xlsx theirs.parquet --pairs answers.csv -o linked.xlsx",
         "orders.csv --against suppliers.csv --rename vendor=name -o joined.csv",
@@ -68,7 +67,6 @@ def add_commands(commands: Any) -> None:
     parser = _arguments.add_command(
         commands,
         "label",
-        "answer the questions that help 'sglove link' most",
         "customers.csv --ignore id --pairs answers.csv",
     )
     parser.set_defaults(run=_label, state=None, full=False, erase=None, retrain=False)

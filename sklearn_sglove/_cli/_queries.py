@@ -23,7 +23,6 @@ def add_commands(commands: Any) -> None:
     parser = add_command(
         commands,
         "similar",
-        "print the words nearest to a word, or to the sum of several",
         "vectors.txt king",
         "vectors.bin river bank -n 5",
     )
@@ -35,7 +34,6 @@ def add_commands(commands: Any) -> None:
     parser = add_command(
         commands,
         "recommend",
-        "print the items that go best with a basket, or with none the most popular",
         "items.sglove bread jam",
         "items.sglove bread --among in_stock.txt -n 5",
     )
@@ -50,7 +48,6 @@ def add_commands(commands: Any) -> None:
     parser = add_command(
         commands,
         "evaluate",
-        "score vectors on rated word pairs and on analogies",
         "vectors.txt --pairs wordsim353.tsv simlex999.txt --analogies questions-words.txt",
     )
     parser.set_defaults(run=_evaluate, parser=parser)

@@ -12,12 +12,11 @@ from sklearn_sglove.io import ChatOptions, read_export
 from sklearn_sglove.linking import load_chat_model
 
 
-def add_command(commands: Any) -> None:
+def add_commands(commands: Any) -> None:
     """Add the command."""
     parser = _arguments.add_command(
         commands,
         "thread",
-        "add a column of conversation threads to a chat export, with no labels",
         "chat.csv -o threads.csv",
         "slack-export.zip -o threads.xlsx",
         "whatsapp.txt --dates dmy",

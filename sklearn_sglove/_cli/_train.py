@@ -40,12 +40,11 @@ _FOR_TEXT = {
 }
 
 
-def add_command(commands: Any) -> None:
+def add_commands(commands: Any) -> None:
     """Add the command."""
     parser = _arguments.add_command(
         commands,
         "train",
-        "learn word vectors from text, or item vectors from orders",
         "corpus.txt.gz -o vectors.txt",
         "reviews.csv --column text -o vectors.txt",
         "orders.csv --by order --column item -o items.sglove",

@@ -1,24 +1,29 @@
 """What kernels run on: compiling, vector instructions, threads, memory and blocks of data."""
 
 from sklearn_sglove._runtime._blocks import Blocks, RemoteBlocks, Spill, map_group
-from sklearn_sglove._runtime._jit import fast_kernel, inlined, kernel
+from sklearn_sglove._runtime._jit import Kernel, fast_inlined, fast_kernel, inlined, kernel
+from sklearn_sglove._runtime._kernel_cache import cache_folder
 from sklearn_sglove._runtime._memory import Growing, mapped_zeros, release_freed_memory
 from sklearn_sglove._runtime._ragged import expand_ranges, offsets_of, reduce_ranges
 from sklearn_sglove._runtime._simd import (
     LANES,
+    WIDE,
     load,
+    load_wide,
     low_halves,
     lowest_bit,
     maximum,
     multiply,
     multiply_add,
+    multiply_add_pairs,
     n_bits,
     over_root,
-    pair_sums,
     prefetch,
     splat,
+    splat_wide,
     store,
     total,
+    totals,
 )
 from sklearn_sglove._runtime._threads import (
     Lock,
@@ -32,17 +37,22 @@ from sklearn_sglove._runtime._warning import warn
 
 __all__ = [
     "LANES",
+    "WIDE",
     "Blocks",
     "Growing",
+    "Kernel",
     "Lock",
     "RemoteBlocks",
     "Spill",
     "Threads",
+    "cache_folder",
     "expand_ranges",
+    "fast_inlined",
     "fast_kernel",
     "inlined",
     "kernel",
     "load",
+    "load_wide",
     "low_halves",
     "lowest_bit",
     "map_group",
@@ -51,18 +61,20 @@ __all__ = [
     "maximum",
     "multiply",
     "multiply_add",
+    "multiply_add_pairs",
     "n_bits",
     "offsets_of",
     "over_root",
-    "pair_sums",
     "prefetch",
     "reduce_ranges",
     "release_freed_memory",
     "splat",
+    "splat_wide",
     "split_evenly",
     "stop_if_cancelled",
     "store",
     "thread_count",
     "total",
+    "totals",
     "warn",
 ]

@@ -3,7 +3,7 @@
 from sklearn_sglove._storage._encoding import KINDS
 from sklearn_sglove._storage._field_checks import Array, Maybe, check_field, check_offsets, require
 from sklearn_sglove._storage._file_format import MAGIC, is_mapped, saved_kind
-from sklearn_sglove._storage._migrations._module_paths import install_old_paths, use_public_paths
+from sklearn_sglove._storage._migrations._module_paths import fix_pickled_paths
 from sklearn_sglove._storage._stored import Saveable, Stored, restore, stored
 
 __all__ = [
@@ -15,13 +15,12 @@ __all__ = [
     "Stored",
     "check_field",
     "check_offsets",
-    "install_old_paths",
+    "fix_pickled_paths",
     "is_mapped",
     "require",
     "restore",
     "saved_kind",
     "stored",
-    "use_public_paths",
 ]
 
 # Every pickle names this function, so its path must outlive the module that defines it.

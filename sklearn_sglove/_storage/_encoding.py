@@ -8,6 +8,7 @@ import datetime as dt
 import math
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from importlib import import_module
 from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
@@ -40,6 +41,14 @@ _SIMPLE: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "path": (type(Path()), PurePath.as_posix, Path),
 }
 _SIMPLE_TAGS = {kind: tag for tag, (kind, _, _) in _SIMPLE.items()}
+
+
+def find_kind(kind: str) -> Any:
+    """Return the class of a kind, or None. It may be in a part that is not yet imported."""
+    for part in "cooccurrence", "embedding", "pairs", "metrics", "linking", "io":
+        if kind not in KINDS:
+            import_module(f"sklearn_sglove.{part}")
+    return KINDS.get(kind)
 
 
 class LaterRelease(ValueError):
@@ -200,7 +209,7 @@ class Decoder:
     def decode_object(self, node: Any, cls: Any = None) -> Any:
         """Return a stored object, as an instance of `cls` if that is given."""
         kind, version, state, extra = node["object"]
-        known = KINDS[kind]._version if kind in KINDS else 0
+        known = getattr(find_kind(kind), "_version", 0)
         if version > known:
             raise LaterRelease(kind, version, known)
         require(cls is None or issubclass(cls, KINDS[kind]), f"it holds a {kind}")

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn_sglove._files import PathLike, write_atomically
 from sklearn_sglove._sklearn import renew_metadata_request
 from sklearn_sglove._storage import _file_format
-from sklearn_sglove._storage._encoding import KINDS, Decoder, Encoder, LaterRelease
+from sklearn_sglove._storage._encoding import KINDS, Decoder, Encoder, LaterRelease, find_kind
 from sklearn_sglove._storage._field_checks import Maybe, check_field, require
 from sklearn_sglove._storage._migrations import STEPS, _first_release
 
@@ -197,7 +197,7 @@ class Saveable(Stored):
         with open(path, "rb") as file:
             header = _file_format.read_header(file, path)
             kind = header["kind"]
-            if kind != cls._kind and not issubclass(KINDS.get(kind, Stored), cls):
+            if kind != cls._kind and not issubclass(find_kind(kind) or Stored, cls):
                 advice = _OPENED_BY.get(kind, f"Use {kind}.load.")
                 raise ValueError(f"{path} holds a {kind}, not a {cls._kind}. {advice}")
             arrays = _file_format.read_arrays(file, header, path, mapped)

@@ -1,5 +1,6 @@
 """From text to counts: which words there are, and how often each pair of them co-occurs."""
 
+from sklearn_sglove._storage import fix_pickled_paths
 from sklearn_sglove.cooccurrence._baskets import baskets
 from sklearn_sglove.cooccurrence._cooccurrence import Cooccurrence
 from sklearn_sglove.cooccurrence._cooccurrence import canonical as canonical
@@ -36,3 +37,5 @@ __all__ = [
     "DocumentMatrix",
     "baskets",
 ]
+
+fix_pickled_paths(__name__)

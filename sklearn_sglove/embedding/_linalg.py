@@ -7,13 +7,19 @@ import numpy as np
 
 from sklearn_sglove._runtime import (
     LANES,
+    WIDE,
     Threads,
+    fast_inlined,
     fast_kernel,
     inlined,
     kernel,
     load,
+    load_wide,
+    multiply,
     multiply_add,
+    prefetch,
     splat,
+    splat_wide,
     store,
 )
 
@@ -22,7 +28,7 @@ _TASK_SIZE = 1 << 26
 _MOMENTS_TASK_SIZE = 1 << 24
 _MAX_MOMENTS_TASKS = 64
 # Words whose outer products are summed in float32 before they join the float64 sum.
-_TILE = 64
+_TILE = 128
 
 
 def padded_zeros(n_rows: int, n_components: int) -> np.ndarray:
@@ -83,37 +89,49 @@ def _add_moments(
     vectors: np.ndarray, width: int, unseen: np.ndarray, words: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add the moments of `words` to `sums`, of shape (width + 1, width). `vectors` is flat."""
-    plain = np.zeros(_TILE * width, np.float32)
-    scaled = np.zeros(_TILE * width, np.float32)
-    block = np.zeros(4 * LANES, np.float32)
+    stride = -(-width // WIDE) * WIDE
+    plain = np.zeros(_TILE * stride, np.float32)
+    scaled = np.zeros(_TILE * stride, np.float32)
+    block = np.zeros(width * stride, np.float32)
     for first in range(0, len(words), _TILE):
         n = min(_TILE, len(words) - first)
         for k in range(n):
             word = words[first + k]
-            for c in range(width):
-                plain[k * width + c] = vectors[word * width + c]
-                scaled[k * width + c] = unseen[word] * vectors[word * width + c]
-                sums[width, c] += scaled[k * width + c]
-        # The lower triangle, in blocks of 4 rows by one register.
-        for r in range(0, width, 4):
-            for c in range(0, r + 1, LANES):
-                s0 = s1 = s2 = s3 = splat(0)
-                for at in range(0, n * width, width):
-                    x, row = load(plain, at + c), np.uint64(at + r)
-                    s0 = multiply_add(splat(scaled[row]), x, s0)
-                    s1 = multiply_add(splat(scaled[row + np.uint64(1)]), x, s1)
-                    s2 = multiply_add(splat(scaled[row + np.uint64(2)]), x, s2)
-                    s3 = multiply_add(splat(scaled[row + np.uint64(3)]), x, s3)
-                store(block, 0, s0)
-                store(block, LANES, s1)
-                store(block, 2 * LANES, s2)
-                store(block, 3 * LANES, s3)
-                for k in range(4):
-                    for lane in range(LANES):
-                        sums[r + k, c + lane] += block[k * LANES + lane]
+            weight = splat(unseen[word])
+            for c in range(0, width, LANES):
+                prefetch(vectors, words[min(first + k + 8, len(words) - 1)] * width + c)
+                x = load(vectors, word * width + c)
+                store(plain, k * stride + c, x)
+                store(scaled, k * stride + c, multiply(weight, x))
+            _add_row(scaled, k * stride, sums[width], width)
+        # The lower triangle, in blocks of 8 rows by one register.
+        for r in range(0, width, 8):
+            for c in range(0, r + 1, WIDE):
+                s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat_wide(0)
+                for at in range(0, n * stride, stride):
+                    y, row = load_wide(plain, at + c), at + r
+                    s0, s1 = _add_term(scaled, row, y, s0), _add_term(scaled, row + 1, y, s1)
+                    s2, s3 = _add_term(scaled, row + 2, y, s2), _add_term(scaled, row + 3, y, s3)
+                    s4, s5 = _add_term(scaled, row + 4, y, s4), _add_term(scaled, row + 5, y, s5)
+                    s6, s7 = _add_term(scaled, row + 6, y, s6), _add_term(scaled, row + 7, y, s7)
+                for k, lanes in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
+                    store(block, (r + k) * stride + c, lanes)
+        for r in range(width):
+            _add_row(block, r * stride, sums[r], r // 8 * 8 + 8)
     for r in range(width):
         for c in range(r):
             sums[c, r] = sums[r, c]
+
+
+@inlined
+def _add_term(factors: np.ndarray, at: int, x: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return multiply_add(splat_wide(factors[np.uint64(at)]), x, total)
+
+
+@inlined
+def _add_row(values: np.ndarray, start: int, out: np.ndarray, n: int) -> None:
+    for c in range(n):
+        out[c] += values[np.uint64(start + c)]
 
 
 def ridged_inverse(moment: np.ndarray, ridge: float) -> np.ndarray:
@@ -143,7 +161,7 @@ def matmul(rows: np.ndarray, matrix: np.ndarray, threads: Threads) -> np.ndarray
     return out
 
 
-@inlined
+@fast_inlined
 def dot64(x: np.ndarray, y: np.ndarray) -> float:
     """Return a dot product in float64, where squares of large weights do not overflow."""
     result = 0.0

@@ -328,7 +328,7 @@ class SimplerGloVe(Saveable, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             if self.init is not None:
                 pretrained = Pretrained.for_words(self.init, words, self.n_components)
                 anchors = pretrained.vectors(words)
-            statistics = PairStatistics(in_blocks(counts), threads)
+            statistics = PairStatistics(in_blocks(counts), tokeniser_of(X) is not None, threads)
             vectors, curve, calibration = self._fit_vectors(
                 counts, self._previous_vectors(X, words), anchors, threads, callback, checkpoint
             )

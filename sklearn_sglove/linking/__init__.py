@@ -1,5 +1,6 @@
 """Cluster rows as they arrive, by linking each to an earlier one."""
 
+from sklearn_sglove._storage import fix_pickled_paths
 from sklearn_sglove.linking._left_link._clusterer import LeftLinkClusterer
 from sklearn_sglove.linking._left_link._ready import load_chat_model as load_chat_model
 from sklearn_sglove.linking._left_link._ready import (
@@ -30,3 +31,5 @@ __all__ = [
     "Report",
     "consolidate",
 ]
+
+fix_pickled_paths(__name__)

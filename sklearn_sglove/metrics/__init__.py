@@ -19,6 +19,7 @@ the clusters, which is quick unless one group holds tens of thousands of cluster
 prediction scatters each over many others, as random labels do. Its time is then about quadratic.
 """
 
+from sklearn_sglove._storage import fix_pickled_paths
 from sklearn_sglove.metrics._clustering import (
     PrecisionRecallFScore,
     b_cubed_precision_recall_fscore,
@@ -63,3 +64,5 @@ __all__ = [
     "variation_of_information_score",
     "word_similarity_score",
 ]
+
+fix_pickled_paths(__name__)

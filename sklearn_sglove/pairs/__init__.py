@@ -10,6 +10,7 @@ None, NaN, NaT and the empty string are missing values: they match nothing, and 
 ``missing``. What else a cell means is decided from its whole column in the fit.
 """
 
+from sklearn_sglove._storage import fix_pickled_paths
 from sklearn_sglove.pairs._auto import Auto
 from sklearn_sglove.pairs._auto import named_features as named_features
 from sklearn_sglove.pairs._base import FeatureSet as FeatureSet
@@ -55,3 +56,5 @@ __all__ = [
     "chat_features",
     "mention_features",
 ]
+
+fix_pickled_paths(__name__)

@@ -15,11 +15,15 @@ import sklearn_sglove
 
 KERNELS = """
 from sklearn_sglove.constants import STEP
-from sklearn_sglove.runtime.jit import kernel
+from sklearn_sglove._runtime._jit import kernel
 
 @kernel
 def add(x):
     return x + STEP
+
+@kernel
+def add_twice():
+    return add(1) + add(2)
 
 @kernel
 def read(array, index):
@@ -31,11 +35,9 @@ def read(array, index):
 def package(tmp_path):
     """Return a package that holds only the decorators, two kernels and a constant."""
     package = tmp_path / "sklearn_sglove"
-    (package / "runtime").mkdir(parents=True)
-    shutil.copy(
-        Path(sklearn_sglove.__file__).parent / "_runtime" / "_jit.py",
-        package / "runtime" / "jit.py",
-    )
+    (package / "_runtime").mkdir(parents=True)
+    for name in "_jit.py", "_kernel_cache.py":
+        shutil.copy(Path(sklearn_sglove.__file__).parent / "_runtime" / name, package / "_runtime")
     (package / "__init__.py").touch()
     (package / "kernels.py").write_text(KERNELS)
     (package / "constants.py").write_text("STEP = 1")
@@ -52,7 +54,7 @@ def start(package, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
 
     def import_kernels():
-        for file in "runtime/jit", "constants", "kernels":
+        for file in "_runtime/_kernel_cache", "_runtime/_jit", "constants", "kernels":
             name = f"sklearn_sglove.{file.replace('/', '.')}"
             spec = importlib.util.spec_from_file_location(name, package / f"{file}.py")
             module = importlib.util.module_from_spec(spec)
@@ -77,7 +79,6 @@ def test_a_change_in_another_file_replaces_the_entries(package, start):
     start().add(1.0)
     assert add_one(start()) == (2, True)
     assert len(entries(package)) == 2
-    (package / "__pycache__" / "kernels.add-9.py311.nbi").touch()
     (package / "constants.py").write_text("STEP = 2")
     assert add_one(start()) == (3, False)
     assert len(entries(package)) == 1
@@ -110,6 +111,23 @@ def test_a_full_disk(package, start, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", write_some)
     assert add_one(start()) == (2, False)
     assert entries(package) == []
+
+
+def test_a_cache_is_read_where_it_cannot_be_written(package, start, monkeypatch, tmp_path):
+    start().add(1)
+    # Modes do not bind root.
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).parent != package)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    assert add_one(start()) == (2, True)
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    assert add_one(start()) == (2, True)
+    assert (start().add(1.0), len(entries(package))) == (2, 1)
+
+
+def test_a_kernel_that_others_call_is_compiled_once_for_all_constants(start):
+    kernels = start()
+    assert kernels.add_twice() == 5
+    assert (len(kernels.add.callee.signatures), kernels.add.signatures) == (1, [])
 
 
 def test_bounds_checks_have_entries_of_their_own(package, start, monkeypatch):

@@ -6,13 +6,12 @@ complete: it lists the private modules that releases 0.1.0 and 0.2.0 named.
 
 import inspect
 import sys
-from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from sklearn_sglove._storage._encoding import KINDS
+from sklearn_sglove._storage._encoding import find_kind
 from sklearn_sglove._storage._migrations._first_release import STAND_INS
 
 _PACKAGE = "sklearn_sglove"
@@ -33,40 +32,38 @@ _OLD_MODULES = {
 }
 
 
-def use_public_paths(modules: Iterable[ModuleType]) -> None:
-    """Have pickles name each public class and function by the first module that exports it."""
-    for module in modules:
-        for name in module.__all__:
-            value = getattr(module, name)
-            if "._" not in getattr(value, "__module__", ""):
-                continue
+def fix_pickled_paths(package: str) -> None:
+    """Have pickles name a part's public names by that part, and make its old modules importable.
+
+    Each part calls this at the end of its import, which Python finishes before it looks for a
+    module inside.
+    """
+    module, part = sys.modules[package], package.rpartition(".")[2]
+    for value in (getattr(module, name) for name in module.__all__):
+        if "._" in getattr(value, "__module__", ""):
             # doctest skips a method whose module is not that of its class.
             members = (getattr(member, "__func__", member) for member in vars(value).values())
             for each in value, *filter(inspect.isfunction, members):
                 if each.__module__.startswith(f"{_PACKAGE}."):
-                    each.__module__ = module.__name__
-
-
-def install_old_paths() -> None:
-    """Make each old module importable, with its old names. Call it after all parts are imported."""
-    for part, modules in _OLD_MODULES.items():
-        for module in modules.split():
-            path = f"{_PACKAGE}.{part}.{module}"
-            try:
-                import_module(path)
-            except ModuleNotFoundError:
-                sys.modules[path] = ModuleType(path)
-            # Python calls this only for the names that the module does not have.
-            vars(sys.modules[path])["__getattr__"] = partial(_find, part, module)
+                    each.__module__ = package
+    for old in _OLD_MODULES[part].split():
+        path = f"{package}.{old}"
+        try:
+            import_module(path)
+        except ModuleNotFoundError:
+            sys.modules[path] = ModuleType(path)
+        # Python calls this only for the names that the module does not have.
+        vars(sys.modules[path])["__getattr__"] = partial(_find, part, old)
 
 
 def _find(part: str, module: str, name: str) -> Any:
     for found in (
         STAND_INS.get(f"{part}.{module}.{name}"),
         vars(sys.modules[f"{_PACKAGE}.{part}"]).get(name),
-        vars(sys.modules[_PACKAGE]).get(name),
-        KINDS.get(name.removeprefix("_")),
+        getattr(sys.modules[_PACKAGE], name, None) if name[0] != "_" else None,
     ):
         if callable(found):
             return found
+    if not name.startswith("__") and (found := find_kind(name.removeprefix("_"))):
+        return found
     raise AttributeError(f"module '{_PACKAGE}.{part}.{module}' has no attribute {name!r}")

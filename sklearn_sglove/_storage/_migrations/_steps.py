@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn_sglove._storage._encoding import KINDS
+from sklearn_sglove._storage._encoding import find_kind
 
 State = dict[str, Any]
 Step = Callable[[State], State]
@@ -23,6 +23,6 @@ def migration(kind: str, version: int) -> Callable[[Step], Step]:
 
 def make(kind: str, version: int, /, **state: Any) -> Any:
     """Return today's object for a state of some version."""
-    value = object.__new__(KINDS[kind])
+    value = object.__new__(find_kind(kind))
     value._adopt(state, version)
     return value

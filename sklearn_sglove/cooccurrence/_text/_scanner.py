@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import Threads, inlined, kernel, mapped_zeros, offsets_of
+from sklearn_sglove._runtime import Threads, inlined, kernel, mapped_zeros, offsets_of, prefetch
 from sklearn_sglove.cooccurrence._text._token_rule import (
     ALONE,
     CONSONANT,
@@ -87,6 +87,8 @@ class Scanner:
     ) -> None:
         self._threads, self._breaks, self._lower = threads, breaks, bool(lower)
         self._emoji = emoji
+        # Buffers for code points. A thread's heap would keep their memory after the pass.
+        self._idle: list[np.ndarray] = []
         self._table = _WordTable(self._breaks)
 
     def start(self, texts: list[str] | bytes) -> Callable[[], tuple[list[Any], Tokens]]:
@@ -137,14 +139,20 @@ class Scanner:
         self, joined: str | bytes, ends: np.ndarray | None, start: int, stop: int
     ) -> tuple[_PackedWords, np.ndarray, np.ndarray]:
         """Return a piece's distinct words, its tokens, and the tokens before each document end."""
-        codes, bits = _code_points(joined, start, stop)
+        try:
+            buffer = self._idle.pop()
+        except IndexError:
+            buffer = np.empty(0, np.uint32)
+        buffer = _with_capacity(buffer, stop - start + 1)
+        codes = buffer[: stop - start + 1]
+        bits = _write_code_points(joined[start:stop], codes)
         kinds = character_kinds(bits, self._breaks)
         if ends is None:
             places, separator = np.array([-1], np.int64), _NEWLINE
         else:
             first, last = np.searchsorted(ends, [start, stop])
             places, separator = np.append(ends[first:last] - start, -1), -1
-        n, size = len(codes), min(_TABLE_SIZE, 4 << len(codes).bit_length())
+        n, size = len(codes) - 1, min(_TABLE_SIZE, 4 << len(codes).bit_length())
         ids, tokens_before = mapped_zeros(n, np.int32), mapped_zeros(n, np.int32)
         while True:
             keys, starts = mapped_zeros(size // 2, np.int64), mapped_zeros(size // 2 + 1, np.int64)
@@ -153,20 +161,20 @@ class Scanner:
                 codes, kinds, self._lower, places, separator, words, ids, tokens_before
             )
             if is_done:
+                self._idle.append(buffer)
                 words = _PackedWords(keys[:n_words], starts, words.codes[: starts[n_words]])
                 return words, ids[:n_tokens], tokens_before[:n_documents]
             size *= 4
 
 
-def _code_points(text: str | bytes, start: int, stop: int) -> tuple[np.ndarray, int]:
-    """Return a stretch of text as a read-only array, and the bits of its highest character."""
-    if isinstance(text, bytes):
-        return np.frombuffer(text, np.uint8, stop - start, start), 7
-    piece = text[start:stop]
-    if piece.isascii():
-        return np.frombuffer(piece.encode(), np.uint8), 7
-    codes = np.frombuffer(piece.encode("utf-32-le", "surrogatepass"), "<u4")
-    return codes, int(codes.max()).bit_length()
+def _write_code_points(text: str | bytes, codes: np.ndarray) -> int:
+    """Write a text and a space to `codes`, and return the bits of the highest character."""
+    codes[-1] = _SPACE
+    if isinstance(text, bytes) or text.isascii():
+        codes[:-1] = np.frombuffer(text if isinstance(text, bytes) else text.encode(), np.uint8)
+        return 7
+    codes[:-1] = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    return int(codes.max()).bit_length()
 
 
 class _WordTable:
@@ -252,7 +260,7 @@ def _continues(first: int, last: int, following: int) -> bool:
 
 @kernel
 def _scan(
-    text: np.ndarray,
+    codes: np.ndarray,
     kinds: np.ndarray,
     lower: bool,
     ends: np.ndarray,
@@ -261,7 +269,7 @@ def _scan(
     ids: np.ndarray,
     tokens_before: np.ndarray,
 ) -> tuple[int, int, int, bool]:
-    """Find the tokens in an array of code points, and number the distinct ones.
+    """Find the tokens in code points that end in a space, and number the distinct ones.
 
     A document ends at each `separator`, and at each place in `ends`, whose last entry is -1.
     Writes the distinct `words`, every token's number, and how many tokens come before each end.
@@ -270,12 +278,10 @@ def _scan(
     keys, starts, spelling = words
     size = 2 * len(keys)
     # Unsigned positions spare each access the test for an index from the end.
-    one, n = np.uint64(1), np.uint64(len(text))
-    codes = np.empty(len(text) + 1, text.dtype)
+    one, n = np.uint64(1), np.uint64(len(codes) - 1)
     shift = 32 if lower else 0
-    for i in range(len(text)):
-        codes[i] = text[i] + (shift if (text[i] >= 65) & (text[i] <= 90) else 0)
-    codes[n] = _SPACE
+    for i in range(len(codes)):
+        codes[i] += shift if (codes[i] >= 65) & (codes[i] <= 90) else 0
     slots = np.zeros(size, np.int32)
     n_words = n_tokens = n_documents = n_ends = 0
     stop = np.uint64(0)
@@ -366,6 +372,9 @@ def _add_words(
         key, start = their_keys[k], their_starts[k]
         length = their_starts[k + 1] - start
         slot = _first_slot(key) & mask
+        # The slot of a later word, and the key in that of a nearer one.
+        prefetch(slots, _first_slot(their_keys[min(k + 16, len(their_keys) - 1)]) & mask)
+        prefetch(keys, slots[_first_slot(their_keys[min(k + 8, len(their_keys) - 1)]) & mask] - 1)
         while True:
             word = slots[slot] - 1
             if word < 0:

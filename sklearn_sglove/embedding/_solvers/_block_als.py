@@ -16,18 +16,24 @@ import numpy as np
 
 from sklearn_sglove._runtime import (
     LANES,
+    WIDE,
     RemoteBlocks,
+    fast_inlined,
     fast_kernel,
     inlined,
+    kernel,
     load,
+    load_wide,
     low_halves,
     map_group,
     multiply,
     multiply_add,
-    pair_sums,
+    multiply_add_pairs,
     prefetch,
     splat,
+    splat_wide,
     store,
+    totals,
 )
 from sklearn_sglove.embedding._linalg import (
     dot64,
@@ -39,9 +45,11 @@ from sklearn_sglove.embedding._linalg import (
 )
 from sklearn_sglove.embedding._solvers._als import MAX_STEP, OVERSHOOT, RIDGE, small_random_vectors
 from sklearn_sglove.embedding._solvers._block_objective import (
+    LINE,
     N_BATCHES,
     BlockObjective,
     Part,
+    pack,
     pack_rows,
     packed,
     packed_zeros,
@@ -59,8 +67,12 @@ _STEP_DECAY = 0.75
 _TILE = 32
 # How many neighbours ahead their vectors are fetched from memory.
 _AHEAD = 32
-# The neighbours of a shorter row are still in cache for its second pass.
-_CACHED = 2000
+# Of a longer row, about this many neighbours measure the curvature along a step.
+_SAMPLE = 128
+# The lines of cache that a packed vector of 97 to 128 components takes.
+_DEFAULT_LINES = 4
+# A start nearer to zero than that of `_als` finds the main directions a sweep sooner.
+_START_SHARE = 0.25
 
 
 class _BatchInputs(NamedTuple):
@@ -72,6 +84,7 @@ class _BatchInputs(NamedTuple):
     unseen_linear: np.ndarray  # the last row of the moments, times the unseen PMI
     unseen_pmi: float
     overshoot: float
+    scale: float  # the mean of the moment's diagonal
 
 
 class _WordState(NamedTuple):
@@ -88,7 +101,7 @@ class BlockALS(Solver):
     """The approximate solver, whose objective is a `BlockObjective`."""
 
     def random_vectors(self, n_words: int, n_components: int) -> np.ndarray:
-        return small_random_vectors(n_words, n_components, self.rng)
+        return np.float32(_START_SHARE) * small_random_vectors(n_words, n_components, self.rng)
 
     def sweeps(self) -> Iterator[Loss]:
         objective, vectors = self.objective, self.vectors
@@ -109,14 +122,13 @@ class BlockALS(Solver):
         total = sum(sums[1:], sums[0])
         while True:
             overshoot = _overshoot(self.loss_curve, self.loss_at_zero)
-            preconditioner = packed(ridged_inverse(total[:-1], RIDGE)).reshape(-1)
             for batch in range(N_BATCHES):
                 with np.errstate(over="ignore"):
                     moment = packed(padded(total[:-1])).reshape(-1)
                     unseen_linear = (target * total[-1]).astype(np.float32)
-                shared = _BatchInputs(
-                    table.reshape(-1), moment, preconditioner, unseen_linear, target, overshoot
-                )
+                preconditioner = packed(ridged_inverse(total[:-1], RIDGE)).reshape(-1)
+                arrays = table.reshape(-1), moment, preconditioner, unseen_linear
+                shared = _BatchInputs(*arrays, target, overshoot, float(total.diagonal().mean()))
                 if remote is None:
                     objective.parts[batch].map(partial(_step_locally, own, shared), self.threads)
                 else:
@@ -212,36 +224,45 @@ def _step_locally(own: _WordState, shared: _BatchInputs, part: Part) -> None:
 
 def _step_part(part: Part, rows: np.ndarray, own: _WordState, shared: _BatchInputs) -> None:
     """Improve the vector of each word of `part`. Their places in `own` are `rows`."""
-    # The compiler knows the length of a tuple, and so can unroll the loops over a vector.
-    _step(part, rows, own, shared, (0,) * -(-own.vectors.shape[1] // (2 * LANES)))
+    # The compiler knows the length of a tuple, and so can unroll the loops over a vector. That
+    # saves a tenth of the time, and is done for the default width. All others share one kernel.
+    is_default = len(shared.moment) == own.vectors.shape[1] * _DEFAULT_LINES * LINE
+    _step(part, rows, own, shared, (0,) * _DEFAULT_LINES * is_default)
 
 
 @fast_kernel
 def _step(
-    part: Part, rows: np.ndarray, own: _WordState, shared: _BatchInputs, runs: tuple[int, ...]
+    part: Part, rows: np.ndarray, own: _WordState, shared: _BatchInputs, lines: tuple[int, ...]
 ) -> None:
-    table, moment, preconditioner, unseen_linear, unseen_pmi, overshoot = shared
+    table, moment, preconditioner, unseen_linear, unseen_pmi, overshoot, scale = shared
     width = own.vectors.shape[1]
-    stride = len(runs) * LANES
-    x, gradient = np.zeros(2 * stride, np.float32), np.zeros(2 * stride, np.float32)
-    direction, product = np.zeros(2 * stride, np.float32), np.zeros(2 * stride, np.float32)
-    matrix_rows = np.arange(width) * stride
+    stride = len(lines) * LINE if len(lines) else len(moment) // width
+    x, gradient, direction = _aligned(2 * stride), _aligned(2 * stride), _aligned(2 * stride)
+    packed_direction = _aligned(stride)
+    direction_bits, cell_bits = direction.view(np.uint32), packed_direction.view(np.uint32)
+    matrix_rows = np.zeros(width, np.int64)
+    for c in range(width):
+        matrix_rows[c] = c * stride
     longest = width
+    # Where each entry's neighbour starts in the table, for all rows, so that prefetching runs on.
+    all_starts = np.empty(part.indptr[-1] + _AHEAD, np.int64)
     for k in range(len(rows)):
-        longest = max(longest, part.indptr[k + 1] - part.indptr[k])
-    starts = np.zeros(longest + _AHEAD, np.int64)
+        longest, position = max(longest, part.indptr[k + 1] - part.indptr[k]), 0
+        for entry in range(part.indptr[k], part.indptr[k + 1]):
+            position += part.gaps[np.uint64(entry)]
+            all_starts[np.uint64(entry)] = position * stride
+    for entry in range(part.indptr[-1], len(all_starts)):
+        all_starts[entry] = 0
     dots, moves = np.empty(longest, np.float32), np.empty(longest, np.float32)
     quadratic, factors = np.empty(longest, np.float32), np.empty(longest, np.float32)
-    target, minus = np.float32(unseen_pmi), splat(-1)
+    target, minus, flat = np.float32(unseen_pmi), splat(-1), own.vectors.reshape(-1)
 
     for k in range(len(rows)):
         row, first = rows[k], part.indptr[k]
         n, unseen, l2 = part.indptr[k + 1] - first, own.unseen[row], own.l2[row]
-        vector, linear = own.vectors[row], part.cells[first:]
-        position = np.int64(0)
-        for entry in range(n):
-            position += part.gaps[np.uint64(first + entry)]
-            starts[entry] = position * stride
+        vector, linear, starts = own.vectors[row], part.cells[first:], all_starts[first:]
+        for c in range(0, width, LINE):
+            prefetch(flat, rows[min(k + 1, len(rows) - 1)] * width + c)
 
         # The gradient of the penalty, and of the word's pairs with all others, taken as unseen.
         for c in range(width):
@@ -258,7 +279,6 @@ def _step(
         for tile in range(0, n, _TILE):
             stop = min(tile + _TILE, n)
             for at in range(tile, stop, LANES):
-                _prefetch_rows(table, starts, stride, at + _AHEAD)
                 found, cells = _dots(table, starts, stride, at, x), load(linear, at)
                 store(dots, at, found)
                 store(quadratic, at, low_halves(cells))
@@ -266,35 +286,35 @@ def _step(
             _combine(table, starts, stride, tile, stop, factors, gradient)
 
         for c in range(2 * stride):
-            direction[c] = product[c] = 0
+            direction[c] = 0
         _combine(preconditioner, matrix_rows, stride, 0, width, gradient, direction)
-        _combine(moment, matrix_rows, stride, 0, width, direction, product)
+        for c in range(stride):
+            cell_bits[c] = pack(direction_bits[c], direction_bits[np.uint64(stride + c)])
+        # An odd step, so that the sample keeps no time with the batches.
+        skip = n // _SAMPLE | 1
         for at in range(0, n, LANES):
-            if n > _CACHED:
-                _prefetch_rows(table, starts, stride, at + _AHEAD)
-            store(moves, at, _dots(table, starts, stride, at, direction))
-        squared = dot64(direction, direction)
-        curvature = l2 * squared + unseen * (
-            dot64(direction, product) - unseen * dot64(direction, x) ** 2
-        )
-        for entry in range(n):
-            curvature += np.float64(quadratic[entry] * moves[entry]) * moves[entry]
+            store(moves, at, splat(0))
+        for at in range(row % skip * LANES, n, skip * LANES):
+            store(moves, at, _rough_dots(table, starts, stride, at, packed_direction))
+        squared, slope = dot64(direction, direction), dot64(gradient, direction)
+        # The preconditioner is the inverse of the moment with a ridge, which saves their product.
+        along_moment = scale * max(slope - RIDGE * squared, 0.0)
+        curvature = l2 * squared + unseen * (along_moment - unseen * dot64(direction, x) ** 2)
         # Two words of one batch move at once, so each corrects only half of their pair's error.
         peers, after_peers = part.peers[2 * k], part.peers[2 * k + 1]
-        for index in range(peers, after_peers):
-            peer = np.uint64(index)
-            curvature += np.float64(max(quadratic[peer], 0) * moves[peer]) * moves[peer]
+        curvature += skip * _curvature(moves, quadratic, 0, n, -np.inf)
+        curvature += skip * _curvature(moves, quadratic, peers, after_peers, 0.0)
         length = np.float32(0)
         if curvature > 0:
-            wanted = overshoot * dot64(gradient, direction) / curvature
+            wanted = overshoot * slope / curvature
             length = np.float32(-min(wanted, MAX_STEP / np.sqrt(squared)))
         for c in range(width):
             x[c] += length * direction[c]
             vector[c] = x[c]
 
         # The earlier batches will not move again in this sweep, so those pairs' loss is final.
-        loss = _losses(dots, moves, quadratic, linear, 0, peers, length)
-        loss += _losses(dots, moves, quadratic, linear, peers, after_peers, length) / 2
+        loss = _losses(dots, moves, quadratic, linear, 0, peers, length, skip)
+        loss += _losses(dots, moves, quadratic, linear, peers, after_peers, length, skip) / 2
         squared = dot64(x, x)
         loss += l2 * squared - unseen * unseen * squared * (squared / 2 - target)
         if len(own.anchors):
@@ -302,47 +322,78 @@ def _step(
         own.losses[row] = loss
 
 
+@kernel
+def _aligned(n: int) -> np.ndarray:
+    """Return `n` zeros that start at a line of cache."""
+    buffer = np.zeros(n + LINE, np.float32)
+    start = -np.int64(buffer.ctypes.data) % (4 * LINE) // 4
+    return buffer[start : start + n]
+
+
+@inlined
+def _prefetch_ahead(table: np.ndarray, starts: np.ndarray, k: int, at: int) -> None:
+    """Fetch one line of each of eight later rows. All lines at once would stall the processor."""
+    if at % LINE == 0:
+        for lane in range(8):
+            prefetch(table, starts[np.uint64(k + _AHEAD + lane)] + at)
+
+
+@inlined
+def _eight(values: np.ndarray, k: int) -> tuple[Any, ...]:
+    a, b, c, d = np.uint64(k), np.uint64(k + 1), np.uint64(k + 2), np.uint64(k + 3)
+    e, f, g, h = np.uint64(k + 4), np.uint64(k + 5), np.uint64(k + 6), np.uint64(k + 7)
+    return values[a], values[b], values[c], values[d], values[e], values[f], values[g], values[h]
+
+
 @inlined
 def _add_product(
     table: np.ndarray, at: int, x: np.ndarray, y: np.ndarray, z: np.ndarray
 ) -> np.ndarray:
-    cells = load(table, at)
+    cells = load_wide(table, at)
     return multiply_add(low_halves(cells), y, multiply_add(cells, x, z))
-
-
-@inlined
-def _prefetch_rows(table: np.ndarray, starts: np.ndarray, stride: int, k: int) -> None:
-    for lane in range(LANES):
-        start = starts[np.uint64(k + lane)]
-        for line in range(0, stride, 2 * LANES):
-            prefetch(table, start + line)
 
 
 @inlined
 def _dots(table: np.ndarray, starts: np.ndarray, stride: int, k: int, x: np.ndarray) -> np.ndarray:
     """Return the dot products of `x` with the rows of `table` at ``starts[k : k + 8]``."""
-    s = np.uint64(k)
-    a, b, c, d = (
-        starts[s],
-        starts[s + np.uint64(1)],
-        starts[s + np.uint64(2)],
-        starts[s + np.uint64(3)],
-    )
-    e, f, g, h = (
-        starts[s + np.uint64(4)],
-        starts[s + np.uint64(5)],
-        starts[s + np.uint64(6)],
-        starts[s + np.uint64(7)],
-    )
-    sa = sb = sc = sd = se = sf = sg = sh = splat(0)
-    for at in range(0, stride, LANES):
-        u, v = load(x, 2 * at), load(x, 2 * at + LANES)
+    a, b, c, d, e, f, g, h = _eight(starts, k)
+    sa = sb = sc = sd = se = sf = sg = sh = splat_wide(0)
+    for at in range(0, stride, WIDE):
+        _prefetch_ahead(table, starts, k, at)
+        u, v = load_wide(x, at), load_wide(x, stride + at)
         sa, sb = _add_product(table, a + at, u, v, sa), _add_product(table, b + at, u, v, sb)
         sc, sd = _add_product(table, c + at, u, v, sc), _add_product(table, d + at, u, v, sd)
         se, sf = _add_product(table, e + at, u, v, se), _add_product(table, f + at, u, v, sf)
         sg, sh = _add_product(table, g + at, u, v, sg), _add_product(table, h + at, u, v, sh)
-    left = pair_sums(pair_sums(sa, sb), pair_sums(sc, sd))
-    return pair_sums(left, pair_sums(pair_sums(se, sf), pair_sums(sg, sh)))
+    return totals(sa, sb, sc, sd, se, sf, sg, sh)
+
+
+@inlined
+def _rough_dots(
+    table: np.ndarray, starts: np.ndarray, stride: int, k: int, x: np.ndarray
+) -> np.ndarray:
+    """Like `_dots`, for a packed `x`."""
+    a, b, c, d, e, f, g, h = _eight(starts, k)
+    sa = sb = sc = sd = se = sf = sg = sh = splat_wide(0)
+    for at in range(0, stride, WIDE):
+        u = load_wide(x, at)
+        sa = multiply_add_pairs(load_wide(table, a + at), u, sa)
+        sb = multiply_add_pairs(load_wide(table, b + at), u, sb)
+        sc = multiply_add_pairs(load_wide(table, c + at), u, sc)
+        sd = multiply_add_pairs(load_wide(table, d + at), u, sd)
+        se = multiply_add_pairs(load_wide(table, e + at), u, se)
+        sf = multiply_add_pairs(load_wide(table, f + at), u, sf)
+        sg = multiply_add_pairs(load_wide(table, g + at), u, sg)
+        sh = multiply_add_pairs(load_wide(table, h + at), u, sh)
+    return totals(sa, sb, sc, sd, se, sf, sg, sh)
+
+
+@inlined
+def _add_scaled(
+    table: np.ndarray, at: int, factor: np.float32, sums: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    cells, factors = load_wide(table, at), splat_wide(factor)
+    return multiply_add(factors, cells, sums[0]), multiply_add(factors, low_halves(cells), sums[1])
 
 
 @inlined
@@ -356,23 +407,37 @@ def _combine(
     out: np.ndarray,
 ) -> None:
     """Add to `out` each of some `factors` times the row of `table` at its place in `starts`."""
-    one = np.uint64(1)
-    for k in range(first, stop, 4):
-        p = np.uint64(k)
-        q, r, s = p + one, p + one + one, p + one + one + one
-        a, b, c, d = starts[p], starts[q], starts[r], starts[s]
-        fa, fb, fc, fd = splat(factors[p]), splat(factors[q]), splat(factors[r]), splat(factors[s])
-        for at in range(0, stride, LANES):
-            va, vb = load(table, a + at), load(table, b + at)
-            vc, vd = load(table, c + at), load(table, d + at)
-            u = multiply_add(fb, vb, multiply_add(fa, va, load(out, 2 * at)))
-            store(out, 2 * at, multiply_add(fd, vd, multiply_add(fc, vc, u)))
-            v = multiply_add(fa, low_halves(va), load(out, 2 * at + LANES))
-            v = multiply_add(fc, low_halves(vc), multiply_add(fb, low_halves(vb), v))
-            store(out, 2 * at + LANES, multiply_add(fd, low_halves(vd), v))
+    for k in range(first, stop, 8):
+        a, b, c, d, e, f, g, h = _eight(starts, k)
+        fa, fb, fc, fd, fe, ff, fg, fh = _eight(factors, k)
+        for at in range(0, stride, WIDE):
+            # Two chains of sums, as each step waits for the last.
+            left = _add_scaled(table, a + at, fa, (splat_wide(0), splat_wide(0)))
+            left = _add_scaled(table, c + at, fc, _add_scaled(table, b + at, fb, left))
+            left = _add_scaled(table, e + at, fe, _add_scaled(table, d + at, fd, left))
+            right = _add_scaled(
+                table, f + at, ff, (load_wide(out, at), load_wide(out, stride + at))
+            )
+            right = _add_scaled(table, h + at, fh, _add_scaled(table, g + at, fg, right))
+            store(out, at, multiply_add(splat_wide(1), left[0], right[0]))
+            store(out, stride + at, multiply_add(splat_wide(1), left[1], right[1]))
 
 
-@inlined
+@fast_inlined
+def _curvature(
+    moves: np.ndarray, quadratic: np.ndarray, first: int, stop: int, floor: float
+) -> float:
+    """Return what some entries add to the curvature, with their coefficients at `floor` or more."""
+    result, least = 0.0, np.float32(floor)
+    for index in range(first, stop):
+        k = np.uint64(index)
+        result += (
+            np.float64((quadratic[k] if quadratic[k] > least else least) * moves[k]) * moves[k]
+        )
+    return result
+
+
+@fast_inlined
 def _losses(
     dots: np.ndarray,
     moves: np.ndarray,
@@ -381,11 +446,14 @@ def _losses(
     first: int,
     stop: int,
     length: np.float32,
+    skip: int,
 ) -> float:
-    """Return what some entries add to the loss after a step of some `length`."""
-    result = np.float32(0)
+    """Return what some entries add to the loss after a step. One in `skip` has its move."""
+    result, factor = np.float32(0), np.float32(skip)
     for index in range(first, stop):
         k = np.uint64(index)
-        dot = dots[k] + length * moves[k]
-        result += dot * (quadratic[k] * dot - linear[k] - linear[k])
+        move, error = length * moves[k], quadratic[k] * dots[k] - linear[k]
+        result += dots[k] * (error - linear[k]) + factor * move * (
+            error + error + quadratic[k] * move
+        )
     return np.float64(result)

@@ -28,6 +28,8 @@ from sklearn_sglove.embedding._solvers._objective import (
 
 # Twice as many as in `_als`: a fixed batch always overshoots together, and that builds up.
 N_BATCHES = 16
+# Cells in a line of cache, and in the widest register.
+LINE = 16
 # With more words, too many gaps between a row's neighbours exceed 16 bits.
 _MAX_WORDS_FOR_SHORT_GAPS = 1 << 18
 # The least normal float32, as bits. Arithmetic on smaller numbers is very slow on some processors.
@@ -240,8 +242,8 @@ def pack(first: np.uint32, second: np.uint32) -> int | np.int64:
 
 
 def packed_zeros(n_rows: int, width: int) -> np.ndarray:
-    """Return zeros for packed rows of `width` numbers."""
-    return padded_zeros(n_rows, -(-width // 2))
+    """Return zeros for packed rows of `width` numbers, each a whole number of cache lines."""
+    return padded_zeros(n_rows, -(-width // (2 * LINE)) * LINE)
 
 
 def packed(rows: np.ndarray) -> np.ndarray:
@@ -253,14 +255,12 @@ def packed(rows: np.ndarray) -> np.ndarray:
 
 @kernel
 def pack_rows(bits: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Pack some rows into `out`: of every two runs of `LANES` numbers, one run of cells."""
-    width = bits.shape[1]
+    """Pack some rows into `out`: a cell has one number from each half of a row."""
+    stride = out.shape[1]
+    numbers = np.zeros(2 * stride, np.uint32)
     for k in range(len(rows)):
         row, cells = bits[rows[k]], out[k]
-        for at in range(0, len(cells), LANES):
-            if 2 * at + LANES < width:
-                for lane in range(LANES):
-                    cells[at + lane] = pack(row[2 * at + lane], row[2 * at + LANES + lane])
-            else:
-                for lane in range(LANES):
-                    cells[at + lane] = pack(row[2 * at + lane], np.uint32(0))
+        for c in range(len(row)):
+            numbers[c] = row[c]
+        for c in range(stride):
+            cells[c] = pack(numbers[c], numbers[np.uint64(stride + c)])

@@ -14,12 +14,12 @@ from scipy import sparse
 from sklearn_sglove._runtime import Threads, expand_ranges, kernel, offsets_of
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove.cooccurrence import CooccurrenceBlocks, RowBlock, by_word
-from sklearn_sglove.embedding._vectors._search import replace_lowest
 
 _COMPANIONS = 30
-# A companion's share is (count / its row sum ** _POPULARITY_POWER) ** _SHARPNESS.
+# Texts may be baskets, but most are prose. So only this many of their first words get companions.
+_MAX_TEXT_ITEMS = 20_000
+# A companion's share follows the cube of count / its row sum ** _POPULARITY_POWER.
 _POPULARITY_POWER = 0.25
-_SHARPNESS = 3
 # The penalty, as a share of the sum of the features' squares, so that it follows their scale.
 _RIDGE = 0.01
 # The share of an item's residual that its companions get. Those of a rare item are partly chance,
@@ -42,18 +42,19 @@ class PairStatistics(Stored):
     _fields: ClassVar[dict[str, Any]] = {
         "pmi_scale": float,
         "pmi_offset": float,
-        "companions": Array(np.int32, None, None),  # for each word, padded with -1
+        "companions": Array(np.int32, None, None),  # for each of the first words, padded with -1
         "shares": Array(np.float32, None, None),  # of the companions; a row sums to 1 or 0
         "row_sums": Array(np.float64, None),  # of the pair counts; may be empty without companions
     }
     _maps_arrays = True
 
-    def __init__(self, counts: CooccurrenceBlocks, threads: Threads) -> None:
+    def __init__(self, counts: CooccurrenceBlocks, of_text: bool, threads: Threads) -> None:
         """Read the counts before the fit, which may use them up. Call `fit_pmi_scale` after it."""
         width, self.row_sums = min(_COMPANIONS, len(counts.words) - 1), counts._row_sums(threads)
         rarities = np.maximum(self.row_sums, np.finfo(np.float64).tiny) ** -_POPULARITY_POWER
         step = 1 + 2 * counts.n_pairs // _SAMPLE_SIZE
-        results = counts._blocks.map(partial(_read_block, step, width, rarities), threads)
+        shape = _MAX_TEXT_ITEMS if of_text else len(counts.words), width
+        results = counts._blocks.map(partial(_read_block, step, shape, rarities), threads)
         self._sample, self.companions, self.shares = (
             by_word((first, arrays[k]) for first, arrays in results) for k in range(3)
         )
@@ -78,13 +79,17 @@ class PairStatistics(Stored):
     def _complete(self) -> None:
         companions = self.companions
         require(companions.shape == self.shares.shape, "the companions and their shares disagree")
-        require(len(self.row_sums) in (0, len(companions)), "the row sums are of other words")
-        in_range = companions.min(initial=0) >= -1 and companions.max(initial=0) < len(companions)
+        n_words = max(len(self.row_sums), len(companions))
+        is_whole = len(self.row_sums) == n_words or not (companions.size or len(self.row_sums))
+        require(is_whole, "the row sums are of other words")
+        in_range = companions.min(initial=0) >= -1 and companions.max(initial=0) < n_words
         numbers = self.pmi_scale, self.pmi_offset, self.shares.sum(), self.row_sums.sum()
         require(in_range and np.isfinite(numbers).all(), "the companions are impossible")
 
 
-def _read_block(step: int, width: int, rarities: np.ndarray, block: RowBlock) -> tuple[int, Any]:
+def _read_block(
+    step: int, shape: tuple[int, int], rarities: np.ndarray, block: RowBlock
+) -> tuple[int, Any]:
     """Return a sample of (word, word, count), and each word's companions and their shares."""
     words, lengths = np.arange(block.rows.start, block.rows.stop, dtype=np.int64), block.lengths()
     # Every step-th entry of each row, from a start that varies with the word.
@@ -93,13 +98,16 @@ def _read_block(step: int, width: int, rarities: np.ndarray, block: RowBlock) ->
     entries = np.repeat(block.indptr[:-1] + starts, sizes) + expand_ranges(0, sizes) * step
     pairs = np.repeat(words, sizes), block.neighbours[entries], block.sums[entries] / block.unit
 
-    companions, weights = np.full((len(words), width), -1, np.int32), np.zeros((len(words), width))
-    if width and np.all(rarities):
+    shape = int(np.sum(words < shape[0])), shape[1]
+    companions, weights = np.full(shape, -1, np.int32), np.zeros(shape)
+    if companions.size and np.all(rarities):
         neighbours, counts = np.array(block.neighbours), block.sums.astype(np.float64)
         _keep_highest(block.indptr, neighbours, counts, rarities, companions, weights)
-        weights = (weights / np.maximum(weights[:, :1], np.finfo(np.float64).tiny)) ** _SHARPNESS
-        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-    return block.first, (np.column_stack(pairs), companions, weights.astype(np.float32))
+        weights /= np.maximum(weights.max(axis=1, keepdims=True), np.finfo(np.float64).tiny)
+    shares = weights.astype(np.float32)
+    shares *= np.square(shares)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
+    return block.first, (np.column_stack(pairs), companions, shares)
 
 
 @kernel
@@ -111,17 +119,21 @@ def _keep_highest(
     kept: np.ndarray,
     highest: np.ndarray,
 ) -> None:
-    """Write each row's highest ``count * rarity`` in descending order, and their words."""
+    """Write each row's highest ``count * rarity`` in no order, and their words."""
     size = kept.shape[1]
-    for row in range(len(indptr) - 1):
-        for entry in range(indptr[row], indptr[row + 1]):
-            score = counts[entry] * rarities[words[entry]]
-            if score > highest[row, 0]:
-                replace_lowest(kept, highest, row, size, words[entry], score)
-        for last in range(size - 1, 0, -1):  # heapsort
-            word, score = kept[row, last], highest[row, last]
-            kept[row, last], highest[row, last] = kept[row, 0], highest[row, 0]
-            replace_lowest(kept, highest, row, last, word, score)
+    for row in range(len(kept)):
+        scores, n, lowest, bar = highest[row], 0, 0, 0.0
+        for at in range(indptr[row], indptr[row + 1]):
+            word = words[np.uint64(at)]
+            score = counts[np.uint64(at)] * rarities[np.uint32(word)]
+            if score > bar:
+                place = n if n < size else lowest
+                kept[row, place], scores[place] = word, score
+                n += 1
+                if n >= size:
+                    bar = np.inf
+                    for k in range(size):
+                        lowest, bar = k if scores[k] < bar else lowest, min(scores[k], bar)
 
 
 class Recommender:
@@ -144,12 +156,13 @@ class Recommender:
             paired = statistics.row_sums / statistics.row_sums.sum()
             # The occurrences only rank the items that were always bought alone.
             self._popularity = (paired + 1e-6 * shares) / (1 + 1e-6)
-            is_listed = statistics.companions >= 0
-            seen = statistics.row_sums if counts is None else counts.clip(0)
+            is_listed, n_listed = statistics.companions >= 0, len(statistics.companions)
+            seen = (statistics.row_sums if counts is None else counts.clip(0))[:n_listed]
             passed_on = (_PASSED_ON * seen / (seen + _HALF_TRUSTED)).astype(np.float32)
             votes = (passed_on[:, None] * statistics.shares)[is_listed]
             parts = votes, statistics.companions[is_listed], offsets_of(is_listed.sum(axis=1))
-            self._votes = sparse.csr_array(parts, shape=(n_items, n_items))
+            self._votes = sparse.csr_array(parts, shape=(n_listed, n_items))
+            self._votes.resize(n_items, n_items)
         self._vectors, self._roots = vectors, np.sqrt(paired, dtype=np.float32)
         features = self._features(slice(None))
         gram = (features.T @ features).astype(np.float64)

@@ -182,14 +182,14 @@ def _offer_tile(
                     continue
                 cosine = dots[i, j] * scales[j]
                 if cosine > cosines[top + i, 0]:
-                    replace_lowest(found, cosines, top + i, found.shape[1], left + j, cosine)
+                    _replace_lowest(found, cosines, top + i, found.shape[1], left + j, cosine)
                 if cosine > floors[j]:
-                    replace_lowest(found, cosines, left + j, found.shape[1], top + i, cosine)
+                    _replace_lowest(found, cosines, left + j, found.shape[1], top + i, cosine)
                     floors[j] = cosines[left + j, 0]
 
 
 @inlined
-def replace_lowest(
+def _replace_lowest(
     ids: np.ndarray, scores: np.ndarray, heap: int, size: int, new_id: int, score: float
 ) -> None:
     """Replace the root of the min-heap ``scores[heap, :size]``. In a tie, the later id is lower."""

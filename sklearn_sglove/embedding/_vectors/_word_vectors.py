@@ -145,7 +145,7 @@ class WordVectors(Saveable):
         require(self._pooling.fits(len(self)), "the pooling is of other words")
         self.__dict__.pop("_analyzer", None)
         self._check_oov_model()
-        fits = statistics is None or len(statistics.companions) == len(self)
+        fits = statistics is None or len(statistics.row_sums) in (0, len(self))
         require(fits, "the companions are of other words")
         return self
 
@@ -526,8 +526,8 @@ class WordVectors(Saveable):
     def importance(self, word: Any = None) -> Any:
         """Return how much a word says, which is its weight in a text's vector.
 
-        That is the root of its information, ``-ln p`` for a word that is the share ``p`` of all
-        tokens. It is less where the word's vector is shorter than most.
+        That is the root of its information, about ``-ln p`` for a word that is the share ``p`` of
+        all tokens. It is less where the word's vector is shorter than most.
 
         Parameters
         ----------

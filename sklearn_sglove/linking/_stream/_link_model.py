@@ -7,8 +7,8 @@ import numpy as np
 
 from sklearn_sglove._runtime import (
     LANES,
+    fast_inlined,
     fast_kernel,
-    inlined,
     kernel,
     load,
     multiply_add,
@@ -186,7 +186,7 @@ def _probabilities(
         starts[k] = masses[n] / total
 
 
-@inlined
+@fast_inlined
 def activate(
     values: np.ndarray,
     pair: int,

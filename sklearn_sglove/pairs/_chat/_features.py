@@ -45,6 +45,7 @@ from sklearn_sglove.pairs._chat._history import (
     Flags,
     HistoryStore,
     Messages,
+    named_outputs,
     names_of,
     pack_bits,
 )
@@ -317,7 +318,7 @@ class _Pair(NamedTuple):
     stranger: bool = False  # Two speakers, of whom neither has named the other.
 
 
-@kernel
+@named_outputs
 def _numeric_outputs(p: _Pair) -> Sequence[tuple[str, float]]:
     """Return the outputs that are not just 0 or 1. `_compare` expects the cosine first."""
     item, other = p.item, p.other
@@ -342,7 +343,7 @@ def _numeric_outputs(p: _Pair) -> Sequence[tuple[str, float]]:
     )
 
 
-@kernel
+@named_outputs
 def _relations(p: _Pair) -> Flags:
     """Return the flags that have one output for open items and one for directed items."""
     item, other, mine, to_me, back, own = p.item, p.other, p.mine, p.to_me, p.back, p.own
@@ -384,7 +385,7 @@ def _relations(p: _Pair) -> Flags:
     )
 
 
-@kernel
+@named_outputs
 def _events(item: _Message, other: _Message) -> Flags:
     """Return the only flags that a pair has if one of its rows is an event of the server."""
     return (
@@ -393,7 +394,7 @@ def _events(item: _Message, other: _Message) -> Flags:
     )
 
 
-@kernel
+@named_outputs
 def _patterns(p: _Pair) -> Flags:
     """Return the flags that have one output each."""
     item, other = p.item, p.other
@@ -424,7 +425,7 @@ class _Bits(NamedTuple):
     cosine: int = 0
 
 
-@kernel
+@named_outputs
 def _blocks(p: _Pair, bits: _Bits) -> Sequence[tuple[str, int]]:
     """Return all outputs that are 0 or 1, as words of bits. A ``{family}`` names the bits."""
     is_open = p.item.to == MISSING
@@ -499,7 +500,7 @@ def _scan_history(rows: np.ndarray, item: int, notes: np.ndarray) -> tuple[int, 
     """
     end, me, partner = item - rows[item, SHIFT], rows[item, SPEAKER], rows[item, PARTNER]
     depth = min(end, HISTORY_ROWS)
-    notes.reshape(-1)[:] = 0
+    notes.fill(0)
     called = exchange = command = n_speakers = 0
     for back in range(1, depth + 1):
         row = end - back

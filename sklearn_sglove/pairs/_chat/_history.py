@@ -5,6 +5,7 @@ What that shows is kept as one row of integers for each message.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
@@ -116,12 +117,29 @@ class HistoryStore(Store):
         return store._with_replies(Replies.from_state(state, n_rows) if "keys" in state else None)
 
 
+def named_outputs(function: Callable[..., Any]) -> Any:
+    """Make a kernel of a function that returns ``(name, value)`` pairs, with 0 for each name.
+
+    Strings are slow to compile. `names_of` still finds them.
+    """
+
+    def blank(constant: Any) -> Any:
+        if isinstance(constant, tuple):
+            return tuple(map(blank, constant))
+        return 0 if isinstance(constant, str) else constant
+
+    code = function.__code__.replace(co_consts=blank(function.__code__.co_consts))
+    compiled: Any = kernel(FunctionType(code, function.__globals__))
+    compiled.with_names = function
+    return compiled
+
+
 def names_of(definitions: Callable[..., Sequence[tuple[str, Any]]], *blanks: Any) -> list[str]:
     """Return the names in a kernel's ``(name, value)`` pairs, by calling it on `blanks`.
 
     It runs as plain Python. It must not call another kernel, which would compile at import.
     """
-    plain = getattr(definitions, "py_func", definitions)
+    plain = definitions.with_names
     return [name for name, _ in plain(*blanks)]
 
 
@@ -134,7 +152,7 @@ def pack_bits(flags: Flags) -> int:
     return bits
 
 
-@kernel
+@named_outputs
 def _history_traits(
     cues: int, to: int, last_to: int, own: int, n_own: int, called: int, in_passing: bool,
     to_newcomer: bool,

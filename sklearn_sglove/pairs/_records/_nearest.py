@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, kernel, map_in_batches, prefetch
+from sklearn_sglove._runtime import Growing, inlined, kernel, map_in_batches, prefetch
 from sklearn_sglove._sklearn import Interval, StrOptions
 from sklearn_sglove._storage import Array, Maybe, require, stored
 from sklearn_sglove._tables import (
@@ -504,6 +504,20 @@ def _cosines(
         out[pair] = shared / (np.float64(norms[i]) * np.float64(norms[j]))
 
 
+@inlined
+def _sort(values: np.ndarray, n: int) -> None:
+    """Sort ``values[:n]`` by Shell's method, which compiles far faster than numba's own."""
+    gap = n
+    while gap > 1:
+        gap = gap * 5 // 16 if gap > 6 else 1
+        for k in range(gap, n):
+            value, at = values[np.uint64(k)], k
+            while at >= gap and values[np.uint64(at - gap)] > value:
+                values[np.uint64(at)] = values[np.uint64(at - gap)]
+                at -= gap
+            values[np.uint64(at)] = value
+
+
 @kernel
 def _hash_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: np.ndarray) -> int:
     """Write the distinct keys under which a row is found, and return their number.
@@ -528,8 +542,8 @@ def _hash_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out:
             n += length >= 4 and key & 2 == 0
         elif code == 0:
             length = 0
-    keys = out[:n]
-    keys.sort()
+    keys = out
+    _sort(keys, n)
     n_distinct = 0
     for k in range(n):
         if n_distinct < _MAX_KEYS and (k == 0 or keys[k] != keys[n_distinct - 1]):

@@ -1,5 +1,7 @@
 import copy
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -51,8 +53,7 @@ def unpacked(cells):
 def test_packed_numbers_are_right_to_8_bits_and_never_subnormal():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(200, 24)) * rng.choice([0, 1e-41, 1e-20, 1, 1e30], (200, 24))
-    halves = np.stack([half.reshape(200, 2, 8) for half in unpacked(packed(np.float32(rows)))], 2)
-    found = halves.reshape(200, 32)
+    found = np.hstack(unpacked(packed(np.float32(rows))))
     assert_allclose(found, np.pad(rows, [(0, 0), (0, 8)]), rtol=2**-8, atol=3e-38)
     assert not ((found != 0) & (np.abs(found) < np.finfo(np.float32).tiny)).any()
 
@@ -87,7 +88,7 @@ def test_parts_hold_each_pair_once_across_any_gap(n_words):
     assert_allclose(found, expected, rtol=2**-8, atol=1e-6)
 
 
-@pytest.mark.parametrize("n_components", [20, 32])
+@pytest.mark.parametrize("n_components", [20, 32, 100])
 def test_a_sweep_against_plain_matrices(n_components):
     V = np.random.default_rng(0).normal(scale=0.3, size=(len(COUNTS.words), n_components))
     init = WordVectors(COUNTS.words, V * 2 / np.median(np.linalg.norm(V, axis=1)))
@@ -95,12 +96,10 @@ def test_a_sweep_against_plain_matrices(n_components):
     weights, targets = weights_and_targets(COUNTS.matrix.toarray(), model)
     V, unseen = init.vectors.astype(float), unseen_factors(COUNTS.matrix.toarray(), model)
     batches = _block_objective.BatchOrder.of(len(V)).batches
-    moment = (V.T * unseen) @ V
-    ridged = moment / np.trace(moment) * -(-n_components // 8) * 8 + _als.RIDGE * np.eye(
-        n_components
-    )
     for batch in range(_block_objective.N_BATCHES):
-        old = V.copy()
+        old, moment = V.copy(), (V.T * unseen) @ V
+        scale = np.trace(moment) / (-(-n_components // 8) * 8)
+        ridged = moment / scale + _als.RIDGE * np.eye(n_components)
         for i in np.flatnonzero((batches == batch) & (unseen > 0)):
             gradient = old.T @ (weights[i] * (old @ old[i] - targets[i]))
             direction = np.linalg.solve(ridged, gradient)
@@ -110,6 +109,22 @@ def test_a_sweep_against_plain_matrices(n_components):
             length = min(1.3 * gradient @ direction / curvature, 1.5 / np.linalg.norm(direction))
             V[i] -= length * direction
     assert_allclose(model.components_.T, V, atol=0.015)
+
+
+def test_a_sample_of_a_long_row_finds_nearly_the_exact_loss(monkeypatch):
+    documents = np.random.default_rng(0).zipf(1.2, (300, 60)) % 900
+    counts = CooccurrenceVectorizer(window="document").fit_transform(documents).cooccurrence
+    assert np.diff(counts.matrix.indptr).max() > 5 * _block_als._SAMPLE
+    found = glove(max_iter=30).fit(counts).loss_curve_[-1]
+    monkeypatch.setattr(_simpler_glove, "_LARGE_FIT_PAIRS", 10**9)
+    assert found == pytest.approx(glove(max_iter=30).fit(counts).loss_curve_[-1], rel=0.01)
+
+
+@pytest.mark.compiled
+def test_a_processor_without_wide_registers_takes_the_same_steps():
+    tests = f"{__file__}::test_a_sweep_against_plain_matrices[20]"
+    command = [sys.executable, "-m", "pytest", "-n0", "-q", "-p", "no:cacheprovider", tests]
+    subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"marginals": "words", "truncate": False, "l2": 0.5}])

@@ -117,6 +117,15 @@ def test_baskets_as_texts_or_padded_give_what_lists_do(window):
     assert found == [found[0]] * 4
 
 
+def test_only_the_first_words_of_texts_have_companions(monkeypatch):
+    texts = [" ".join(map(str, order)) for order in orders(0)]
+    whole = recipe().fit(texts)[-1].word_vectors_._statistics.companions
+    monkeypatch.setattr(_recommending, "_MAX_TEXT_ITEMS", 25)
+    items = pickle.loads(pickle.dumps(recipe().fit(texts)[-1].word_vectors_))
+    assert items._statistics.companions.tolist() == whole[:25].tolist()
+    assert metrics.hit_rate_score(items, orders(1)) > 0.4
+
+
 def test_a_long_history_counts_one_taste_once():
     """Who has nearly all of one shelf, and a little of another, is shown that other shelf too."""
     items = recipe().fit(orders(0, n=3000))[-1].word_vectors_

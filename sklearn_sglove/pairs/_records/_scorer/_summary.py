@@ -138,7 +138,7 @@ def _cell_means(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     The place of ``missing`` gets the share of the pairs that lack a cell.
     """
-    weights = np.ascontiguousarray(np.broadcast_to(weights, cells.shape[:2]), np.float64)
+    weights = np.array(np.broadcast_to(weights, cells.shape[:2]), np.float64, order="C")
     sums = np.zeros((len(cells), cells.shape[2] + 1))
     _add_cells(cells, weights, sums)
     present = sums[:, -1:].copy()
