@@ -123,7 +123,7 @@ def chat_threads():
 
 
 if __name__ == "__main__":
-    print("The first run compiles the library, for a minute or two. Later runs take seconds.")
+    print("The first run compiles the library, for half a minute. Later runs take seconds.")
     texts, modules = read_docstrings()
     word_vectors(texts)
     text_classification(texts, modules)

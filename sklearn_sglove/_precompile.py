@@ -49,6 +49,10 @@ def precompile(n_jobs: int | None = None) -> Path:
     return folder
 
 
+# A pickle names it by its public path.
+precompile.__module__ = "sklearn_sglove"
+
+
 def run_job(job: Callable[[Path], None]) -> None:
     """Do one of `JOBS` in a temporary folder."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder, warnings.catch_warnings():
@@ -89,6 +93,8 @@ def _text(folder: Path) -> None:
     for solver in "als", "adagrad":
         model = SimplerGloVe(8, subwords=(2, 3), solver=solver, max_iter=1).fit(X)
     model.score(X)
+    for copy in _with_copies(X.cooccurrence, folder):
+        SimplerGloVe(8, max_iter=1).fit(copy)
     model.word_vectors_.save(folder / "words")
     copies = (copy.word_vectors_ for copy in _with_copies(model, folder))
     for words in *copies, WordVectors.load(folder / "words", mmap=True):
@@ -103,8 +109,9 @@ def _text(folder: Path) -> None:
 def _large_fit(folder: Path) -> None:
     # Just over a million pairs.
     counts = CooccurrenceVectorizer(window=1500).fit_transform([range(1500)]).cooccurrence
-    for n_components in 8, 100:
-        SimplerGloVe(n_components, max_iter=1).fit(counts)
+    for copy in _with_copies(counts, folder):
+        for n_components in 8, 100:
+            SimplerGloVe(n_components, max_iter=1).fit(copy)
 
 
 def _use(model: Any, rows: Any, folder: Path) -> None:
@@ -130,7 +137,8 @@ def _records(folder: Path) -> None:
 def _chat_and_mentions(folder: Path) -> None:
     messages = [{"speaker": text[0], "text": text, "time": k} for k, text in enumerate(_texts(20))]
     _use(load_chat_model(), messages, folder)
-    mentions = [{"text": text} for text in ("Ann", "her brother", "she", "him", "Ann")]
+    texts = "Ann Lee", "her brother", "she", "him", "Ann"
+    mentions = [{"text": text} for text in texts]
     model = LeftLinkClusterer(pair_features=[*pairs.mention_features(), pairs.Latest("text")])
     _use(model.fit(mentions, [0, 1, 0, 1, 0]), mentions, folder)
 

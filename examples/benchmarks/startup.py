@@ -1,42 +1,68 @@
-"""The time to import the package, and to make a first small fit with and without compilation.
+"""The time to start: with an empty cache, and after `precompile` with one that is read-only.
 
 python examples/benchmarks/startup.py
 """
 
+import importlib.util
 import os
+import re
 import subprocess
 import sys
 import tempfile
-from statistics import median
+from pathlib import Path
 
-from _harness import Report
+from _harness import Report, stopwatch
 
-PEERS = "import numba, sklearn.base"
-PACKAGE = "from sklearn_sglove import *"
-FIT = """
-texts = ["the cat sat on the mat", "the dog sat on the log", "a cat and a dog"] * 2
-SimplerGloVe().fit_transform(CooccurrenceVectorizer().fit_transform(texts))
+ROOT = Path(__file__).parents[2]
+# Root ignores the modes of files, unless it gives up that right.
+BOUND = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (not os.getuid())
+TIMED = """
+from numba.core import event
+import time
+{imports}
+with event.install_recorder("numba:compile") as compiled:
+    started = time.perf_counter()
+{rest}
+print(time.perf_counter() - started, len(compiled.buffer) // 2)
 """
 
 
-def seconds(setup, code, cache):
-    program = (
-        f"{setup}\nimport time\nt = time.perf_counter()\n{code}\nprint(time.perf_counter() - t)"
-    )
-    environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-    return float(subprocess.check_output([sys.executable, "-c", program], env=environment))
+def run(cache, *arguments):
+    """Return the seconds that a new Python process takes, and its last line."""
+    with stopwatch() as watch:
+        output = subprocess.check_output(
+            [*BOUND, sys.executable, *arguments], env=os.environ | {"NUMBA_CACHE_DIR": cache}
+        )
+    return watch.seconds, output.decode().strip().rpartition("\n")[2]
+
+
+def readme_examples():
+    """Yield the heading of each example, and a program that times what follows its imports."""
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for heading, code in re.findall(r"\n## ([^\n]*)[^#]*?```python\n(.*?)```", readme, re.DOTALL):
+        # Loading spaCy's own pipeline counts as an import.
+        *imports, rest = re.split(r"(?m)^((?:from|import|nlp = spacy.load).*\n)", code)
+        if "spacy" in code:
+            if not importlib.util.find_spec("en_core_web_sm"):
+                continue
+            imports.append("from sklearn_sglove import io, load_coreference_model")
+        yield heading, TIMED.format(imports="".join(imports), rest=re.sub("(?m)^", "    ", rest))
 
 
 def main():
-    report = Report("in a new process", "seconds")
-    with tempfile.TemporaryDirectory() as cache:
-        report.row("first fit, with compilation", seconds(PACKAGE, FIT, cache))
-        for name, setup, code in [
-            ("first fit, once cached", PACKAGE, FIT),
-            ("import scikit-learn and numba", "", PEERS),
-            ("import sklearn_sglove after them", PEERS, PACKAGE),
+    report, quickstart = Report("", "seconds", "compiled"), ROOT / "examples" / "quickstart.py"
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as cache:
+        for name, folder, *arguments in [
+            ("quickstart, empty cache", first, quickstart),
+            ("quickstart, full cache", first, quickstart),
+            ("sglove --help", first, "-m", "sklearn_sglove", "--help"),
+            ("sglove precompile", cache, "-m", "sklearn_sglove", "precompile"),
         ]:
-            report.row(name, median(seconds(setup, code, cache) for _ in range(3)))
+            report.row(name, run(folder, *arguments)[0])
+        subprocess.run(["chmod", "-R", "a-w", cache], check=True)
+        for heading, program in readme_examples():
+            seconds, n_compiled = run(cache, "-c", program)[1].split()
+            report.row(f"README: {heading}", float(seconds), n_compiled)
 
 
 if __name__ == "__main__":

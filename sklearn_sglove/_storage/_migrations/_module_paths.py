@@ -39,13 +39,14 @@ def fix_pickled_paths(package: str) -> None:
     module inside.
     """
     module, part = sys.modules[package], package.rpartition(".")[2]
-    for value in (getattr(module, name) for name in module.__all__):
-        if "._" in getattr(value, "__module__", ""):
+    at_top = [name for name in sys.modules[_PACKAGE].__all__ if name in vars(module)]
+    for name in *module.__all__, *at_top:
+        if "._" in getattr(value := getattr(module, name), "__module__", ""):
             # doctest skips a method whose module is not that of its class.
             members = (getattr(member, "__func__", member) for member in vars(value).values())
             for each in value, *filter(inspect.isfunction, members):
                 if each.__module__.startswith(f"{_PACKAGE}."):
-                    each.__module__ = package
+                    each.__module__ = package if name in module.__all__ else _PACKAGE
     for old in _OLD_MODULES[part].split():
         path = f"{package}.{old}"
         try:
