@@ -16,7 +16,7 @@ from sklearn_sglove._tables._cells import (
     text_of,
     type_of,
 )
-from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat
+from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat, sample_rows
 from sklearn_sglove._tables._columns import (
     center_and_scale,
     joint_keys,
@@ -44,6 +44,7 @@ from sklearn_sglove._tables._frames import (
     grouped_items,
     import_pandas,
     in_sparse_interface,
+    is_dask_table,
     make_frame,
     named_column,
     native,
@@ -128,6 +129,7 @@ __all__ = [
     "import_pandas",
     "in_sparse_interface",
     "is_blank",
+    "is_dask_table",
     "is_null",
     "joint_keys",
     "json_column",
@@ -153,6 +155,7 @@ __all__ = [
     "read_table",
     "reordered",
     "row_labels",
+    "sample_rows",
     "seconds",
     "short_float",
     "spellings",

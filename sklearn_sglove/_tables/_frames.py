@@ -297,6 +297,11 @@ def import_pandas(caller: str) -> ModuleType:
     return pandas
 
 
+def is_dask_table(X: Any) -> bool:
+    """Tell whether `X` is a Dask DataFrame or Series, without importing Dask."""
+    return hasattr(X, "__dask_graph__") and hasattr(X, "divisions")
+
+
 def wants_sparse_arrays() -> bool:
     """Tell whether scikit-learn is set to return SciPy's arrays in place of its matrices."""
     return bool(get_config().get("sparse_interface") == "sparray")

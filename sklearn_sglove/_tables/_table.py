@@ -15,6 +15,7 @@ from sklearn_sglove._tables._frames import (
     dict_labels,
     frame_columns,
     from_cells,
+    is_dask_table,
     single_column,
 )
 
@@ -86,6 +87,11 @@ class Table:
         """
         if isinstance(X, Table):
             return X
+        if is_dask_table(X):
+            raise TypeError(
+                "Only RecordLinker's fit and fit_predict take a Dask table. Where it fits in "
+                "memory, pass X.compute()."
+            )
         if isinstance(X, Mapping) and not sp.issparse(X):
             X = [X]
         from_dicts, from_column, library = False, False, None

@@ -33,6 +33,7 @@ from sklearn_sglove.pairs._records._scorer._feature import ScorerStore as Scorer
 from sklearn_sglove.pairs._records._scorer._feature import TrainedScorer as TrainedScorer
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE as IMPLAUSIBLE
 from sklearn_sglove.pairs._records._scorer._network import shipped_network as shipped_network
+from sklearn_sglove.pairs._records._scorer._sharded import ShardedScorer as ShardedScorer
 from sklearn_sglove.pairs._similarity import Similarity
 from sklearn_sglove.pairs._stores import Visibility as Visibility
 

@@ -22,6 +22,7 @@ from sklearn_sglove._tables import (
     Table,
     factorize,
     frame_library,
+    is_dask_table,
     make_frame,
     reordered,
 )
@@ -70,6 +71,7 @@ from sklearn_sglove.pairs import (
 _Result = TypeVar("_Result")
 
 _MAX_COLUMNS = 200
+_DASK, _ON_ONE_MACHINE = "dask", "Where the table fits in memory, pass X.compute()."
 # How many matches of a key are compared, for `Same` among the candidates.
 _MAX_KEY_MATCHES = 50
 # The rows of a cluster resemble each other, so the sum of their odds overstates the evidence.
@@ -88,7 +90,9 @@ class RecordLinker(LinkingEstimator):
     on thousands of tables and adapts itself to this one, gives each candidate a probability.
     Clusters are merged for as long as their rows are likely to match. See :doc:`/duplicates`.
 
-    X is a table, or a Series or list of strings, which is one column.
+    X is a table, or a Series or list of strings, which is one column. `fit` and `fit_predict` also
+    take a Dask DataFrame, and `labels_` and `confidence_` are then Dask Series; see
+    :doc:`/large_data`.
 
     `labels_` and `cluster` see the whole table, and do not depend on the order of its rows or
     columns. `predict`, `partial_fit` and `stream` take rows one at a time, as `LeftLinkClusterer`
@@ -450,6 +454,8 @@ class RecordLinker(LinkingEstimator):
 
     def _fit(self, X: Any, y: Any, known_pairs: Any) -> None:
         """Learn from a table and cluster it. Nothing changes before the last step."""
+        if is_dask_table(X):
+            return self._fit_on_dask(X, y, known_pairs)
         table = Table.read(X)
         schema = Schema.fit(table, type(self).__name__)
         table = schema.read(table)
@@ -471,7 +477,7 @@ class RecordLinker(LinkingEstimator):
             shown, library = ShownRows.of(table, columns, source), table.library
             order = row_order(table, columns, source, bool(self.cannot_link))
             table, places = reordered(table, order), np.argsort(order)
-            fitted = self._fit_features(schema, table, columns, random_state)
+            fitted = self._fit_features(schema, table, columns, random_state, len(table))
             step("Comparing")
             features = fitted.features
             engine = self._engine_for(fitted, usual_weights(features))
@@ -482,10 +488,8 @@ class RecordLinker(LinkingEstimator):
             assert isinstance(scorer, TrainedScorer)
             scorer.keep_summary(*whole.state.rows.stores_of(scorer))
             step("Learning")
-            typical = whole.typical_values()
-            prior = Certainty.prior(
-                features, typical, engine.model.scores(typical), whole.obvious_examples()
-            )
+            typical, obvious = whole.typical_values(), whole.obvious_examples(np.arange(len(order)))
+            prior = Certainty.prior(features, typical, engine.model.scores(typical), obvious)
             weights, certainty = prior.learn(
                 features, engine.model.weights, whole.examples(), self.n_jobs
             )
@@ -509,6 +513,39 @@ class RecordLinker(LinkingEstimator):
             _margin=float(np.log(np.bincount(found)[found].clip(max=_MOST_CANDIDATES).mean())),
             _answers=np.array(answers, np.int64),
         )
+
+    def _fit_on_dask(self, X: Any, y: Any, known_pairs: Any) -> None:
+        """Cluster a table where its partitions are. The estimator keeps none of its rows."""
+        for name, is_given in (
+            ("y", y is not None),
+            ("pair_features", not isinstance(self.pair_features, str)),
+            ("candidates", not isinstance(self.candidates, str)),
+        ):
+            if is_given:
+                raise ValueError(f"{name} is not offered for a Dask table. {_ON_ONE_MACHINE}")
+        from sklearn_sglove.linking._records._dask import Partitions, link
+
+        parts = Partitions(X)
+        answers, sample = read_known_pairs(known_pairs, parts.n_rows), parts.sample()
+        schema = Schema.fit(sample, type(self).__name__)
+        sample = schema.read(sample)
+        columns = self._choose_columns(sample, schema.key(self.source_column))
+        fitted = self._fit_features(schema, sample, columns, check_random_state(0), parts.n_rows)
+        labels, confidence, weights = link(parts, sample, fitted, answers, self.threshold)
+        self._commit(fitted, weights, labels, confidence_=confidence, _library=_DASK)
+
+    def _check_has_rows(self) -> None:
+        check_is_fitted(self)
+        if self._library == _DASK:
+            raise ValueError(
+                "A fit on a Dask table keeps no rows, and offers only labels_ and confidence_. "
+                f"{_ON_ONE_MACHINE}"
+            )
+
+    def _to_state(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if self._library == _DASK:
+            self._check_has_rows()
+        return super()._to_state(attributes)
 
     def _add(self, X: Any, y: Any) -> None:
         """Add rows to the running stream, and learn from those that have an id."""
@@ -560,10 +597,15 @@ class RecordLinker(LinkingEstimator):
         return candidates, [*(self.cannot_link or ()), *([] if source is None else [Same(source)])]
 
     def _fit_features(
-        self, schema: Schema, table: Table, columns: list[Key], random_state: np.random.RandomState
+        self,
+        schema: Schema,
+        table: Table,
+        columns: list[Key],
+        random_state: np.random.RandomState,
+        n_rows: int,
     ) -> Fitted[Certainty]:
         source = schema.key(self.source_column)
-        search, given = self._search(columns, source, len(table)), self.pair_features
+        search, given = self._search(columns, source, n_rows), self.pair_features
         given = [Fields(columns), search] if isinstance(given, str) else given
         features, names = fit_features(given, table, random_state)
         signs = np.array([output.direction for output in features.outputs])
@@ -605,7 +647,7 @@ class RecordLinker(LinkingEstimator):
         return fitted.following(*self._rules(search, source))
 
     def _engine(self) -> Engine:
-        check_is_fitted(self)
+        self._check_has_rows()
         self._validate_params()
         # `_commit` replaces this dict, so a fit in another thread is seen whole or not at all.
         own = vars(self)

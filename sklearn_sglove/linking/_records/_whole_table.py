@@ -52,7 +52,7 @@ _CERTAIN = 0.999
 _NEGLIGIBLE = 1e-4
 # Of more pairs among rows with ids, or more values if they are wide, a part is learned from.
 _MAX_EXAMPLES, _MAX_VALUES = 120_000, 2**25
-_N_TYPICAL, _N_OBVIOUS = 2000, 25
+N_TYPICAL, _N_OBVIOUS = 2000, 25
 
 
 class Links(NamedTuple):
@@ -63,13 +63,11 @@ class Links(NamedTuple):
     probabilities: np.ndarray
 
 
-class WholeTable:
-    """The rows of a complete table, their candidate pairs, and what the user knows about them.
+class Merger:
+    """Scores and merges rows that all see each other, under what the user knows about them.
 
     Attributes
     ----------
-    pairs : two int32 arrays
-        The candidates, the later row first, in rising order. None is within one source.
     sources : int64 array or None
         A code for each row's source, or -1.
     ids : int64 array
@@ -83,47 +81,17 @@ class WholeTable:
         engine: Engine,
         state: StreamState,
         sources: np.ndarray | None,
+        ids: np.ndarray,
         answers: Answers,
         n_jobs: int | None,
     ) -> None:
-        self.engine, self.state, self.sources = engine, state, sources
-        self.answers, self.n_jobs, self.n_rows = answers, n_jobs, len(state)
-        self.ids = state.clusters.labels.copy()
-        self.required = required_clusters(answers, self.ids)
-        lister, rows = engine.lister(state), np.arange(self.n_rows, dtype=np.int64)
-        self._searches = [index for index in lister.indexes if hasattr(index, "among")]
-        engine.candidates.warn_of_cuts([engine.candidates.cut_rules(state, rows)])
+        self.engine, self.state, self.sources, self.ids = engine, state, sources, ids
+        self.answers, self.n_jobs, self.n_rows = answers, n_jobs, len(ids)
+        self.required = required_clusters(answers, ids)
 
-        def list_pairs(items: np.ndarray) -> np.ndarray:
-            batch = lister.batch(items)
-            return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
-
-        self._scorers = [store for store in state.rows.stores if isinstance(store, ScorerStore)]
-        self._is_plausible = None
-        if isinstance(scorer := lister.indexes[0], ScorerStore):
-            self.pairs, self._is_plausible = scorer.pairs(0), scorer.is_plausible
-        else:
-            parts = map_in_batches(list_pairs, list(lister.split(rows)), n_jobs)
-            later, earlier = np.concatenate(list(parts), axis=1)
-            self.pairs = later, earlier
-
-    def _neighbours_among(self, rows: np.ndarray) -> Pairs:
-        """Return the candidates that there would be if the table had only some rows."""
-        found = [search.among(rows, self.n_jobs) for search in self._searches]
-        keys = np.unique(np.concatenate([np.empty(0, np.int64), *found]))
-        return self.across_sources((keys >> 32, keys & 2**32 - 1))
-
-    def typical_values(self) -> np.ndarray:
-        """Return the features of some candidates that are not plainly different."""
-        found = np.arange(len(self.pairs[0]))
-        if self._is_plausible is not None and self._is_plausible.any():
-            found = found[self._is_plausible]
-        found = found[:: len(found) // _N_TYPICAL + 1]
-        return self.values((self.pairs[0][found], self.pairs[1][found]))
-
-    def obvious_examples(self) -> Examples:
-        """Return a few rows beside themselves, and the least alike of a few random pairs."""
-        rows = np.arange(0, self.n_rows, self.n_rows // (4 * _N_OBVIOUS) + 1)
+    def obvious_examples(self, rows: np.ndarray) -> Examples:
+        """Return a few of some rows beside themselves, and the least alike of a few pairs."""
+        rows = rows[:: len(rows) // (4 * _N_OBVIOUS) + 1]
         model, copies = self.engine.model, self.values((rows[:_N_OBVIOUS], rows[:_N_OBVIOUS]))
         copies = copies.compress(model.scores(copies) > -IMPLAUSIBLE, axis=1)
         others = self.values((rows[1:], rows[:-1]))
@@ -131,24 +99,6 @@ class WholeTable:
         least = np.argsort(scores, kind="stable")[: min(_N_OBVIOUS, (scores < IMPLAUSIBLE).sum())]
         values = np.hstack([copies, others.take(least, axis=1)])
         return Examples(values, np.arange(values.shape[1]) < copies.shape[1])
-
-    def examples(self) -> Examples:
-        """Return the answers, and pairs of rows that both have an id.
-
-        Those are the candidates, and the neighbours among a few of the rows, which are as far
-        apart as the rows that merging compares.
-        """
-        has_id, (later, earlier) = self.ids >= 0, self.pairs
-        labelled = has_id[later] & has_id[earlier]
-        rows = np.flatnonzero(has_id)
-        far = self._neighbours_among(rows[: len(rows) // 10 + 50][:_N_TYPICAL])
-        keys = np.union1d(pair_keys(later[labelled], earlier[labelled]), pair_keys(*far))
-        most = min(_MAX_EXAMPLES, _MAX_VALUES // len(self.engine.features.outputs))
-        keys = keys[:: len(keys) // most + 1]
-        later, earlier = keys >> 32, keys & 2**32 - 1
-        same = np.append(self.ids[later] == self.ids[earlier], self.answers.same)
-        pairs = np.append(later, self.answers.later), np.append(earlier, self.answers.earlier)
-        return Examples(self.values(pairs), same)
 
     def across_sources(self, pairs: Pairs) -> Pairs:
         """Return those of some pairs whose rows are not of one source."""
@@ -170,7 +120,7 @@ class WholeTable:
         out = np.empty(len(pairs[0]))
         return self._fill(out, pairs, lambda a, b: model.scores(rows.compare(a, b, features)))
 
-    def _forbids(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    def forbids(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         """Tell which pairs `cannot_link` keeps apart."""
         check = partial(
             forbidden_pairs, self.state, self.engine.cannot_link, n_unordered=self.n_rows
@@ -191,36 +141,23 @@ class WholeTable:
         list(map_in_batches(fill, parts, self.n_jobs))
         return out
 
-    def decode(self, model: LinkModel, threshold: float) -> tuple[np.ndarray, Links]:
-        """Return the clusters, each named by a row, and the links that they were made from."""
+    def probabilities(self, model: LinkModel, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        """Return the probability that each pair is one thing."""
+        return np.asarray(expit(self.scores((later, earlier), model)))
 
-        def score(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-            return expit(self.scores((later, earlier), model))
-
-        pairs, is_usual = self.pairs, (model.weights == usual_weights(self.engine.features)).all()
-        if self._is_plausible is not None and is_usual and logit(threshold) > IMPLAUSIBLE:
-            # The network has ruled the others out already.
-            probabilities, some = np.zeros(len(pairs[0]), np.float32), self._is_plausible
-            probabilities[some] = score(pairs[0][some], pairs[1][some])
-        else:
-            probabilities = score(*pairs).astype(np.float32)
-
+    def first_clusters(
+        self, links: Links, model: LinkModel, threshold: float, sure: Sequence[Pairs] = ()
+    ) -> np.ndarray:
+        """Return the clusters that some links give, where the `sure` pairs are joined first."""
+        pairs = links.later, links.earlier
         # Otherwise the copy of a row could be outvoted by the unlike rows of that row's cluster.
-        certain = probabilities > max(_CERTAIN, threshold)
+        certain = links.probabilities > max(_CERTAIN, threshold)
         keys = pair_keys(pairs[0][certain], pairs[1][certain])
-        for scorer in self._scorers if not is_usual or self._is_plausible is None else ():
-            keys = np.union1d(keys, pair_keys(*scorer.identical_pairs(self.n_jobs)))
+        for more in sure:
+            keys = np.union1d(keys, pair_keys(*more))
         labels = self._follow(self.across_sources((keys >> 32, keys & 2**32 - 1)), model)
-        labels = self._merge(labels, pairs, probabilities, threshold, score)
-
-        # The rows of a large cluster find only each other, so such clusters are searched anew.
-        n_neighbours = len(self.pairs[0]) / self.n_rows
-        while len(large := np.flatnonzero(np.bincount(labels) > max(n_neighbours, 2))) > 1:
-            more, before = self._neighbours_among(large), labels
-            labels = self._merge(labels, more, score(*more), threshold, score)
-            if (labels == before).all():
-                break
-        return labels, Links(*pairs, probabilities)
+        score = partial(self.probabilities, model)
+        return self.merge(labels, pairs, links.probabilities, threshold, score)
 
     def _follow(self, pairs: Pairs, model: LinkModel) -> np.ndarray:
         """Return the required clusters, joined by all those links that no constraint forbids."""
@@ -241,9 +178,9 @@ class WholeTable:
             )
             pairs = pairs[0][is_open], pairs[1][is_open]
         # Log-odds tell the better of two links where probabilities are both nearly 1.
-        return self._merge(labels, pairs, self.scores(pairs, model).clip(1), 0, None)
+        return self.merge(labels, pairs, self.scores(pairs, model).clip(1), 0, None)
 
-    def _merge(
+    def merge(
         self,
         labels: np.ndarray,
         pairs: Pairs,
@@ -258,7 +195,7 @@ class WholeTable:
             probabilities,
             threshold,
             score,
-            forbids=Forbids(self._forbids, partial(forbids_union, self.state, rules))
+            forbids=Forbids(self.forbids, partial(forbids_union, self.state, rules))
             if rules
             else None,
             must_differ=partial(must_differ, self.answers, self.ids >= 0),
@@ -292,6 +229,96 @@ class WholeTable:
         np.maximum.at(rival, rows[free], chances[free])
         is_settled = (self.ids >= 0) | (np.bincount(self.required)[self.required] > 1)
         return np.where(is_settled, 1.0, np.where(is_alone, 1 - rival, mean))
+
+
+class WholeTable(Merger):
+    """The rows of a complete table, with their candidate `pairs`.
+
+    Those are two int32 arrays, the later row first, in rising order. None is within one source.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        state: StreamState,
+        sources: np.ndarray | None,
+        answers: Answers,
+        n_jobs: int | None,
+    ) -> None:
+        super().__init__(engine, state, sources, state.clusters.labels.copy(), answers, n_jobs)
+        lister, rows = engine.lister(state), np.arange(self.n_rows, dtype=np.int64)
+        self._searches = [index for index in lister.indexes if hasattr(index, "among")]
+        engine.candidates.warn_of_cuts([engine.candidates.cut_rules(state, rows)])
+
+        def list_pairs(items: np.ndarray) -> np.ndarray:
+            batch = lister.batch(items)
+            return np.array(self.across_sources((batch.pair_items(), batch.antecedents)), np.int32)
+
+        self._scorers = [store for store in state.rows.stores if isinstance(store, ScorerStore)]
+        self._is_plausible = None
+        if isinstance(scorer := lister.indexes[0], ScorerStore):
+            self.pairs, self._is_plausible = scorer.pairs(0), scorer.is_plausible
+        else:
+            parts = map_in_batches(list_pairs, list(lister.split(rows)), n_jobs)
+            later, earlier = np.concatenate(list(parts), axis=1)
+            self.pairs = later, earlier
+
+    def _neighbours_among(self, rows: np.ndarray) -> Pairs:
+        """Return the candidates that there would be if the table had only some rows."""
+        found = [search.among(rows, self.n_jobs) for search in self._searches]
+        keys = np.unique(np.concatenate([np.empty(0, np.int64), *found]))
+        return self.across_sources((keys >> 32, keys & 2**32 - 1))
+
+    def typical_values(self) -> np.ndarray:
+        """Return the features of some candidates that are not plainly different."""
+        found = np.arange(len(self.pairs[0]))
+        if self._is_plausible is not None and self._is_plausible.any():
+            found = found[self._is_plausible]
+        found = found[:: len(found) // N_TYPICAL + 1]
+        return self.values((self.pairs[0][found], self.pairs[1][found]))
+
+    def examples(self) -> Examples:
+        """Return the answers, and pairs of rows that both have an id.
+
+        Those are the candidates, and the neighbours among a few of the rows, which are as far
+        apart as the rows that merging compares.
+        """
+        has_id, (later, earlier) = self.ids >= 0, self.pairs
+        labelled = has_id[later] & has_id[earlier]
+        rows = np.flatnonzero(has_id)
+        far = self._neighbours_among(rows[: len(rows) // 10 + 50][:N_TYPICAL])
+        keys = np.union1d(pair_keys(later[labelled], earlier[labelled]), pair_keys(*far))
+        most = min(_MAX_EXAMPLES, _MAX_VALUES // len(self.engine.features.outputs))
+        keys = keys[:: len(keys) // most + 1]
+        later, earlier = keys >> 32, keys & 2**32 - 1
+        same = np.append(self.ids[later] == self.ids[earlier], self.answers.same)
+        pairs = np.append(later, self.answers.later), np.append(earlier, self.answers.earlier)
+        return Examples(self.values(pairs), same)
+
+    def decode(self, model: LinkModel, threshold: float) -> tuple[np.ndarray, Links]:
+        """Return the clusters, each named by a row, and the links that they were made from."""
+        score = partial(self.probabilities, model)
+        pairs, is_usual = self.pairs, (model.weights == usual_weights(self.engine.features)).all()
+        if self._is_plausible is not None and is_usual and logit(threshold) > IMPLAUSIBLE:
+            # The network has ruled the others out already.
+            probabilities, some = np.zeros(len(pairs[0]), np.float32), self._is_plausible
+            probabilities[some] = score(pairs[0][some], pairs[1][some])
+        else:
+            probabilities = score(*pairs).astype(np.float32)
+
+        scorers = self._scorers if not is_usual or self._is_plausible is None else ()
+        links = Links(*pairs, probabilities)
+        sure = [scorer.identical_pairs(self.n_jobs) for scorer in scorers]
+        labels = self.first_clusters(links, model, threshold, sure)
+
+        # The rows of a large cluster find only each other, so such clusters are searched anew.
+        n_neighbours = len(self.pairs[0]) / self.n_rows
+        while len(large := np.flatnonzero(np.bincount(labels) > max(n_neighbours, 2))) > 1:
+            more, before = self._neighbours_among(large), labels
+            labels = self.merge(labels, more, score(*more), threshold, score)
+            if (labels == before).all():
+                break
+        return labels, links
 
     def labelled_state(self, found: np.ndarray, order: np.ndarray) -> StreamState:
         """Return the state with labels for the clusters `found`. Row ``k`` was ``order[k]`` in X.

@@ -235,6 +235,12 @@ class FieldStore(Store):
             del store._index
         return store
 
+    def holding(self, cells: CellStore) -> Self:
+        """Return this empty store with some rows of the table that its rarities are of."""
+        values = value_rarities(self.rarity_table, cells.hashes)
+        norms = _row_norms(cells, 0, self.rarity_table, 1)
+        return self._with(cells=cells, _rarities=Growing(values), _norms=Growing(norms))
+
     def _count(self, hashes: np.ndarray, detached: bool) -> tuple[np.ndarray, KeyIndex]:
         """Return how many rows have had each value, up to and with its own, and the new index."""
         index, rows = self._index, np.arange(len(hashes), dtype=np.int64) + len(self.cells)

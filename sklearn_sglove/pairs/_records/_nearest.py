@@ -289,9 +289,7 @@ class NeighbourStore(NeighbourLists):
         self._grams, self._norms = RaggedStore(np.uint16), Growing(np.empty(0, np.float32))
 
     def _entries(self, tasks: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
-        cells = self.cells
-        arrays = cells.offsets, cells.values, cells.hashes
-        parts = map_in_batches(lambda rows: _list_entries(*arrays, rows), tasks, n_jobs)
+        parts = map_in_batches(lambda rows: key_entries(self.cells, rows), tasks, n_jobs)
         return np.concatenate([np.empty(0, np.uint64), *parts])
 
     def weighted_for(self, encoded: Any, new: NewRows) -> Self:
@@ -331,6 +329,10 @@ class NeighbourStore(NeighbourLists):
             pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
         return store._with_neighbours(pairs, best)
 
+    def holding(self, cells: CellStore, sources: np.ndarray, best: np.ndarray) -> Self:
+        """Return this empty store with some rows of a larger table, and no neighbours."""
+        return self._with_cells(cells)._with(_sources=Growing(sources), _best=Growing(best))
+
     def _search_whole(self, firsts: np.ndarray, n_jobs: int | None) -> tuple[Any, Any]:
         """Return batches of pairs and of best cosines, given the first copy of each row."""
         n, sources = len(firsts), self.sources
@@ -343,9 +345,7 @@ class NeighbourStore(NeighbourLists):
         ranks = np.argsort(rows) - starts[firsts]
 
         def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            nearest, best = self._nearest(
-                firsts[items], self._among(index, firsts[items], distinct)
-            )
+            nearest, best = self.nearest(firsts[items], self._among(index, firsts[items], distinct))
             rank = ranks[items, None]
             # A row of a source has one partner, so the second copy here meets the second there.
             has_own = (nearest >= 0) & (sources[items, None] != 0) & (rank < sizes[nearest])
@@ -365,7 +365,7 @@ class NeighbourStore(NeighbourLists):
         index = KeyIndex().extended(self._entries(tasks, n_jobs))
 
         def search(items: np.ndarray) -> np.ndarray:
-            return pairs_of(items, self._nearest(items, self._among(index, items, rows))[0])
+            return pairs_of(items, self.nearest(items, self._among(index, items, rows))[0])
 
         return np.unique(np.concatenate(list(map_in_batches(search, tasks, n_jobs))))
 
@@ -381,18 +381,14 @@ class NeighbourStore(NeighbourLists):
         return np.pad(found, [(0, 0), (0, 2)], constant_values=-1)
 
     def _shortlists(self, index: KeyIndex, items: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        cells, k = self.cells, self._k
-        found = np.empty((len(items), max(_SHORTLISTED * k, 2)), np.int64)
-        arrays = cells.offsets, cells.values, cells.hashes, self._sources.values
         indexes = index, self._removed_index, self.removed
-        _shortlist(*arrays, *indexes, items, limits, _ENTRIES_READ * k, found)
-        return found
+        return shortlists(self.cells, 0, self.sources, indexes, items, limits, self._k)
 
     def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        nearest, best = self._nearest(items, self._shortlists(self._index, items, limits))
+        nearest, best = self.nearest(items, self._shortlists(self._index, items, limits))
         return pairs_of(items, nearest), best
 
-    def _nearest(self, items: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, items: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the nearest rows on the items' shortlists, or -1, and the two best cosines."""
         owners = np.broadcast_to(items[:, None], found.shape)
         cosines = np.zeros(found.shape, np.float32)
@@ -422,6 +418,34 @@ class NeighbourStore(NeighbourLists):
         return super().from_state(state, n_rows)._with_cells(cells)
 
 
+def key_entries(cells: CellStore, rows: np.ndarray) -> np.ndarray:
+    """Return the entries of some rows' keys, row after row."""
+    return _list_entries(cells.offsets, cells.values, cells.hashes, rows)
+
+
+def entries_read(k: int) -> int:
+    """Return how many entries of the index a search for `k` neighbours reads."""
+    return _ENTRIES_READ * k
+
+
+def shortlists(
+    cells: CellStore,
+    first: int,
+    sources: np.ndarray,
+    indexes: tuple[KeyIndex, KeyIndex, np.ndarray],
+    rows: np.ndarray,
+    limits: np.ndarray,
+    k: int,
+    key_counts: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the rows from which each row's `k` nearest are chosen; see `_shortlist`."""
+    found = np.empty((len(rows), max(_SHORTLISTED * k, 2)), np.int64)
+    own = cells.offsets, cells.values, cells.hashes, rows - first, sources
+    key_counts = np.empty(0, np.int64) if key_counts is None else key_counts
+    _shortlist(*own, *indexes, rows, limits, key_counts, entries_read(k), found)
+    return found
+
+
 def first_copies(keys: np.ndarray) -> np.ndarray:
     """Return for each row the first one with the same key."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
@@ -432,8 +456,18 @@ def _gram_weights(cells: CellStore) -> np.ndarray:
     """Return the squared rarity of each gram among some rows, from 1 to 255."""
     rows = cells.distinct_rows()
     rows = rows[:: len(rows) // _N_COUNTED + 1]
+    return weights_of_grams(gram_counts(cells, rows), len(rows))
+
+
+def gram_counts(cells: CellStore, rows: np.ndarray) -> np.ndarray:
+    """Return in how many of some rows each gram is."""
     grams, _ = _row_grams(cells, rows, np.ones(_N_GRAMS, np.uint8))
-    squares = rarities(np.bincount(grams.values, minlength=_N_GRAMS), len(rows)) ** 2
+    return np.bincount(grams.values, minlength=_N_GRAMS)
+
+
+def weights_of_grams(counts: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return the weights for the `gram_counts` of so many rows."""
+    squares = rarities(counts, n_rows) ** 2
     return np.ceil(255 * squares / squares.max()).clip(1, 255).astype(np.uint8)
 
 
@@ -576,12 +610,14 @@ def _shortlist(
     offsets: np.ndarray,
     text: np.ndarray,
     hashes: np.ndarray,
+    places: np.ndarray,
     sources: np.ndarray,
     index: KeyIndex,
     removed_index: KeyIndex,
     removed: np.ndarray,
     rows: np.ndarray,
     limits: np.ndarray,
+    key_counts: np.ndarray,
     budget: int,
     found: np.ndarray,
 ) -> None:
@@ -593,21 +629,27 @@ def _shortlist(
 
     Keys are read rarest first, until `budget` entries have been read, so the time for a row does
     not depend on the number of rows. Of the key that exceeds the budget, the closest rows are read.
+
+    The rows' cells are at `places`. For a part of a table, `sources` may be empty, and the index
+    need only have what is read. `key_counts` then says how many rows of the whole table have each
+    of the rows' `key_entries`.
     """
-    keys, size = _key_buffer(offsets, hashes, rows), 1
+    keys, size = _key_buffer(offsets, hashes, places), 1
     while size < 2 * budget:
         size *= 2
     ranges, counts = np.empty((_MAX_KEYS, MAX_RUNS, 2), np.int64), np.empty(_MAX_KEYS, np.int64)
     # A hash table from a row to its votes, and a list of the slots in use.
     voted, votes = np.full(size, -1, np.int64), np.zeros(size, np.int64)
     used = np.empty(size, np.int64)
+    n_keys = 0
     for q in range(len(rows)):
-        row, limit = rows[q], limits[q]
-        n = _hash_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)
+        row, limit, place = rows[q], limits[q], places[q]
+        n = _hash_keys(text, offsets[place], offsets[place + 1], hashes[place], keys)
         locate_keys(index, removed_index, keys[:n], limit, ranges, counts[:n])
         for k in range(n):
-            counts[k] = counts[k] * _MAX_KEYS + k
-        counts[:n].sort()
+            counts[k] = (key_counts[n_keys + k] if len(key_counts) else counts[k]) * _MAX_KEYS + k
+        n_keys += n
+        _sort(counts, n)
 
         n_voted, left = 0, budget
         for rank in range(n):
@@ -639,7 +681,7 @@ def _shortlist(
         n_kept = 0
         for k in range(n_voted):
             slot = np.uint64(used[k])
-            other, own = voted[slot], sources[row]
+            other, own = voted[slot], sources[row] if len(sources) else 0
             if other != row and (own == 0 or sources[other] != own):
                 used[n_kept] = votes[slot] << 32 | other
                 n_kept += 1

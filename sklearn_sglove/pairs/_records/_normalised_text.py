@@ -337,12 +337,26 @@ def count_rarities(store: CellStore, at_least: int = 0) -> tuple[np.ndarray, int
     Shares are computed as if there were `at_least` that many rows.
     """
     rows = store.distinct_rows()
-    counts = np.zeros(2 ** min(max(len(store.values).bit_length() + 1, 15), 23), np.uint32)
+    counts = term_counts(store, rows, len(store.values))
+    return rarity_table_of(counts, max(len(rows), at_least)), len(rows)
+
+
+def term_counts(store: CellStore, rows: np.ndarray, n_codes: int) -> np.ndarray:
+    """Count the terms of some rows, in as many slots as suit a table of `n_codes` codes."""
+    counts = np.zeros(2 ** min(max(n_codes.bit_length() + 1, 15), 23), np.uint32)
     for start in range(0, len(rows), _CHUNK_ROWS):
         some = rows[start : start + _CHUNK_ROWS]
         _count_terms(store.offsets, store.values, store.ends, store.hashes, some, counts)
-    steps = rarities(np.arange(counts.max() + 1), max(len(rows), at_least)) * RARITY_STEPS
-    return steps.round().astype(np.uint8)[counts], len(rows)
+    return counts
+
+
+def rarity_table_of(counts: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return the rarity table for the `term_counts` of so many rows."""
+    rarity_table = np.empty(len(counts), np.uint8)
+    for start in range(0, len(counts), _CHUNK_ROWS):
+        part = slice(start, start + _CHUNK_ROWS)
+        rarity_table[part] = (rarities(counts[part], n_rows) * RARITY_STEPS).round()
+    return rarity_table
 
 
 def min_rarities(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ def test_duplicates_are_found_without_labels(linker):
 
 def test_a_large_table_is_learned_from_a_part(monkeypatch):
     monkeypatch.setattr(_whole_table, "_MAX_EXAMPLES", 500)
-    monkeypatch.setattr(_feature, "_SAMPLE_ROWS", 40)
+    monkeypatch.setattr(_feature, "SAMPLE_ROWS", 40)
     assert f1(Y, link(ROWS)) > 0.98
     assert RecordLinker().fit(ROWS, Y).score(*people(seed=1)) > 0.98
 

@@ -38,12 +38,14 @@ def test_the_shortlist_equals_a_plain_count_of_shared_keys(monkeypatch):
     sources, found = rows % 3, np.empty((len(X), 4), np.int64)
     _shortlist(
         *arrays,
+        rows,
         sources,
         store._index,
         store._removed_index,
         store.removed,
         rows,
         rows,
+        rows[:0],
         10_000,
         found,
     )

@@ -43,11 +43,11 @@ _ROW = {name: k for k, name in enumerate(ROW_INPUTS)}
 _N_OF_ROWS = _ROW["cosine"]
 # How many inputs are held at a time: for scoring, and for the summary of a table.
 _BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
-_SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
+SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
 # Identical rows are one thing if no more than about so many rows would have their values by chance.
 _MOST_LOOKALIKES = 4
 # More copies of one row say no more about how the table's duplicates look.
-_MOST_COPIES = 5
+MOST_COPIES = 5
 _SPREAD_OF_PART, _FAR_COMMONER = 0.3, 2
 
 
@@ -333,7 +333,7 @@ class ScorerStore(Store):
         firsts = store.firsts
         is_distinct = (firsts[later] == later) & (firsts[earlier] == earlier)
         later, earlier = later[is_distinct], earlier[is_distinct]
-        sample = store.sample(later, earlier, _SAMPLE_ROWS, new.n_jobs)
+        sample = store.sample(later, earlier, SAMPLE_ROWS, new.n_jobs)
         *_, store.network = adapt(self._scorer.network, sample)
         del sample
         store.is_plausible = ~is_distinct
@@ -359,6 +359,25 @@ class ScorerStore(Store):
             store.firsts = first_copies(store._kinds.values)
             store.n_fitted = int((store.firsts == np.arange(rows.end)).sum())
         return store
+
+    def holding(self, rows: Rows, digests: np.ndarray, graph: LinkGraph) -> Self:
+        """Return this empty store with some distinct rows of the fitted table, and their links."""
+        store = self._with(rows=rows, _graph=graph, _digests=Growing(digests), _detached=rows.end)
+        store._kinds = Growing(digests ^ store.neighbours.sources)
+        store.firsts = np.arange(rows.end, dtype=np.int64)
+        return store
+
+    def looks(self, later: np.ndarray, earlier: np.ndarray, n_passes: int) -> np.ndarray:
+        """Return the network's log-odds for some pairs after so many passes over the graph."""
+        found = np.empty(len(later), np.float32)
+        for part in _batches(len(later), len(self._scorer._columns)):
+            inputs = self.inputs(later[part], earlier[part])
+            scores, _, messages = self.network.first_look(inputs.cells, inputs.rows)
+            for step in range(n_passes):
+                around = self._graph.inputs(self.view, later[part], earlier[part], scores, step)
+                scores = self.network.next_look(messages, around, step)
+            found[part] = scores
+        return found
 
     def pairs(self, start: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows from `start` on, each beside each of its earlier neighbours."""
@@ -386,7 +405,7 @@ class ScorerStore(Store):
         list(map_in_batches(fill, _batches(ends.shape[1], n_columns), n_jobs))
         own = self.inputs(*[distinct[:_ROWS_DESCRIBED]] * 2).cells
         sources = np.unique(self.neighbours.sources[rows], return_inverse=True)[1]
-        sizes = len(distinct), int(np.bincount(self.firsts).clip(max=_MOST_COPIES).sum())
+        sizes = len(distinct), int(np.bincount(self.firsts).clip(max=MOST_COPIES).sum())
         return Sample(own, cells, whole_rows, rows.searchsorted(ends), sources, *sizes)
 
     def _link(self, later: np.ndarray, earlier: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -22,7 +22,7 @@ N_PASSES = 2
 N_GRAPH_INPUTS = 20
 _N_SIDE = 7
 # Of a row with more links than this, the latest are read.
-_MAX_LINKS = 128
+MAX_LINKS = 128
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -107,7 +107,7 @@ def _graph_inputs(
     out: np.ndarray,
 ) -> None:
     # Each side's neighbours in falling order, ended by -1, with the log-odds and odds of the links.
-    others, links = np.empty((2, _MAX_LINKS + 1), np.int64), np.empty((2, _MAX_LINKS, 2))
+    others, links = np.empty((2, MAX_LINKS + 1), np.int64), np.empty((2, MAX_LINKS, 2))
     sides = np.empty((2, _N_SIDE))
     for pair in range(len(items)):
         i, j, score = items[pair], antecedents[pair], scores[pair]
@@ -120,7 +120,7 @@ def _graph_inputs(
                 for at in range(high - 1, low - 1, -1):
                     link = row_of(entries[at])
                     other = later[link] + as_int(earlier[link]) - row
-                    if n == _MAX_LINKS:
+                    if n == MAX_LINKS:
                         break
                     is_copy = kinds[other] == kinds[i] or kinds[other] == kinds[j]
                     if not (is_copy or is_among(other, removed)):
