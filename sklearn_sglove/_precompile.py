@@ -87,8 +87,8 @@ def _rows(n: int) -> list[dict[str, Any]]:
 
 def _text(folder: Path) -> None:
     texts = [*_texts(40), "new york é"] * 2
-    for options in {}, {"phrases": True, "ngram_range": (1, 2), "min_df": 2}:
-        X = CooccurrenceVectorizer(**options).fit_transform(texts)
+    CooccurrenceVectorizer().fit_transform(texts)
+    X = CooccurrenceVectorizer(phrases=True, ngram_range=(1, 2), min_df=2).fit_transform(texts)
     CooccurrenceVectorizer(window="document", weighting="size").fit_transform(texts).cooccurrence  # noqa: B018
     for solver in "als", "adagrad":
         model = SimplerGloVe(8, subwords=(2, 3), solver=solver, max_iter=1).fit(X)
@@ -147,8 +147,9 @@ def _clustering(folder: Path) -> None:
     rows, labels = _rows(60), np.arange(60) // 2
     features = [pairs.Auto(), pairs.Gap("size"), pairs.Item("size"), pairs.Overlap("name")]
     candidates = [pairs.Same("kind"), pairs.Nearest("name")]
-    for options in {}, {"hidden_units": 8, "pair_features": features, "candidates": candidates}:
-        _use(LeftLinkClusterer(max_iter=1, **options).fit(rows, labels), rows, folder)
+    hidden = LeftLinkClusterer(pair_features=features, candidates=candidates, hidden_units=8)
+    for model in LeftLinkClusterer(), hidden:
+        _use(model.set_params(max_iter=1).fit(rows, labels), rows, folder)
     vectors = np.random.default_rng(0).normal(size=(60, 20))
     for X in rows, vectors, _texts(60):
         _use(LeftLinkClusterer().fit(X), X, folder)

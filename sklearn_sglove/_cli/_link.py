@@ -30,12 +30,17 @@ from sklearn_sglove.linking import (
     fit_records,
     link_first,
     link_later,
+    link_parquet,
     open_questions,
 )
 
 _QUESTIONS_PER_FIT = 10
 _MORE_OUTPUTS = "consolidated", "matches", "report"
 _REPLIES = {reply: word for word in ("yes", "no", "unsure", "finish") for reply in (word, word[0])}
+_NOT_ON_A_CLUSTER = (
+    *("state", "full", "erase", "retrain", "against", "label", "names", "rename", *_MORE_OUTPUTS),
+    *("delimiter", "decimal", "dates", "jobs"),
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -58,6 +63,7 @@ def add_commands(commands: Any) -> None:
     add("--matches", **kept, help="also write the likely pairs, with each column's evidence")
     add("--report", **kept, help="also write a web page on which to review the clusters")
     add("-q", "--quiet", action="store_true", help="show no progress")
+    add("--scheduler", metavar="ADDRESS", help="link one Parquet table on this Dask cluster")
     add = parser.add_argument_group("day after day").add_argument
     add("--state", **kept, help="keeps the model and the ids from one run to the next")
     add("--full", action="store_true", help="the files are whole, so erase the rows that are gone")
@@ -123,7 +129,11 @@ def _read(arguments: Namespace, known: Sequence[str] = ()) -> tuple[list[TableFi
     tables = [read_table(file, expected, arguments.encoding, arguments.delimiter) for file in files]
     for table in tables:
         table.path = arguments.as_given(table.path)
-    return tables, LinkOptions(*(getattr(arguments, name) for name in LinkOptions._fields))
+    return tables, _options(arguments)
+
+
+def _options(arguments: Namespace) -> LinkOptions:
+    return LinkOptions(*(getattr(arguments, name) for name in LinkOptions._fields))
 
 
 @contextmanager
@@ -171,7 +181,36 @@ def _check_link_options(arguments: Namespace) -> None:
         check_format(path)
 
 
+def _link_on_cluster(arguments: Namespace) -> None:
+    for option in _NOT_ON_A_CLUSTER:
+        if getattr(arguments, option):
+            raise ValueError(f"--{option} is not offered with --scheduler.")
+    if not arguments.scheduler:  # As from a shell variable that is not set.
+        raise ValueError("--scheduler is empty. Give it an address.")
+    if len(arguments.files) != 1 or not arguments.output:
+        raise ValueError("--scheduler takes one Parquet file or folder, and a folder after -o.")
+    try:
+        import dask.dataframe  # noqa: F401
+        from distributed import Client
+    except ImportError:
+        raise ValueError(
+            '--scheduler needs Dask: pip install "dask[dataframe,distributed]"'
+        ) from None
+    answers = AnswerFile(arguments.pairs, arguments.encoding) if arguments.pairs else None
+    # The workers have working folders of their own.
+    path, output = (
+        name if "://" in name else os.path.abspath(name)
+        for name in (*arguments.files, arguments.output)
+    )
+    with Client(arguments.scheduler):
+        n_rows = link_parquet(path, output, _options(arguments), answers)
+    if not arguments.quiet:
+        say(f"{n_rows:,} rows in {arguments.output}")
+
+
 def _link(arguments: Namespace) -> None:
+    if arguments.scheduler is not None:
+        return _link_on_cluster(arguments)
     _check_link_options(arguments)
     path, params = arguments.state, {"n_jobs": arguments.jobs, "verbose": verbosity(arguments)}
     answers = AnswerFile(arguments.pairs, arguments.encoding) if arguments.pairs else None

@@ -64,7 +64,7 @@ def fast_inlined(function: _Function) -> _Function:
 
 
 def _compile(function: _Function, options: dict[str, Any], as_callee: dict[str, Any]) -> _Function:
-    if numba.config.DISABLE_JIT:
+    if getattr(numba.config, "DISABLE_JIT", False):
         return function
     compiled: Any = Kernel(function, _OPTIONS | options, as_callee)
     return compiled
@@ -108,8 +108,8 @@ class Kernel(CPUDispatcher):
     def _numba_type_(self) -> Any:
         return self.callee._numba_type_
 
-    def __reduce__(self) -> str:
-        return str(self.__qualname__)
+    def __reduce__(self) -> Any:
+        return self.py_func.__qualname__
 
     def compile(self, sig: Any) -> Any:
         with global_compiler_lock:

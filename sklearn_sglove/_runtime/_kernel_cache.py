@@ -57,8 +57,8 @@ def _source_digest() -> str | None:
 def _folders() -> Iterator[Path]:
     """Yield the places where numba would keep a cache, in its order."""
     name = f"{_PACKAGE.name}_{sha256(os.fsencode(_PACKAGE)).hexdigest()[:12]}"
-    if numba.config.CACHE_DIR:
-        yield Path(numba.config.CACHE_DIR, name)
+    if chosen := getattr(numba.config, "CACHE_DIR", ""):
+        yield Path(chosen, name)
     yield _PACKAGE / "__pycache__"
     yield Path(user_cache_dir("numba", False), name)
 

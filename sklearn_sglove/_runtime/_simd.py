@@ -21,9 +21,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 # What numba compiles for, which a user can set to less than this processor has.
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(
-    ","
-)
+_CHOSEN = getattr(config, "CPU_FEATURES", None)
+_FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 
 LANES = 8
 WIDE = 16 if "+avx512f" in _FEATURES else LANES
@@ -133,8 +132,8 @@ def _emit_multiply_add_pairs(builder: Any, x: Any, y: Any, z: Any) -> Any:
     if _HAS_BFLOAT16:
         pairs = (builder.bitcast(each, ir.VectorType(_INT, WIDE)) for each in (x, y))
         return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", z.type, z, *pairs)
-    lows = (_emit_low_halves(builder, each) for each in (x, y))
-    return _emit_multiply_add(builder, *lows, _emit_multiply_add(builder, x, y, z))
+    low_x, low_y = _emit_low_halves(builder, x), _emit_low_halves(builder, y)
+    return _emit_multiply_add(builder, low_x, low_y, _emit_multiply_add(builder, x, y, z))
 
 
 def _emit_totals(builder: Any, *values: Any) -> Any:

@@ -51,7 +51,14 @@ from sklearn_sglove._tables._frames import (
     row_labels,
     wants_sparse_arrays,
 )
-from sklearn_sglove._tables._header import listed, name_key, name_letters, tidy, unused_name
+from sklearn_sglove._tables._header import (
+    listed,
+    name_key,
+    name_letters,
+    position_of,
+    tidy,
+    unused_name,
+)
 from sklearn_sglove._tables._ids import factorize, factorize_labels
 from sklearn_sglove._tables._json import (
     JsonRecord,
@@ -150,6 +157,7 @@ __all__ = [
     "objects",
     "objects_of",
     "place_in",
+    "position_of",
     "read_column",
     "read_head",
     "read_table",

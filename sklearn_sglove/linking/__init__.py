@@ -32,4 +32,12 @@ __all__ = [
     "consolidate",
 ]
 
+
+def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFile | None) -> int:
+    """Link a Parquet table on Dask, which is imported only now."""
+    from sklearn_sglove.linking._records._dask import _files
+
+    return _files.link_parquet(path, output, options, answers)
+
+
 fix_pickled_paths(__name__)

@@ -91,7 +91,7 @@ class RecordLinker(LinkingEstimator):
     Clusters are merged for as long as their rows are likely to match. See :doc:`/duplicates`.
 
     X is a table, or a Series or list of strings, which is one column. `fit` and `fit_predict` also
-    take a Dask DataFrame, and `labels_` and `confidence_` are then Dask Series; see
+    take a Dask DataFrame, and `labels_` and `confidence_` are then Dask arrays; see
     :doc:`/large_data`.
 
     `labels_` and `cluster` see the whole table, and do not depend on the order of its rows or
@@ -280,7 +280,9 @@ class RecordLinker(LinkingEstimator):
             This estimator.
         """
         return self._write(
-            lambda: self._add(X, y) if hasattr(self, "_fitted") else self._fit(X, y, None)
+            lambda: (
+                self._add(X, y) if hasattr(self, "_fitted") else self._fit(Table.read(X), y, None)
+            )
         )
 
     def fit_predict(self, X: Any, y: Any = None, known_pairs: Any = None) -> np.ndarray:

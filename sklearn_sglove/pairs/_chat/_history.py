@@ -134,13 +134,12 @@ def named_outputs(function: Callable[..., Any]) -> Any:
     return compiled
 
 
-def names_of(definitions: Callable[..., Sequence[tuple[str, Any]]], *blanks: Any) -> list[str]:
+def names_of(definitions: Any, *blanks: Any) -> list[str]:
     """Return the names in a kernel's ``(name, value)`` pairs, by calling it on `blanks`.
 
     It runs as plain Python. It must not call another kernel, which would compile at import.
     """
-    plain = definitions.with_names
-    return [name for name, _ in plain(*blanks)]
+    return [name for name, _ in definitions.with_names(*blanks)]
 
 
 @kernel

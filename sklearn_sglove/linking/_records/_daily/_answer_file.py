@@ -79,7 +79,10 @@ class AnswerFile:
         A side that has a key is the row with that key, whatever its cells have become.
         """
         layout = records.layout
-        if not os.path.getsize(self.path) or not (table := self._table(layout)).header:
+        if (
+            not os.path.getsize(self.path)
+            or not (table := self._table(_answer_columns(layout))).header
+        ):
             return []
         words, n = table.texts("same"), table.n_rows
         used = [k for k, name in enumerate(layout.names) if all(map(table.has, _sides(name)))]
@@ -118,7 +121,7 @@ class AnswerFile:
         remove_drafts(self.path)
         if not (revision.deleted or revision.keys):
             return
-        table = self._table(layout)
+        table = self._table(_answer_columns(layout))
         self._check_sheets(table)
         for side, name in enumerate(_sides(layout.key or "") if revision.keys else ()):
             cells = table.cells(name) if table.has(name) else [""] * table.n_rows
@@ -135,7 +138,7 @@ class AnswerFile:
         """
         names = _answer_columns(layout)
         is_there = os.path.exists(self.path) and os.path.getsize(self.path)
-        table = self._table(layout) if is_there else None
+        table = self._table(_answer_columns(layout)) if is_there else None
         if table is None or not table.header:
             table = TableFile(self.path, "csv", names, [[] for _ in names], [])
         elif missing := [name for name in names if not table.has(name)]:
@@ -163,11 +166,29 @@ class AnswerFile:
         with write_atomically(self.path, compress=True) as file:
             file.write(data)
 
-    def _table(self, layout: Layout) -> TableFile:
+    def by_key(self, key: str) -> list[tuple[str, bool, str, str]]:
+        """Return the place, the verdict and the two keys of each line that says yes or no."""
+        if not os.path.getsize(self.path):
+            return []
+        table = self._table(["same", *_sides(key)])
+        lines = enumerate(zip(*map(table.texts, ["same", *_sides(key)]), strict=True))
+        return [
+            (table.place(row), same, plain_key(left), plain_key(right))
+            for row, (word, left, right) in lines
+            if (same := _verdict(word, table.place(row))) is not None
+        ]
+
+    def _table(self, expected: list[str]) -> TableFile:
         try:
-            return read_table(self.path, _answer_columns(layout))
+            return read_table(self.path, expected)
         except ValueError:
-            return read_table(self.path, _answer_columns(layout), self.encoding)
+            return read_table(self.path, expected, self.encoding)
+
+
+def _verdict(word: str, place: str) -> bool | None:
+    if word.casefold() not in _VERDICTS:
+        raise ValueError(f"{place}: {word!r} is no answer. Write yes, no or unsure.")
+    return _VERDICTS[word.casefold()]
 
 
 def answers_of(
@@ -179,9 +200,7 @@ def answers_of(
     """
     answers, lost = {}, []
     for place, word, sides in lines:
-        if word.casefold() not in _VERDICTS:
-            raise ValueError(f"{place}: {word!r} is no answer. Write yes, no or unsure.")
-        same = _VERDICTS[word.casefold()]
+        same = _verdict(word, place)
         left, right = (sorted(set(places[side.rows].tolist()) - {-1}) for side in sides)
         if same is not None and any(len({contents[k] for k in each}) > 1 for each in (left, right)):
             raise ValueError(

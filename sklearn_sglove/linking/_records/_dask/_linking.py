@@ -80,7 +80,7 @@ class _Model:
 def link(
     parts: Partitions, sample: Table, fitted: Fitted[Certainty], answers: Answers, threshold: float
 ) -> tuple[Any, Any, np.ndarray]:
-    """Return the labels and the confidence as Dask Series, and the weights."""
+    """Return the labels and the confidence as Dask arrays, and the weights."""
     (trained,), rules = fitted.features.features, fitted.cannot_link.fitted
     assert isinstance(trained, TrainedScorer)
     rule_names, by_source = (
@@ -224,7 +224,7 @@ class _LocalRows:
     def __init__(self, model: _Model, rows: Batch) -> None:
         self.model, (near, links) = model, _listed(rows, "links")
         self.ids = np.union1d(rows["id"], links["other"])
-        self.known = self.ids.searchsorted(rows["id"])
+        self.known = self.ids.searchsorted(np.asarray(rows["id"]))
         near, far = self.ids.searchsorted(near), self.ids.searchsorted(links["other"])
         names = [name for name in rows if name in _FOR_SCORING or name.startswith("rule")]
         self._rows = own = {name: rows[name] for name in names if name != "links"}

@@ -6,11 +6,13 @@ the partitions or the workers, and a million copies of one row are one row.
 
 from functools import partial
 from math import ceil, sqrt
+from operator import itemgetter
 from typing import Any
 
-import dask.dataframe as dd
+import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.highlevelgraph import HighLevelGraph
 
 from sklearn_sglove._runtime import offsets_of
 from sklearn_sglove._tables import Schema, Table, joint_keys, sample_rows
@@ -32,15 +34,15 @@ _N_SAMPLED = 10_000
 _SHARD_ROWS = 20_000
 # Every shard writes to every other, so their number grows only as the root of the rows.
 _SHARDS_PER_ROOT = 1 / 16
-_RESULT = "label", "confidence", "position", "size", "copies_join", "of_copies"
+_OF_KIND = "label", "confidence", "position", "size", "copies_join", "of_copies"
 
 
 class Partitions:
     """A Dask table that is kept on the workers, and the position of each partition's first row."""
 
     def __init__(self, X: Any) -> None:
-        self._divisions, self._index = X.divisions, X._meta.index
-        self._parts = each(_as_frame, X.to_delayed())
+        # A full optimisation would join small partitions, and the results must have those of X.
+        self._parts = each(_as_frame, X.simplify().to_delayed(optimize_graph=False))
         self._bounds = offsets_of(gather(len, self._parts))
         self.n_rows = int(self._bounds[-1])
         if not 0 < self.n_rows <= _MAX_ROWS:
@@ -76,14 +78,23 @@ class Partitions:
         return rows, bounds
 
     def results(self, rows: Shards) -> tuple[Any, Any]:
-        """Return the label and the confidence of each row of the table, as Dask Series."""
+        """Return each row's label and confidence, as Dask arrays with a block for each partition.
+
+        Dask would line a Series up by its index, which repeats in a table from several files.
+        """
         mail = send(len(self._encoded), _answer, rows, self._received)
-        frames = each(_result, self._encoded, self._bounds[:-1].tolist(), mail)
-        meta = _result({"index": self._index}, 0, {})
-        found = dd.from_delayed(frames, meta=meta, divisions=self._divisions, verify_meta=False)
+        found = each(_result, self._encoded, self._bounds[:-1].tolist(), mail)
         # An error is raised by the fit, and not by whatever first uses its results.
-        gather(len, frames)
-        return found["cluster"], found["confidence"]
+        sizes = gather(lambda own: len(own["label"]), found)
+        return _as_array(found, sizes, "label"), _as_array(found, sizes, "confidence")
+
+
+def _as_array(blocks: Shards, sizes: list[int], field: str) -> Any:
+    # da.concatenate would drop the blocks of empty partitions.
+    name = f"{field}-{blocks[0].key}"
+    tasks: Any = {(name, k): (itemgetter(field), block.key) for k, block in enumerate(blocks)}
+    graph = HighLevelGraph.from_collections(name, tasks, blocks)
+    return da.Array(graph, name, (tuple(sizes),), _result({}, 0, {})[field].dtype)
 
 
 def _as_frame(part: Any) -> Any:
@@ -111,7 +122,7 @@ def _encode(
 ) -> dict[str, Any]:
     """Return a partition's distinct rows in order of their "kind", and which one each row is."""
     if not len(frame):
-        return {"index": frame.index, "rows": None}
+        return {"rows": None}
     table, positions = schema.read(frame), first + np.arange(len(frame), dtype=np.int64)
     rows, read = scorer.encode(table), encode_rules(rules, table)
     parts = [rows["digest"], rows["source"], np.where(np.isin(positions, alone), positions, -1)]
@@ -126,7 +137,7 @@ def _encode(
         return_counts=True,
     )
     own = {"kind": kinds, "position": positions[firsts], "copies": copies}
-    return {"index": frame.index, "inverse": inverse, "rows": take(rows | read, firsts) | own}
+    return {"inverse": inverse, "rows": take(rows | read, firsts) | own}
 
 
 def _by_kind(n_shards: int, encoded: dict[str, Any]) -> Mail:
@@ -156,10 +167,10 @@ def _distinct(blank: Batch, mail: Mail, first: int) -> Batch:
 
 
 def _answer(rows: Batch, kinds: Mail) -> Mail:
-    return {k: take(rows, rows["kind"].searchsorted(own), _RESULT) for k, own in kinds.items()}
+    return {k: take(rows, rows["kind"].searchsorted(own), _OF_KIND) for k, own in kinds.items()}
 
 
-def _result(encoded: dict[str, Any], first: int, mail: Mail) -> Any:
+def _result(encoded: dict[str, Any], first: int, mail: Mail) -> Batch:
     labels, confidence = np.empty(0, np.int64), np.empty(0)
     if mail:
         found = take(join(mail.values()), encoded["inverse"])
@@ -169,4 +180,4 @@ def _result(encoded: dict[str, Any], first: int, mail: Mail) -> Any:
         is_own = is_apart | ((found["size"] == 1) & found["copies_join"])
         of_copies = np.where(found["copies_join"], found["of_copies"], 1 - found["of_copies"])
         confidence = np.where(is_own, of_copies, found["confidence"]).astype(np.float64)
-    return pd.DataFrame({"cluster": labels, "confidence": confidence}, index=encoded["index"])
+    return {"label": labels, "confidence": confidence}
