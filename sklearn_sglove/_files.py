@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from fsspec.compression import compr
+from fsspec.core import url_to_fs
 from fsspec.utils import infer_compression
 
 if sys.platform != "win32":
@@ -29,6 +30,36 @@ _COMPRESSED = re.compile(r"\.(gz|bz2|xz)\Z", re.IGNORECASE)
 _ARCHIVE = re.compile(r"\.(zip|tar|tgz)\Z", re.IGNORECASE)
 _MAX_SHORT_LINE = 1_000_000
 _ACL = "system.posix_acl_access"
+# Bytes fetched ahead. A file system's own default can be 50 MB, even to look at a first line.
+_READ_AHEAD = 1 << 22
+
+
+class Url(str):
+    """The name of a file that fsspec opens. A plain string is always a local path."""
+
+
+def file_size(path: PathLike) -> int:
+    """Return the bytes in a file, or 0 for a pipe and where a server does not tell."""
+    if not isinstance(path, Url):
+        return os.path.getsize(path)
+    system, name = url_to_fs(str(path))
+    return system.size(name) or 0
+
+
+@contextmanager
+def open_raw(path: PathLike) -> Iterator[Any]:
+    """Open a local file, a pipe or a `Url`, without decompressing it. The result has `peek`."""
+    if not isinstance(path, Url):
+        # `fsspec.open` cannot read a pipe, and gives * and :: in a name a meaning.
+        with open(path, "rb") as file:
+            yield file
+        return
+    system, name = url_to_fs(str(path))
+    with system.open(name, "rb", block_size=_READ_AHEAD) as remote:
+        # All readers of a file in memory:// get the same object, and would share its position.
+        own = io.BytesIO(remote.getvalue()) if isinstance(remote, io.BytesIO) else remote
+        with io.BufferedReader(own) as buffered:
+            yield buffered
 
 
 def is_compressed(path: PathLike) -> bool:
@@ -47,11 +78,10 @@ def _compressor(file: Any, path: PathLike, mode: str) -> Any:
 
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[Any]:
-    """Open a local file or a pipe, decompressed if its name says so. The result has `peek`."""
+    """Like `open_raw`, but decompress a file if its name says so."""
     if _ARCHIVE.search(uncompressed_name(path)):
         raise ValueError(f"{path} is an archive. Unpack it first.")
-    # `fsspec.open` cannot read a pipe, and gives * and :: in a name a meaning.
-    with open(path, "rb") as file:
+    with open_raw(path) as file:
         if not is_compressed(path):
             yield file
             return

@@ -2,13 +2,12 @@
 
 import codecs
 import io
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from sklearn_sglove._files import checked_lines, file_encoding, open_bytes
+from sklearn_sglove._files import checked_lines, file_encoding, file_size, open_bytes, open_raw
 
 # In these, a line end is never part of another character, and no byte depends on an earlier line.
 _PLAIN_ENCODINGS = re.compile(r"utf-8(-sig)?|ascii|iso8859-\d+|cp125\d")
@@ -36,7 +35,7 @@ def has_plain_lines(path: str, encoding: str) -> bool:
 
 def find_cut(path: str, within: Range, end: re.Pattern[bytes]) -> int | None:
     """Return the place after the first `end` in a range, if it has one."""
-    with open(path, "rb") as file:
+    with open_raw(path) as file:
         for at in range(within.start, within.stop, _BLOCK):
             file.seek(at)
             if found := end.search(file.read(_BLOCK + _LONGEST_END)):
@@ -69,7 +68,7 @@ def _open(path: str, part: Range | None, encoding: str) -> Iterator[tuple[Any, s
         if part is None:
             yield file, encoding
             return
-        if os.fstat(file.fileno()).st_size < part.stop:
+        if file_size(path) < part.stop:
             raise ValueError(f"{path} has become shorter since its reading began.")
         start = file.seek(max(part.start, n_skipped))
         with io.BufferedReader(_Limited(file, part.stop - start), _BLOCK) as limited:
@@ -90,7 +89,7 @@ def range_lines(
 def line_at(path: str, position: int) -> int:
     """Return the number of the line that starts at a byte."""
     number, last = 1, b""
-    with open(path, "rb") as file:
+    with open_raw(path) as file:
         while block := file.read(min(_BLOCK, position - file.tell())):
             number += block.count(b"\n") + block.count(b"\r") - (last + block).count(b"\r\n")
             last = block[-1:] * (block[-1:] == b"\r")
