@@ -1,6 +1,15 @@
 """What kernels run on: compiling, vector instructions, threads, memory and blocks of data."""
 
-from sklearn_sglove._runtime._blocks import Blocks, RemoteBlocks, Spill, map_group
+from sklearn_sglove._runtime._blocks import Blocks, Spill
+from sklearn_sglove._runtime._cluster import (
+    RemoteBlocks,
+    explain_deaths,
+    map_group,
+    map_tasks,
+    n_tasks,
+    running_workers,
+    submit,
+)
 from sklearn_sglove._runtime._jit import Kernel, fast_inlined, fast_kernel, inlined, kernel
 from sklearn_sglove._runtime._kernel_cache import cache_folder
 from sklearn_sglove._runtime._memory import Growing, mapped_zeros, release_freed_memory
@@ -47,6 +56,7 @@ __all__ = [
     "Threads",
     "cache_folder",
     "expand_ranges",
+    "explain_deaths",
     "fast_inlined",
     "fast_kernel",
     "inlined",
@@ -57,22 +67,26 @@ __all__ = [
     "lowest_bit",
     "map_group",
     "map_in_batches",
+    "map_tasks",
     "mapped_zeros",
     "maximum",
     "multiply",
     "multiply_add",
     "multiply_add_pairs",
     "n_bits",
+    "n_tasks",
     "offsets_of",
     "over_root",
     "prefetch",
     "reduce_ranges",
     "release_freed_memory",
+    "running_workers",
     "splat",
     "splat_wide",
     "split_evenly",
     "stop_if_cancelled",
     "store",
+    "submit",
     "thread_count",
     "total",
     "totals",

@@ -1,4 +1,4 @@
-"""Data in blocks, which are worked on where they are: in memory, on disk, or on a Dask cluster."""
+"""Data in blocks, which are worked on where they are: in memory or on disk."""
 
 import tempfile
 import threading
@@ -6,8 +6,6 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ import numpy as np
 from sklearn_sglove._runtime._threads import Threads, stop_if_cancelled
 
 # Turns a block into several new ones, and a summary.
-_Splitter = Callable[[Any], tuple[Sequence[Any], Any]]
+Splitter = Callable[[Any], tuple[Sequence[Any], Any]]
 
 
 class Spill:
@@ -82,7 +80,7 @@ class Blocks:
 
         return self._map_indices(apply, threads)
 
-    def split(self, function: _Splitter, threads: Threads) -> tuple[list["Blocks"], list[Any]]:
+    def split(self, function: Splitter, threads: Threads) -> tuple[list["Blocks"], list[Any]]:
         """Return `Blocks` of every block's first part, of its second and so on; and summaries."""
         spill = Spill(self._folder) if self._on_disk else None
 
@@ -116,50 +114,3 @@ class Blocks:
 
         threads.map(work, range(min(threads.count, len(results))))
         return results
-
-
-class RemoteBlocks:
-    """Blocks on a Dask cluster. Each of `groups` is the future of one worker's blocks.
-
-    All data comes from tasks and none is scattered, so Dask can make again what a worker loses.
-    """
-
-    scratch = False
-
-    def __init__(self, client: Any, groups: list[Any]) -> None:
-        self.client, self.groups = client, groups
-
-    def submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Start a task."""
-        import dask
-
-        # Dask advises scattering large arguments, but those would die with their worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            return self.client.submit(function, *arguments, pure=False, **options)
-
-    def map(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
-        """Return the function's result for each block, group after group."""
-        futures = [self.submit(partial(map_group, function), group) for group in self.groups]
-        return list(chain.from_iterable(self.client.gather(futures)))
-
-    def consume(self, function: Callable[[Any], Any], threads: Threads) -> list[Any]:
-        """Like `map`, but the blocks are fetched, and the function runs here."""
-        return [function(block) for group in self.groups for block in group.result()]
-
-    def split(self, function: _Splitter, threads: Threads) -> tuple["RemoteBlocks", list[Any]]:
-        """Return the parts of each block as one block, and the summaries."""
-        results = [self.submit(partial(map_group, function), group) for group in self.groups]
-        parts, summaries = (
-            [self.submit(partial(map_group, itemgetter(k)), group) for group in results]
-            for k in (0, 1)
-        )
-        summaries = list(chain.from_iterable(self.client.gather(summaries)))
-        return RemoteBlocks(self.client, parts), summaries
-
-
-def map_group(function: Callable[[Any], Any], blocks: Iterable[Any]) -> list[Any]:
-    """Map over the blocks of a group with all threads of the Dask worker that runs this task."""
-    from distributed import get_worker
-
-    with Threads(get_worker().state.nthreads) as threads:
-        return Blocks(blocks).map(function, threads)

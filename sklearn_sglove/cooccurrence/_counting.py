@@ -4,6 +4,7 @@ Each chunk of documents is indexed by word, and then counted in blocks of whole 
 summed as integers, so they are exact, and the same however the documents or the words are split.
 """
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import pairwise
@@ -17,14 +18,17 @@ from sklearn_sglove._runtime import (
     RemoteBlocks,
     Spill,
     Threads,
+    explain_deaths,
     kernel,
     lowest_bit,
     map_group,
     mapped_zeros,
     offsets_of,
     prefetch,
+    running_workers,
     split_evenly,
     stop_if_cancelled,
+    submit,
 )
 from sklearn_sglove.cooccurrence._cooccurrence_blocks import (
     CooccurrenceBlocks,
@@ -34,8 +38,14 @@ from sklearn_sglove.cooccurrence._cooccurrence_blocks import (
     claim_folder,
     narrowest,
 )
+from sklearn_sglove.cooccurrence._corpus import TextCorpus
 from sklearn_sglove.cooccurrence._text._analyzer import Analyzer
-from sklearn_sglove.cooccurrence._text._documents import Shard, make_shards, map_shards
+from sklearn_sglove.cooccurrence._text._documents import (
+    Shard,
+    cluster_shards,
+    is_client,
+    map_shards,
+)
 from sklearn_sglove.cooccurrence._text._tokens import Tokens
 from sklearn_sglove.cooccurrence._text._vocabulary import check_saveable, index_of
 
@@ -51,6 +61,8 @@ _CHUNK_TOKENS = 1 << 24
 # The most pairs that a block of rows is expected to have, and the most rows.
 _BLOCK_PAIRS = 1 << 20
 _BLOCK_ROWS = 1 << 12
+# On a cluster, the groups of blocks at least, so that workers that join later can be given some.
+_MIN_GROUPS = 32
 # Co-occurrences per kernel call.
 _TASK_SIZE = 1 << 26
 # Tokens per call that builds the index.
@@ -95,13 +107,17 @@ class Windowing(NamedTuple):
             return (_HARMONIC_UNIT + distances // 2) // distances
         return self.unit + 1 - distances if self.weighting == "linear" else np.ones_like(distances)
 
-    def block_bounds(self, word_counts: np.ndarray) -> list[int]:
-        """Cut the words into runs that should take about the same memory and time."""
+    def block_bounds(self, word_counts: np.ndarray, n_wanted: int = 1) -> list[int]:
+        """Cut the words into runs that should take about the same memory and time.
+
+        There are about `n_wanted` or more, unless they would be tiny.
+        """
         self.check()
         n_nearby = self.context_size * (word_counts + 1.0)
         costs = np.minimum(n_nearby, len(n_nearby)) + n_nearby / 16
         costs = np.clip(costs, _BLOCK_PAIRS / _BLOCK_ROWS, _BLOCK_PAIRS)
-        return split_evenly(costs, _BLOCK_PAIRS).tolist()
+        size = np.clip(np.ceil(costs.sum() / n_wanted) + 1, _BLOCK_PAIRS / 16, _BLOCK_PAIRS)
+        return split_evenly(costs, int(size)).tolist()
 
 
 class PairCounter:
@@ -270,27 +286,30 @@ class PairPass:
 
     def to_cluster(self, documents: Iterable[Any], client: Any) -> CooccurrenceBlocks:
         """Count shards on the workers, which then send each other the rows that each will own."""
-        if not callable(getattr(client, "nthreads", None)):
+        if not is_client(client):
             raise TypeError(f"client must be a distributed.Client, got {type(client).__name__}.")
-        client.wait_for_workers(1)
-        workers = client.nthreads()
-        remote = RemoteBlocks(client, [])
-        # Round-robin, so that each worker owns both frequent and rare words.
-        n_groups = min(len(workers), len(self._bounds) - 1)
-        shares: list[list[Any]] = [[] for _ in range(n_groups)]
-        totals = []
-        for shard in make_shards(documents, 2 * sum(workers.values())):
-            counted = remote.submit(partial(self._count, shard, 1))
-            totals.append(remote.submit(_without_blocks, counted))
-            for k, share in enumerate(shares):
-                share.append(remote.submit(partial(_share, k, n_groups), counted))
-            del counted
-        for share, worker in zip(shares, workers, strict=False):
-            remote.groups.append(
-                remote.submit(_add_shares, *share, workers=[worker], allow_other_workers=True)
-            )
-        del shares, share
-        return self._result(reduce(_Counted.merge, (total.result() for total in totals)), remote)
+        finer = copy.copy(self)
+        finer._bounds = self._windowing.block_bounds(self._word_counts, _MIN_GROUPS)
+        return self._result(*finer._count_remotely(documents, client))
+
+    def _count_remotely(
+        self, documents: Iterable[Any], client: Any
+    ) -> tuple[_Counted, RemoteBlocks]:
+        counted, totals, groups = [], [], []
+        try:
+            for shard in cluster_shards(documents, client):
+                counted.append(submit(client, partial(self._count, shard, 1)))
+                totals.append(submit(client, _without_blocks, counted[-1]))
+            with explain_deaths():
+                total = reduce(_Counted.merge, (future.result() for future in totals))
+            groups += _exchange(client, counted, len(self._bounds) - 1)
+            remote = RemoteBlocks(client, groups)
+            # The scheduler keeps the tasks behind a result, and these hold the documents.
+            return total, remote if isinstance(documents, TextCorpus) else remote.detached()
+        except BaseException:
+            # A traceback would keep the futures, and so the tasks.
+            client.cancel(counted + totals + groups)
+            raise
 
     def _result(self, counted: _Counted, blocks: Blocks | RemoteBlocks) -> CooccurrenceBlocks:
         tokeniser = self._analyzer.tokeniser(counted.saw_text)
@@ -309,6 +328,23 @@ class PairPass:
             counter.add(batch.tokens.renumber(columns), threads)
             saw_text = batch.saw_text
         return saw_text
+
+
+def _exchange(client: Any, counted: list[Any], n_blocks: int) -> list[Any]:
+    """Start to add up the shards' counts in groups of blocks, on the workers that there are now."""
+    workers: list[Any] = running_workers(client) or [None]
+    n_groups = min(-(-_MIN_GROUPS // len(workers)) * len(workers), n_blocks)
+    # Round-robin, so that each group has both frequent and rare words.
+    shares = [
+        [submit(client, partial(_share, k, n_groups), shard) for k in range(n_groups)]
+        for shard in counted
+    ]
+    # Once released, a shard's counts are freed as their shares are added up.
+    counted.clear()
+    return [
+        submit(client, _add_shares, *share, on=workers[k % len(workers)])
+        for k, share in enumerate(zip(*shares, strict=True))
+    ]
 
 
 def _without_blocks(counted: _Counted) -> _Counted:

@@ -21,6 +21,7 @@ from sklearn_sglove._files import (
     undecodable,
     undecodable_line,
 )
+from sklearn_sglove._runtime import map_tasks, n_tasks
 from sklearn_sglove._tables import (
     column_labels,
     column_values,
@@ -50,6 +51,8 @@ _DOCUMENTS = (str, bytes, list, tuple, set, frozenset, np.ndarray, os.PathLike, 
 _SHARDS_PER_WORKER = 4
 # Documents per shard, at most, where they are sent to the workers.
 _SHARD_DOCUMENTS = 100_000
+# Bytes of files per shard, at most, on a cluster. It may grow far beyond its size at the start.
+_SHARD_BYTES = 1 << 28
 
 _Result = TypeVar("_Result")
 # What a corpus was. In a "table" each cell is an item, and in "quantities" each column is.
@@ -346,22 +349,32 @@ def map_shards(
     if getattr(backend, "supports_sharedmem", False) or not backend.supports_return_generator:
         yield function(Shard(documents), n_jobs)
         return
+    if is_client(client := getattr(backend, "client", None)):
+        tasks = (partial(function, shard, 1) for shard in cluster_shards(documents, client))
+        yield from map_tasks(backend, tasks)
+        return
     n_workers = n_jobs or n_workers or -1
-    shards = make_shards(documents, _SHARDS_PER_WORKER * joblib.effective_n_jobs(n_workers))
-    # joblib's Dask backend scatters large arguments, and those die with the worker that holds
-    # them. Inside a tuple they stay with the scheduler, which can then run a lost shard again.
-    tasks = (joblib.delayed(_run)((function, shard)) for shard in shards)
-    yield from joblib.Parallel(n_workers, batch_size=1, return_as="generator_unordered")(tasks)
+    shards = _make_shards(documents, _SHARDS_PER_WORKER * joblib.effective_n_jobs(n_workers))
+    calls = (joblib.delayed(function)(shard, 1) for shard in shards)
+    yield from joblib.Parallel(n_workers, batch_size=1, return_as="generator_unordered")(calls)
 
 
-def _run(task: tuple[Callable[[Shard, int | None], _Result], Shard]) -> _Result:
-    return task[0](task[1], 1)
+def is_client(client: Any) -> bool:
+    """Tell a Dask client, without importing Dask."""
+    return callable(getattr(client, "nthreads", None))
 
 
-def make_shards(documents: Iterable[Any], n_shards: int) -> Iterator[Shard]:
+def cluster_shards(documents: Iterable[Any], client: Any) -> Iterator[Shard]:
+    """Yield shards for the workers of a Dask cluster, and for those that may yet join it."""
+    return _make_shards(documents, n_tasks(client), _SHARD_BYTES)
+
+
+def _make_shards(
+    documents: Iterable[Any], n_shards: int, max_bytes: int | None = None
+) -> Iterator[Shard]:
     """Yield about `n_shards` shards that can be sent to other processes."""
     if isinstance(documents, TextCorpus):
-        yield from (Shard(part, 0) for part in documents._split(n_shards))
+        yield from (Shard(part, 0) for part in documents._split(n_shards, max_bytes))
         return
     size = _SHARD_DOCUMENTS
     if isinstance(documents, Sized):

@@ -33,6 +33,7 @@ from sklearn_sglove._runtime import (
     splat,
     splat_wide,
     store,
+    submit,
     totals,
 )
 from sklearn_sglove.embedding._linalg import (
@@ -175,23 +176,24 @@ class _DaskSteps:
         self._remote: RemoteBlocks = objective.parts
         self._pieces = np.split(table, objective.order.bounds[1:-1])
         self._sent: list[Any] = [None] * N_BATCHES
-        remote = self._remote
-        self._words = remote.client.gather([remote.submit(_words_of, g) for g in remote.groups])
+        self._words = self._remote.map_groups(_words_of)
 
     def step(self, batch: int, own: _WordState, shared: _BatchInputs) -> None:
-        remote = self._remote
         for k, piece in enumerate(self._pieces):
             if self._sent[k] is None:
-                self._sent[k] = remote.submit(partial(np.array, piece.copy()))
-        results = []
-        for group, words in zip(remote.groups, self._words, strict=True):
-            rows = _WordState(*(array[words[batch]] if len(array) else array for array in own))
-            task = partial(_step_on_worker, batch, rows, shared._replace(table=shared.table[:0]))
-            results.append(remote.submit(task, group, *self._sent))
-        for words, (vectors, losses) in zip(
-            self._words, remote.client.gather(results), strict=True
-        ):
-            own.vectors[words[batch]], own.losses[words[batch]] = vectors, losses
+                self._sent[k] = submit(self._remote.client, partial(np.array, piece.copy()))
+
+        def words_in(groups: list[int]) -> np.ndarray:
+            return np.concatenate([self._words[k][batch] for k in groups])
+
+        def make_task(groups: list[int]) -> Any:
+            words = words_in(groups)
+            rows = _WordState(*(array[words] if len(array) else array for array in own))
+            return partial(_step_on_worker, batch, rows, shared._replace(table=shared.table[:0]))
+
+        for groups, (vectors, losses) in self._remote.map_workers(make_task, *self._sent):
+            words = words_in(groups)
+            own.vectors[words], own.losses[words] = vectors, losses
         self._sent[batch] = None
 
 
