@@ -296,7 +296,8 @@ def _step(
         skip = n // _SAMPLE | 1
         for at in range(0, n, LANES):
             store(moves, at, splat(0))
-        for at in range(row % skip * LANES, n, skip * LANES):
+        # It starts by the word and not by `row`, which is another number on a Dask worker.
+        for at in range(part.words[k] % skip * LANES, n, skip * LANES):
             store(moves, at, _rough_dots(table, starts, stride, at, packed_direction))
         squared, slope = dot64(direction, direction), dot64(gradient, direction)
         # The preconditioner is the inverse of the moment with a ridge, which saves their product.

@@ -192,6 +192,17 @@ def test_same_bits_on_a_cluster(client, corpus):
         assert_same_fit(glove(max_iter=2, **options).fit(counts), here)
 
 
+@pytest.mark.compiled
+@pytest.mark.parametrize("client", [3], indirect=True)
+def test_same_bits_on_a_cluster_where_long_rows_are_sampled(client, monkeypatch):
+    monkeypatch.setattr(_counting, "_BLOCK_PAIRS", 50_000)
+    documents = np.random.default_rng(0).integers(400, size=(4, 5000)).tolist()
+    vectorizer = CooccurrenceVectorizer().fit(documents)
+    here, there = vectorizer.count(documents), vectorizer.count(documents, client=client)
+    assert np.diff(here.matrix.indptr).min() > 256
+    assert_same_fit(glove(max_iter=1).fit(there), glove(max_iter=1).fit(here))
+
+
 @pytest.mark.parametrize("client", [3], indirect=True)
 def test_an_error_on_a_worker_names_the_row(client):
     with pytest.raises(ValueError, match="row 150"):
