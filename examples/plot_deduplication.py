@@ -4,7 +4,7 @@ De-duplicating a stream
 
 ``LeftLinkClusterer`` learns from records whose shops are known. A stream then gives each new record
 a label as it arrives. The records are **generated**: shops with typos and missing phone numbers.
-For most tables of records, ``RecordLinker`` is the simpler choice; see :doc:`/choosing`.
+For most tables of records, ``RecordLinker`` is the simpler choice; see :ref:`choosing`.
 """
 
 import pickle

@@ -27,6 +27,11 @@ def peak_memory(who=resource.RUSAGE_SELF):
     return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def moved():
+    """Return the megabytes that have crossed the loopback interface so far. For Linux."""
+    return int(Path("/sys/class/net/lo/statistics/tx_bytes").read_text()) / 1e6
+
+
 def _with_memory(function, args, kwargs):
     result = function(*args, **kwargs)
     return result, max(peak_memory(), peak_memory(resource.RUSAGE_CHILDREN))

@@ -13,8 +13,7 @@ from pathlib import Path
 
 import _embedders as embedders
 import numpy as np
-import psutil
-from _harness import Report, isolated, peak_memory, stopwatch
+from _harness import Report, isolated, moved, peak_memory, stopwatch
 from distributed import Client
 from scale import FILE_TOKENS, write_files
 
@@ -22,10 +21,6 @@ from sklearn_sglove import CooccurrenceVectorizer
 from sklearn_sglove.io import TextCorpus
 
 SWEEPS = 6
-
-
-def moved():
-    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent / 1e6
 
 
 def on_cluster(vectorizer, path, n_workers):

@@ -64,7 +64,7 @@ class Fields(CellFeature):
     Every cell is read as text, without regard to case, accents and punctuation. In a column of
     numbers or dates, each value gets one spelling, so ``"02139"`` equals 2139, and ``"3 Apr 2020"``
     equals that date in any type. Placeholders such as ``"N/A"`` and ``"000-000-0000"`` are missing.
-    :doc:`/pair_features` says how a column is read. The first 1,000 characters of a cell count.
+    :doc:`/cells` says how a column is read. The first 1,000 characters of a cell count.
 
     A value's *rarity* is minus the logarithm of the share of the rows that have it, divided by 5. A
     value that becomes common after the fit loses its rarity too. To track that, a stream with this
