@@ -117,7 +117,8 @@ def _fit_scorer(r, X, n_rows):
         linker.pair_features = [*map(make, custom), *([pairs.Fields(rest)] if rest else [])]
     table = Table.read(X)
     schema = Schema.fit(table, "RecordLinker")
-    fitted = linker._fit_features(schema, schema.read(table), columns, np.random.RandomState(0))
+    table, random_state = schema.read(table), np.random.RandomState(0)
+    fitted = linker._fit_features(schema, table, columns, random_state, len(table))
     return fitted.features.features[0], schema
 
 
