@@ -93,4 +93,4 @@ def temperature_from_labels(
 
     # The rows were learned from, so where none of them is wrong, that proves no more certainty.
     best = minimize_scalar(loss, bounds=(-5, 0), method="bounded", options={"xatol": 0.02})
-    return float((engine.model.gamma or 1.0) / np.exp(best.x))
+    return float(engine.model.scale / np.exp(best.x))

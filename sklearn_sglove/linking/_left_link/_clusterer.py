@@ -529,7 +529,7 @@ class LeftLinkClusterer(LinkingEstimator):
             chance = None if fit.typical is None else fit.threshold - fit.typical
             model = replace(LinkModel.linear(fit.weights, bias), chance=chance)
         if fit.temperature is not None:
-            model = replace(model, sharpness=(model.gamma or 1.0) / fit.temperature)
+            model = replace(model, sharpness=model.scale / fit.temperature)
         window = None if self.window is None else min(int(self.window), 2**62)
         candidates = Candidates(window, fitted.candidates.fitted, int(self.max_candidates))
         return Engine(fitted.features, model, candidates, fitted.cannot_link.fitted)
@@ -735,7 +735,7 @@ class LeftLinkClusterer(LinkingEstimator):
         self, engine: Engine, state: StreamState, pairs: Askable, n: int, rng: np.random.Generator
     ) -> np.ndarray:
         model, found = engine.model, np.flatnonzero(~pairs.is_known)
-        chances = expit((model.scores(pairs.values)[found] - model.dummy) / (model.gamma or 1.0))
+        chances = expit((model.scores(pairs.values)[found] - model.dummy) / model.scale)
         i, j = pairs.later[found] - state.first, pairs.earlier[found] - state.first
         # One link can be the best of both its rows.
         ranked = dict.fromkeys(rank_by_gain(i, j, chances, state.clusters.labels).tolist())

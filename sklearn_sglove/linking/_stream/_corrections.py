@@ -103,7 +103,7 @@ def note_bridges(
     state: StreamState, batch: PairBatch, scores: np.ndarray, model: LinkModel
 ) -> None:
     """Write the `bridges` of the items of a batch, which have just got their labels."""
-    clusters, scale = state.clusters, model.gamma or 1.0
+    clusters, scale = state.clusters, model.scale
     _note_bridges(
         *batch, scores, scale, model.dummy, clusters.labels, state.first, clusters.bridges
     )

@@ -266,7 +266,7 @@ class Choices(NamedTuple):
         """Sum each row's links by cluster, as decoding does, and add a new cluster for each row."""
         owners = np.append(owners, np.arange(n_rows, dtype=np.int64))
         labels = np.append(labels, np.full(n_rows, NEW))
-        scores = np.append(scores - model.dummy, np.zeros(n_rows)) / (model.gamma or 1.0)
+        scores = np.append(scores - model.dummy, np.zeros(n_rows)) / model.scale
         order = np.lexsort((labels, owners))
         owners, labels, scores = owners[order], labels[order], scores[order]
         starts = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(labels, prepend=NEW))

@@ -80,6 +80,11 @@ class LinkModel(Stored):
     def __post_init__(self) -> None:
         self._complete()
 
+    @property
+    def scale(self) -> float:
+        """What a difference of scores is divided by to give log-odds."""
+        return self.gamma or 1.0
+
     def scores(self, values: np.ndarray) -> np.ndarray:
         """Return the score of each pair, given features of shape (n_outputs, n_pairs)."""
         scores = np.empty(values.shape[1])
