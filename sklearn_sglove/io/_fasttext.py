@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from sklearn_sglove._files import PathLike, undecodable
-from sklearn_sglove._runtime import kernel, split_evenly
+from sklearn_sglove._runtime import kernel, offsets_of, split_evenly
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove.embedding import OOVModel, WordVectors
 
@@ -78,7 +78,7 @@ class FastTextSubwords(OOVModel):
             for word in words
         ]
         lengths = np.fromiter(map(len, marked), np.int64, len(marked))
-        offsets = np.append(0, lengths.cumsum())
+        offsets = offsets_of(lengths)
         text = np.frombuffer(b"".join(marked), np.uint8)
         per_byte = (self.longest - self.shortest + 1) * self.n_components
         bounds = split_evenly(lengths + 1, max(_TASK_SIZE // per_byte, 1))

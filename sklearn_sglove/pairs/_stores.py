@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, kernel
+from sklearn_sglove._runtime import Growing, kernel, offsets_of
 from sklearn_sglove._storage import Array, check_offsets
 
 
@@ -216,7 +216,7 @@ class RaggedStore(Store):
         lengths = np.diff(self.offsets)
         kept = np.repeat(blanked(np.ones(len(lengths), bool), self.removed, False), lengths)
         return {
-            "offsets": np.append(0, np.cumsum(blanked(lengths, self.removed, 0))),
+            "offsets": offsets_of(blanked(lengths, self.removed, 0)),
             "values": self.values[kept],
             "weights": self.weights[kept] if self._weighted else self.weights,
         }

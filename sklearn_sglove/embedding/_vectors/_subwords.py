@@ -18,6 +18,7 @@ from sklearn_sglove._runtime import (
     kernel,
     load,
     multiply_add,
+    offsets_of,
     splat,
     store,
 )
@@ -298,7 +299,7 @@ def typo_variants(words: Words, *, typed: bool) -> Hashes:
 
 def _code_points(words: Words) -> tuple[np.ndarray, np.ndarray]:
     texts = [word[:_MAX_WORD_LENGTH] if isinstance(word, str) else "" for word in words]
-    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int64)
+    offsets = offsets_of(list(map(len, texts)))
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), "<u4")
     return codes.astype(np.int32), offsets
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_sglove._runtime import reduce_ranges
+from sklearn_sglove._runtime import offsets_of, reduce_ranges
 from sklearn_sglove.linking._left_link._from_labels import adagrad_steps
 from sklearn_sglove.linking._stream._answers import Answers, place_with_answers
 from sklearn_sglove.linking._stream._engine import Engine
@@ -148,7 +148,7 @@ def _stepped(engine: Engine, asked: Asked, guesses: list[StreamState], scale: fl
         if (room := room - examples[-1][0].size) < 0:
             break
     values, gold = (np.concatenate(parts, axis=-1) for parts in zip(*examples, strict=True))
-    offsets = np.cumsum([0, *(len(own) for _, own in examples)], dtype=np.int64)
+    offsets = offsets_of([len(own) for _, own in examples])
     if not len(gold):
         return model.weights.copy()
     # The steps learn a change, in units of each feature's size. The present score is one more

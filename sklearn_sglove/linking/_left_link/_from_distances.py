@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import reduce_ranges
+from sklearn_sglove._runtime import offsets_of, reduce_ranges
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._groups import Grouping, group_states
@@ -43,12 +43,12 @@ def choose_threshold(
     of a row would look like the clusters, so they are left out, unless they are all that there is
     to find: many rows are copies, and the others form no clear clusters.
     """
-    starts = np.append(0, np.cumsum([len(state) for state in states]))
+    starts = offsets_of([len(state) for state in states])
     largest = sorted(range(len(states)), key=lambda k: -len(states[k]))[:_N_GROUPS]
     states = [states[k] for k in largest]
     trees = [_best_links(engine, state, n_jobs) for state in states]
     kept = [np.flatnonzero(length > TOLERANCE) for _, length in trees]
-    bounds, n_rows = np.append(0, np.cumsum(list(map(len, kept)))), sum(map(len, states))
+    bounds, n_rows = offsets_of(list(map(len, kept))), sum(map(len, states))
     if bounds[-1] < n_rows:
         rows = np.concatenate([starts[k] + own for k, own in zip(largest, kept, strict=True)])
         fewer = list(group_states(engine, table.take(rows), Grouping(np.arange(len(rows)), bounds)))

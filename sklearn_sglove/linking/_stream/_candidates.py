@@ -32,7 +32,7 @@ class PairBatch(NamedTuple):
 
     def keep(self, mask: np.ndarray) -> "PairBatch":
         """Return the same items with only the pairs that `mask` selects."""
-        kept_before = np.concatenate([[0], np.cumsum(mask, dtype=np.int64)])
+        kept_before = offsets_of(mask)
         return PairBatch(self.items, kept_before[self.offsets], self.antecedents[mask])
 
     def with_only(self, antecedents: np.ndarray) -> "PairBatch":

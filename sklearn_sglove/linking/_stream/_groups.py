@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sklearn_sglove._runtime import Threads
+from sklearn_sglove._runtime import Threads, offsets_of
 from sklearn_sglove._tables import Table, factorize
 from sklearn_sglove.linking._stream._answers import Answers, place_with_answers
 from sklearn_sglove.linking._stream._engine import Engine
@@ -24,7 +24,7 @@ class Grouping(NamedTuple):
     @classmethod
     def from_codes(cls, codes: np.ndarray, times: np.ndarray | None = None) -> "Grouping":
         """Sort rows by their group's code, and within a group by their `times` or as they are."""
-        found = cls(np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum()))
+        found = cls(np.argsort(codes, kind="stable"), offsets_of(np.bincount(codes)))
         if times is not None:
             for span in found.spans():
                 found.order[span] = found.order[span][_oldest_first(times[found.order[span]])]
