@@ -49,9 +49,9 @@ def renamed(data, style):
     return data.assign(speaker=speakers, text=texts)
 
 
-def with_seconds(data, seed=0):
+def with_seconds(data):
     """Return the logs with each minute's messages at random seconds of it, in their order."""
-    shares = data.assign(share=np.random.default_rng(seed).random(len(data)))
+    shares = data.assign(share=np.random.default_rng(0).random(len(data)))
     ordered = shares.groupby(["log", "time"], dropna=False)["share"].transform(np.sort)
     return data.assign(time=60 * data["time"] + np.floor(60 * ordered))
 

@@ -91,7 +91,7 @@ def with_some_times(log, rng, shares):
     return log.assign(time=log["time"] - rng.choice([0, EPOCH, np.nan], p=shares))
 
 
-def train(path, left_out=None, vocabulary=None):
+def train(path, left_out=None):
     """Return the model, trained without the channel that is `left_out`."""
     others = [each for each in load(path, "new-domains") if channel_of(each[0]) != left_out]
     rng, logs, replies, n_rows = np.random.default_rng(0), [], [], 0
@@ -105,7 +105,7 @@ def train(path, left_out=None, vocabulary=None):
             n_rows += len(copy)
     data, known = pd.concat(logs), np.pad(np.vstack(replies), [(0, 0), (0, 1)], constant_values=1)
     model = LeftLinkClusterer(
-        pair_features=pairs.chat_features(time="time", vocabulary=vocabulary or common_words(path)),
+        pair_features=pairs.chat_features(time="time", vocabulary=common_words(path)),
         window=100,
         hidden_units=128,
         l2=1e-4,

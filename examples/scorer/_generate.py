@@ -251,7 +251,7 @@ def spoil(r, X, y, flaw):
         is_other = X["source"] != X["source"].iloc[0] if "source" in X else some_rows(0.5)
         for name in r.sample(fields, r.choice([1, len(fields)])):
             X[f"other {name}"], X[name] = X[name].where(is_other, ""), X[name].mask(is_other, "")
-    X, y = _with_junk_rows(r, language, X, y, fields, has)
+    X, y = _with_junk_rows(r, X, y, fields, has)
     if flaw == "many junk columns":
         return _with_junk_columns(r, language, X, r.randint(3, 6)), y
     if flaw == "exported":
@@ -260,7 +260,7 @@ def spoil(r, X, y, flaw):
     return (_with_junk_columns(r, language, X) if has("junk columns", 0.36) else X), y
 
 
-def _with_junk_rows(r, language, X, y, fields, has):
+def _with_junk_rows(r, X, y, fields, has):
     rows, ids = [], []
     if r.random() < 0.12:
         n = int(len(X) * r.choice([0.01, 0.1, 1])) % 1000 + 2

@@ -237,21 +237,18 @@ class TableFile:
         new = {self.name_of(old): name for old, name in names.items() if self.has(old)}
         return replace(self, header=[new.get(name, name) for name in self.header]) if new else self
 
-    def ambiguity(self, name: str, parsed: Iterable[Any]) -> str | None:
-        """Return a message about the first of a column's parsed cells that has two readings."""
+    def warn_of_ambiguity(self, name: str, parsed: Iterable[Any]) -> None:
+        """Name the first of a column's parsed cells that has two readings, if there is one."""
         for row, cell in enumerate(parsed):
             if isinstance(cell, Ambiguous):
                 ways = (
                     "--dates dmy or --dates mdy" if cell.is_date else "--decimal . or --decimal ,"
                 )
-                return f"{self.place(row)}: {cell.explain(name)} Say which with {ways}"
-        return None
-
-    def warn_of_ambiguity(self, name: str, parsed: Iterable[Any]) -> None:
-        """Say that a column has cells that stay as they are written, if it has."""
-        if message := self.ambiguity(name, parsed):
-            message += " or such cells are compared as they are written."
-            warn(message)
+                warn(
+                    f"{self.place(row)}: {cell.explain(name)} Say which with {ways} or such cells "
+                    "are compared as they are written."
+                )
+                return
 
 
 class ColumnPart(NamedTuple):

@@ -138,7 +138,7 @@ class AnswerFile:
         """
         names = _answer_columns(layout)
         is_there = os.path.exists(self.path) and os.path.getsize(self.path)
-        table = self._table(_answer_columns(layout)) if is_there else None
+        table = self._table(names) if is_there else None
         if table is None or not table.header:
             table = TableFile(self.path, "csv", names, [[] for _ in names], [])
         elif missing := [name for name in names if not table.has(name)]:
