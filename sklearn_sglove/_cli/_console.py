@@ -14,9 +14,9 @@ from typing import Any
 from sklearn_sglove._files import is_compressed, write_atomically
 
 STANDARD = "-"
-# What could steer a terminal, end a cell or a line, or hide or reorder text.
 # A pipe has no name to tell its compression, so its copy is named by its first bytes.
 _COMPRESSED = re.compile(rb"(?P<gz>\x1f\x8b\x08)|(?P<bz2>BZh[1-9]1AY&SY)|(?P<xz>\xfd7zXZ\0)")
+# What could steer a terminal, end a cell or a line, or hide or reorder text.
 _CONTROL = re.compile(r"[\0-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060-\u2069\ufeff]")
 
 

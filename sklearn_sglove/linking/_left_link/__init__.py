@@ -1,1 +1,1 @@
-"""`LeftLinkClusterer`, its ways of learning, and the fitted chat model."""
+"""`LeftLinkClusterer`, its ways of learning, and the ready models."""
