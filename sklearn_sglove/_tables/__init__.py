@@ -15,6 +15,8 @@ from sklearn_sglove._tables._cells import (
     short_float,
     text_of,
     type_of,
+    unix_seconds,
+    without_gaps,
 )
 from sklearn_sglove._tables._column_format import Ambiguous, ColumnFormat, sample_rows
 from sklearn_sglove._tables._columns import (
@@ -178,11 +180,13 @@ __all__ = [
     "type_of",
     "typed_cell",
     "unique_fields",
+    "unix_seconds",
     "unused_name",
     "usual_text",
     "wants_sparse_arrays",
     "without_apostrophes",
     "without_formulas",
+    "without_gaps",
     "without_placeholders",
     "wrapped_records",
 ]

@@ -110,6 +110,24 @@ def seconds(value: Any) -> float:
     return float((value.days * 86_400 + value.seconds) * 10**6 + value.microseconds) / 1e6
 
 
+def unix_seconds(numbers: Any) -> np.ndarray:
+    """Return in seconds the numbers that are Unix times, down to nanoseconds, and NaN for others.
+
+    Only the years 1990 to 2099 count. So the units cannot be confused, nor a time with a counter.
+    """
+    found = np.full(np.shape(numbers), np.nan)
+    for unit in 1, 1e3, 1e6, 1e9:
+        scaled = np.divide(numbers, unit)
+        found = np.where((scaled >= 631_152_000) & (scaled < 4_102_444_800), scaled, found)
+    return found
+
+
+def without_gaps(times: np.ndarray) -> np.ndarray:
+    """Give each missing time the one before it, so that a stable sort keeps it behind that row."""
+    last = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
+    return np.nan_to_num(times[last], nan=-np.inf)
+
+
 def short_float(value: float, narrow: Any = np.float32) -> float:
     """Give a widened float its own digits back: 19.99, and not 19.989999771118164."""
     return float(str(narrow(value))) if float(narrow(value)) == value else value

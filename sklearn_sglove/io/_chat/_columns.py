@@ -19,6 +19,7 @@ from sklearn_sglove._tables import (
     name_key,
     name_letters,
     seconds,
+    unix_seconds,
 )
 from sklearn_sglove.io._chat._messages import Chat, ChatOptions, Message, distinct
 
@@ -34,8 +35,6 @@ _NAMES = {
     "parentmessageid parent referencemessageid threadts rootid",
 }
 _EPOCH = dt.datetime(1970, 1, 1)
-# From 1990 to 2100. A counter of messages does not get that far.
-_UNIX_SECONDS = 631_152_000, 4_102_444_800
 
 
 def expected_names(options: ChatOptions) -> list[str]:
@@ -185,11 +184,9 @@ def _times(table: TableFile, name: str, options: ChatOptions) -> list[Any]:
     unit, has_zone = 1, any(getattr(value, "tzinfo", None) for value in values)
     if not any(isinstance(value, TIMES) for value in values):
         middle = median_low([number for number in numbers if number is not None] or [0])
-        first, last = _UNIX_SECONDS
-        units = [unit for unit in (1, 10**3, 10**6, 10**9) if first <= middle / unit < last]
-        if not units:
+        if math.isnan(in_seconds := float(unix_seconds(middle))):
             return numbers
-        unit, has_zone = units[0], True
+        unit, has_zone = 10 ** round(math.log10(middle / in_seconds)), True
     epoch, times = _EPOCH.replace(tzinfo=dt.UTC if has_zone else None), list[Any]()
     for row, number in enumerate(numbers):
         try:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._tables import TableFile, seconds, tidy, typed_cell
+from sklearn_sglove._tables import TableFile, seconds, tidy, typed_cell, without_gaps
 
 COLUMNS = ("speaker", "text", "time", "channel", "id", "reply_to")
 _MENTION = re.compile(r"<@!?([^<>|]{1,100})(?:\|[^<>]{0,100})?>")
@@ -178,9 +178,7 @@ def _oldest_first(messages: list[Message], newest_first: bool) -> list[int]:
         if newest_first or (trend or overall) < 0:
             rows = rows[::-1]
             ties[rows] *= -1
-        # A row with no time stays after the one before it.
-        last = np.maximum.accumulate(np.where(np.isnan(times[rows]), 0, np.arange(len(rows))))
-        times[rows] = np.nan_to_num(times[rows][last], nan=-np.inf)
+        times[rows] = without_gaps(times[rows])
     return list(np.lexsort((ties, times)).tolist())
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from sklearn_sglove._runtime import Threads, offsets_of
-from sklearn_sglove._tables import Table, factorize
+from sklearn_sglove._tables import Table, factorize, without_gaps
 from sklearn_sglove.linking._stream._answers import Answers, place_with_answers
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import Ids, StreamState, check_length
@@ -82,8 +82,7 @@ def _oldest_first(times: np.ndarray) -> np.ndarray:
     # One step back among ties is a late message, and no table that runs backwards.
     if np.sign(np.diff(times[~np.isnan(times)])).sum() < -1:
         rows = rows[::-1]
-    last = np.maximum.accumulate(np.where(np.isnan(times[rows]), 0, np.arange(len(rows))))
-    return rows[np.nan_to_num(times[rows][last], nan=-np.inf).argsort(kind="stable")]
+    return rows[without_gaps(times[rows]).argsort(kind="stable")]
 
 
 def group_states(

@@ -6,15 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sklearn_sglove._storage import stored
-from sklearn_sglove._tables import Key, Table, numbers
+from sklearn_sglove._tables import Key, Table, numbers, unix_seconds
 from sklearn_sglove.pairs._base import COLUMN, FEATURE_FIELDS, Output, PairFeature, resolve_column
 from sklearn_sglove.pairs._stores import ArrayStore, Encoding, NewRows, Store
 
 _LENGTHS = {"20s": 20, "2min": 120, "10min": 600, "1h": 3600, "4h": 14_400, "1d": 86_400}
 _LENGTHS |= {"4d": 345_600, "2w": 1_209_600}
 _EDGES = np.array([*_LENGTHS.values()], np.float64)[:, None]
-# Unix time from 1989 to 2096. In seconds, milliseconds and so on, these ranges do not overlap.
-_EARLIEST, _LATEST, _UNITS = 6e8, 4e9, (1, 1e3, 1e6, 1e9)
 
 
 @stored("Pause")
@@ -38,13 +36,9 @@ class Pause(PairFeature):
         return list(map(Output, ["real_times", *longer]))
 
     def _encode(self, table: Table) -> list[Encoding]:
-        seconds = np.full(len(table), np.nan)
-        if table.has(self._time):
-            times = numbers(table, self._time)
-            for unit in _UNITS:
-                is_real = (times > _EARLIEST * unit) & (times < _LATEST * unit)
-                seconds[is_real] = times[is_real] / unit
-        return [seconds]
+        if not table.has(self._time):
+            return [np.full(len(table), np.nan)]
+        return [unix_seconds(numbers(table, self._time))]
 
     def _new_stores(self) -> list[Store]:
         return [_PauseStore(np.float64, 2)]

@@ -1,5 +1,6 @@
 """RecordLinker on a Dask table. Dask's own threads run most of these, and a cluster the rest."""
 
+import gc
 import os
 import pickle
 import threading
@@ -196,6 +197,14 @@ def test_the_labels_stay_when_a_worker_is_killed(client):
     killer.start()
     assert_array_equal(fit(n_partitions=4), expected)
     assert not killer.is_alive()
+
+
+def test_a_table_on_a_cluster_keeps_its_labels_when_the_model_is_gone(client):
+    table = dd.from_pandas(X[:60], 2)
+    table["cluster"] = RecordLinker().fit_predict(table)
+    gc.collect()
+    client.submit(time.sleep, 0.2, pure=False).result()
+    assert f1(TRUTH[:60], table.compute()["cluster"]) > 0.9
 
 
 def test_the_command_on_a_cluster(client, tmp_path, monkeypatch, capsys):

@@ -6,7 +6,6 @@ the partitions or the workers, and a million copies of one row are one row.
 
 from functools import partial
 from math import ceil, sqrt
-from operator import itemgetter
 from typing import Any
 
 import dask.array as da
@@ -89,10 +88,26 @@ class Partitions:
         return _as_array(found, sizes, "label"), _as_array(found, sizes, "confidence")
 
 
+class _Field:
+    """Takes one field of a block, and in the caller keeps the block from being released.
+
+    Dask drops the futures from the graph of an array that becomes a column of a table.
+    """
+
+    def __init__(self, field: str, block: Any = None) -> None:
+        self._field, self._block = field, block
+
+    def __call__(self, result: Batch) -> np.ndarray:
+        return np.asarray(result[self._field])
+
+    def __reduce__(self) -> Any:
+        return _Field, (self._field,)
+
+
 def _as_array(blocks: Shards, sizes: list[int], field: str) -> Any:
     # da.concatenate would drop the blocks of empty partitions.
     name = f"{field}-{blocks[0].key}"
-    tasks: Any = {(name, k): (itemgetter(field), block.key) for k, block in enumerate(blocks)}
+    tasks: Any = {(name, k): (_Field(field, block), block.key) for k, block in enumerate(blocks)}
     graph = HighLevelGraph.from_collections(name, tasks, blocks)
     return da.Array(graph, name, (tuple(sizes),), _result({}, 0, {})[field].dtype)
 

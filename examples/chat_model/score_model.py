@@ -1,23 +1,27 @@
 """Score `load_chat_model` on the Ubuntu IRC logs, rewritten as other services would hold them.
 
     git clone https://github.com/jkkummerfeld/irc-disentanglement
-    python examples/benchmarks/chat_model.py irc-disentanglement [dev|test|channels]
+    python examples/chat_model/score_model.py irc-disentanglement [dev|test|channels]
 
 `channels` trains the model anew without each of the corpus's other channels, and scores it on that
 one. The scores are those of Kummerfeld et al. (ACL 2019). Needs pandas.
 """
 
 import argparse
+import sys
+from pathlib import Path
 
 import pandas as pd
-from _harness import Report
 from _other_channels import EPOCH, renamed, with_seconds
-from irc import CONTEXT, scores
-from make_chat_model import train
+from make_model import train
 from sklearn.utils import Bunch
 
 from sklearn_sglove import load_chat_model
 from sklearn_sglove.datasets import load_irc
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+from _harness import Report
+from irc import CONTEXT, scores
 
 
 def as_iso(data):

@@ -1,7 +1,7 @@
 """Train the model that `load_chat_model` returns.
 
     git clone https://github.com/jkkummerfeld/irc-disentanglement
-    python examples/benchmarks/make_chat_model.py irc-disentanglement \
+    python examples/chat_model/make_model.py irc-disentanglement \
         sklearn_sglove/linking/_left_link/_models/chat.sglove
 
 It learns from the Ubuntu training logs of Kummerfeld et al. (ACL 2019, CC BY 4.0), and from the
