@@ -111,6 +111,12 @@ def test_answers_sources_and_rules_are_obeyed():
     assert clusters.size().max() > 1
 
 
+def test_a_source_may_be_called_0():
+    frame = X.assign(source=np.arange(len(X)) % 4)
+    here = RecordLinker(source_column="source").fit_predict(frame)
+    assert f1(here, fit(frame, source_column="source")[0]) > 0.9
+
+
 def test_copies_join_unless_they_are_blank_or_of_one_source():
     blank = pd.DataFrame(None, index=range(3), columns=X.columns)
     frame = pd.concat([X, X[:1], X[:1], blank], ignore_index=True)

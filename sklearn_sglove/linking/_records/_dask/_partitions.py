@@ -125,8 +125,9 @@ def _encode(
         return {"rows": None}
     table, positions = schema.read(frame), first + np.arange(len(frame), dtype=np.int64)
     rows, read = scorer.encode(table), encode_rules(rules, table)
-    parts = [rows["digest"], rows["source"], np.where(np.isin(positions, alone), positions, -1)]
-    for array in read.values():
+    parts = [rows["digest"], np.where(np.isin(positions, alone), positions, -1)]
+    # These are hashed, as `joint_keys` would take the code of the source 0 for a missing key.
+    for array in rows["source"], *read.values():
         cells = pd.DataFrame(array.reshape(len(frame), -1))
         cells = cells.map(repr) if array.dtype == object else cells
         parts.append(pd.util.hash_pandas_object(cells, index=False).to_numpy().view(np.int64))
