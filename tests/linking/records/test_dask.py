@@ -117,6 +117,12 @@ def test_a_source_may_be_called_0():
     assert f1(here, fit(frame, source_column="source")[0]) > 0.9
 
 
+def test_a_contradiction_is_named_by_its_rows():
+    with pytest.warns(UserWarning, match="rows 10 and 30 differ"):
+        labels = fit(X[:40], known_pairs=[(10, 20, True), (20, 30, True), (10, 30, False)])[0]
+    assert labels[10] == labels[30]
+
+
 def test_copies_join_unless_they_are_blank_or_of_one_source():
     blank = pd.DataFrame(None, index=range(3), columns=X.columns)
     frame = pd.concat([X, X[:1], X[:1], blank], ignore_index=True)
