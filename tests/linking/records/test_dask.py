@@ -123,6 +123,13 @@ def test_a_contradiction_is_named_by_its_rows():
     assert labels[10] == labels[30]
 
 
+def test_a_rule_may_be_a_function_that_the_workers_cannot_import():
+    frame = X[:200].assign(ward=np.arange(200) % 2)
+    rule = pairs.Function(lambda a, b: a["ward"] != b["ward"], columns="ward")
+    clusters = frame.groupby(fit(frame, columns=list(X), cannot_link=[rule])[0])
+    assert (clusters["ward"].nunique().max(), clusters.size().max() > 1) == (1, True)
+
+
 def test_copies_join_unless_they_are_blank_or_of_one_source():
     blank = pd.DataFrame(None, index=range(3), columns=X.columns)
     frame = pd.concat([X, X[:1], X[:1], blank], ignore_index=True)

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -72,7 +73,7 @@ def once(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def shared(value: Any) -> Any:
     """Return a task for a value that many tasks need, so that it is sent only once."""
-    return once(pickle.loads, pickle.dumps(value))
+    return once(pickle.loads, cloudpickle.dumps(value))
 
 
 def gather(function: Callable[..., Any], shards: Shards, *others: Any) -> list[Any]:
