@@ -239,3 +239,24 @@ def test_the_command_on_a_cluster(client, tmp_path, monkeypatch, capsys):
         assert message in capsys.readouterr().err
     assert main(["link", "answers.csv", *start[2:4], "-o", "other"]) == 1
     assert "reads a Parquet file" in capsys.readouterr().err
+
+
+def test_the_command_keeps_a_named_index_and_compares_no_earlier_output(
+    client, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    compared, fit_table = [], RecordLinker.fit
+
+    def recorded(self, *arguments, **options):
+        compared.append(self.columns)
+        return fit_table(self, *arguments, **options)
+
+    monkeypatch.setattr(RecordLinker, "fit", recorded)
+    frame = X[:40].assign(id=[f"c{k}" for k in range(40)], cluster=0, confidence=1.0)
+    frame.set_index("id").to_parquet("people.parquet")
+    start = ["link", "people.parquet", "--scheduler", client.scheduler.address, "--key", "id"]
+    assert main([*start, "-o", "people.parquet/linked"]) == 1
+    assert compared == []
+    assert main([*start, "-o", "linked"]) == 0
+    assert compared == [list(X)]
+    assert pd.read_parquet("linked")["id"].tolist() == frame["id"].tolist()

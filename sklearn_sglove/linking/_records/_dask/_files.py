@@ -7,10 +7,10 @@ import dask.dataframe as dd
 import fsspec
 
 from sklearn_sglove._runtime import offsets_of, warn
-from sklearn_sglove._tables import Table, position_of, texts_of, unused_name
+from sklearn_sglove._tables import Table, TableFile, position_of, texts_of, unused_name
 from sklearn_sglove.linking._records._daily._answer_file import AnswerFile
 from sklearn_sglove.linking._records._daily._keys import plain_key
-from sklearn_sglove.linking._records._daily._layout import LinkOptions
+from sklearn_sglove.linking._records._daily._layout import LinkOptions, is_ours
 from sklearn_sglove.linking._records._dask._shards import gather
 from sklearn_sglove.linking._records._linker import RecordLinker
 from sklearn_sglove.pairs import Different
@@ -26,9 +26,12 @@ def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFi
     try:
         # Arrow's own types keep integers whole where some are missing.
         table = dd.read_parquet(path, dtype_backend="pyarrow")
-    except (ValueError, OSError) as error:
+        if set(table._meta.index.names) - {None}:  # As a rule, these are the user's ids.
+            table = dd.read_parquet(path, dtype_backend="pyarrow", index=False)
+    except (ValueError, OSError, KeyError) as error:
         raise ValueError(f"--scheduler reads a Parquet file or folder. {path}: {error}") from None
     header = list(table.columns)
+    file = TableFile(path, "parquet", header, [], [])
 
     def name_of(name: str | None) -> Any:
         return name and header[position_of(header, name, path)]
@@ -36,12 +39,13 @@ def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFi
     key, source = name_of(options.key), name_of(options.source)
     ignored = {key, source, *map(name_of, options.ignore)}
     model = RecordLinker(
-        columns=[name for name in header if name not in ignored],
+        columns=[name for name in header if name not in ignored and not is_ours(file, name)],
         source_column=None if options.duplicates_within else source,
         cannot_link=[Different(name_of(name)) for name in options.must_agree] or None,
     )
     if options.threshold is not None:
         model.set_params(threshold=options.threshold)
+    files.makedirs(folder, exist_ok=True)  # If that fails, no work is lost.
     model.fit(table, known_pairs=_known_pairs(table[[key]], answers) if answers else None)
     results: dict[str, Any] = {"cluster": model.labels_, "confidence": model.confidence_}
     added = {unused_name(name, header): values for name, values in results.items()}
