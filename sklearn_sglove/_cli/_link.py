@@ -151,9 +151,6 @@ def _locked(state: Path) -> Iterator[None]:
 
 def _check_link_options(arguments: Namespace) -> None:
     """Refuse what cannot work, before any work is done."""
-    for option in "pairs", "state", "label", "source", "key", "erase", "against", *_MORE_OUTPUTS:
-        if getattr(arguments, option) == "":  # As from a shell variable that is not set.
-            raise ValueError(f"--{option} is empty. Give it a name.")
     state = arguments.state
     if arguments.against and (state or arguments.duplicates_within is not None):
         raise ValueError("--against goes with neither --state nor --duplicates-within.")
@@ -187,7 +184,7 @@ def _link_on_cluster(arguments: Namespace) -> None:
             raise ValueError(f"--{option} is not offered with --scheduler.")
     if not arguments.scheduler:  # As from a shell variable that is not set.
         raise ValueError("--scheduler is empty. Give it an address.")
-    if len(arguments.files) != 1 or not arguments.output:
+    if len(arguments.files) != 1 or not (arguments.files[0] and arguments.output):
         raise ValueError("--scheduler takes one Parquet file or folder, and a folder after -o.")
     try:
         import dask.dataframe  # noqa: F401
@@ -209,6 +206,9 @@ def _link_on_cluster(arguments: Namespace) -> None:
 
 
 def _link(arguments: Namespace) -> None:
+    for option in "pairs", "state", "label", "source", "key", "erase", "against", *_MORE_OUTPUTS:
+        if getattr(arguments, option) == "":  # As from a shell variable that is not set.
+            raise ValueError(f"--{option} is empty. Give it a name.")
     if arguments.scheduler is not None:
         return _link_on_cluster(arguments)
     _check_link_options(arguments)

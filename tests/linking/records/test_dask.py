@@ -233,10 +233,13 @@ def test_the_command_on_a_cluster(client, tmp_path, monkeypatch, capsys):
         (["-o", "linked"], "new or empty folder"),
         (["-o", "other", "--state", "s"], "--state is not offered"),
         (["-o", "other", "--pairs", "answers.csv"], "needs --key"),
+        (["-o", "other", "--pairs", ""], "--pairs is empty"),
         ([], "a folder after -o"),
     ]:
         assert main([*start, *more]) == 1
         assert message in capsys.readouterr().err
+    assert main(["link", "", *start[2:4], "-o", "other"]) == 1
+    assert "takes one Parquet file" in capsys.readouterr().err
     assert main(["link", "answers.csv", *start[2:4], "-o", "other"]) == 1
     assert "reads a Parquet file" in capsys.readouterr().err
 
