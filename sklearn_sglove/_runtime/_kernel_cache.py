@@ -103,6 +103,9 @@ class KernelCache(NullCache):
         digest, folder = _source_digest(), cache_folder()
         if digest is None or folder is None or cres.library.has_dynamic_globals:
             return
+        # The files may have changed since the digest, and a part is imported only on first use.
+        if _source_files() != _FILES_AT_IMPORT:
+            return
         key, payload = self._key(sig, cres.codegen, digest), dumps(cres._reduce())
         draft = folder / f"{uuid.uuid4().hex}{_ending(digest)}"
         with suppress(OSError):

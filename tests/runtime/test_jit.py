@@ -90,6 +90,15 @@ def test_a_process_from_before_an_upgrade_leaves_no_old_code(package, start):
     assert [add_one(old), add_one(start())] == [(2, False), (21, False)]
 
 
+def test_a_process_from_before_an_upgrade_removes_no_new_code(package, start):
+    old = start()
+    old.add(1)
+    (package / "constants.py").write_text("STEP = 20")
+    start().add(1)
+    old.add(1.0)
+    assert add_one(start()) == (21, True)
+
+
 def test_a_damaged_entry_is_replaced(package, start):
     start().add(1)
     (entry,) = entries(package)
