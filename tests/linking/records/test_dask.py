@@ -112,6 +112,25 @@ def test_answers_sources_and_rules_are_obeyed():
     assert clusters.size().max() > 1
 
 
+def test_a_source_may_be_called_0():
+    frame = X.assign(source=np.arange(len(X)) % 4)
+    here = RecordLinker(source_column="source").fit_predict(frame)
+    assert f1(here, fit(frame, source_column="source")[0]) > 0.9
+
+
+def test_a_contradiction_is_named_by_its_rows():
+    with pytest.warns(UserWarning, match="rows 10 and 30 differ"):
+        labels = fit(X[:40], known_pairs=[(10, 20, True), (20, 30, True), (10, 30, False)])[0]
+    assert labels[10] == labels[30]
+
+
+def test_a_rule_may_be_a_function_that_the_workers_cannot_import():
+    frame = X[:200].assign(ward=np.arange(200) % 2)
+    rule = pairs.Function(lambda a, b: a["ward"] != b["ward"], columns="ward")
+    clusters = frame.groupby(fit(frame, columns=list(X), cannot_link=[rule])[0])
+    assert (clusters["ward"].nunique().max(), clusters.size().max() > 1) == (1, True)
+
+
 def test_copies_join_unless_they_are_blank_or_of_one_source():
     blank = pd.DataFrame(None, index=range(3), columns=X.columns)
     frame = pd.concat([X, X[:1], X[:1], blank], ignore_index=True)
@@ -223,9 +242,33 @@ def test_the_command_on_a_cluster(client, tmp_path, monkeypatch, capsys):
         (["-o", "linked"], "new or empty folder"),
         (["-o", "other", "--state", "s"], "--state is not offered"),
         (["-o", "other", "--pairs", "answers.csv"], "needs --key"),
+        (["-o", "other", "--pairs", ""], "--pairs is empty"),
         ([], "a folder after -o"),
     ]:
         assert main([*start, *more]) == 1
         assert message in capsys.readouterr().err
+    assert main(["link", "", *start[2:4], "-o", "other"]) == 1
+    assert "takes one Parquet file" in capsys.readouterr().err
     assert main(["link", "answers.csv", *start[2:4], "-o", "other"]) == 1
     assert "reads a Parquet file" in capsys.readouterr().err
+
+
+def test_the_command_keeps_a_named_index_and_compares_no_earlier_output(
+    client, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    compared, fit_table = [], RecordLinker.fit
+
+    def recorded(self, *arguments, **options):
+        compared.append(self.columns)
+        return fit_table(self, *arguments, **options)
+
+    monkeypatch.setattr(RecordLinker, "fit", recorded)
+    frame = X[:40].assign(id=[f"c{k}" for k in range(40)], cluster=0, confidence=1.0)
+    frame.set_index("id").to_parquet("people.parquet")
+    start = ["link", "people.parquet", "--scheduler", client.scheduler.address, "--key", "id"]
+    assert main([*start, "-o", "people.parquet/linked"]) == 1
+    assert compared == []
+    assert main([*start, "-o", "linked"]) == 0
+    assert compared == [list(X)]
+    assert pd.read_parquet("linked")["id"].tolist() == frame["id"].tolist()
