@@ -17,7 +17,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
 
 from sklearn_sglove._runtime import warn
-from sklearn_sglove._tables import Table, cells, factorize
+from sklearn_sglove._tables import Table, cells, factorize, is_dask_table
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
 from sklearn_sglove.linking._stream._cannot_link import forbidden_pairs
 from sklearn_sglove.linking._stream._corrections import check_held, merge, relabel
@@ -104,6 +104,8 @@ def read_known_pairs(known_pairs: Any, n_rows: int) -> Answers:
 
 
 def _entries(known_pairs: Any) -> Iterable[Any]:
+    if is_dask_table(known_pairs):
+        raise TypeError("known_pairs must be in memory. Pass known_pairs.compute().")
     if known_pairs is None or getattr(known_pairs, "shape", (1,))[0] == 0:
         return ()
     if not hasattr(known_pairs, "columns"):
@@ -164,11 +166,15 @@ def find_contradiction(answers: Answers, ids: np.ndarray) -> int | None:
     return int(found[-1]) if len(found) else None
 
 
-def check_known_pairs(answers: Answers, ids: np.ndarray) -> None:
-    """Refuse true pairs that join two ids, and warn of a false pair that cannot be obeyed."""
+def check_known_pairs(answers: Answers, ids: np.ndarray, given: Answers | None = None) -> None:
+    """Refuse true pairs that join two ids, and warn of a false pair that cannot be obeyed.
+
+    If the rows have been numbered anew, the message names them as in the `given` answers.
+    """
     if (k := find_contradiction(answers, ids)) is None:
         return
-    rows = f"rows {answers.earlier[k]} and {answers.later[k]}"
+    given = answers if given is None else given
+    rows = f"rows {given.earlier[k]} and {given.later[k]}"
     if answers.same[k]:
         raise ValueError(
             f"known_pairs joins {rows}, and with them rows that have different ids in y. Make the "

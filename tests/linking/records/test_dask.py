@@ -185,6 +185,8 @@ def test_what_is_not_offered_says_so():
         RecordLinker(cannot_link=[pairs.Fields()]).fit(table)
     with pytest.raises(ValueError, match="0 rows"):
         RecordLinker().fit(table[table[X.columns[0]] == "?"])
+    with pytest.raises(TypeError, match=r"known_pairs\.compute"):
+        RecordLinker().fit(table, known_pairs=table)
     model = RecordLinker().fit(table)
     for call in (
         *(model.matches, model.report, model.questions, model.stream),
@@ -243,10 +245,14 @@ def test_the_command_on_a_cluster(client, tmp_path, monkeypatch, capsys):
         (["-o", "other", "--state", "s"], "--state is not offered"),
         (["-o", "other", "--pairs", "answers.csv"], "needs --key"),
         (["-o", "other", "--pairs", ""], "--pairs is empty"),
+        (["-o", "other.csv"], "a folder of Parquet files"),
         ([], "a folder after -o"),
     ]:
         assert main([*start, *more]) == 1
         assert message in capsys.readouterr().err
+    X[:3].assign(note="new").to_parquet("people/later.parquet")
+    assert main([*start[:4], "-o", "other"]) == 1
+    assert "differ in their columns" in capsys.readouterr().err
     assert main(["link", "", *start[2:4], "-o", "other"]) == 1
     assert "takes one Parquet file" in capsys.readouterr().err
     assert main(["link", "answers.csv", *start[2:4], "-o", "other"]) == 1

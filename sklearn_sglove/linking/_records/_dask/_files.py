@@ -1,13 +1,15 @@
 """What ``sglove link --scheduler`` does: Parquet in and out, read and written by the workers."""
 
+import os
 from functools import partial
 from typing import Any
 
 import dask.dataframe as dd
 import fsspec
+import pyarrow.dataset
 
 from sklearn_sglove._runtime import offsets_of, warn
-from sklearn_sglove._tables import Table, TableFile, position_of, texts_of, unused_name
+from sklearn_sglove._tables import Table, TableFile, position_of, table_stem, texts_of, unused_name
 from sklearn_sglove.linking._records._daily._answer_file import AnswerFile
 from sklearn_sglove.linking._records._daily._keys import plain_key
 from sklearn_sglove.linking._records._daily._layout import LinkOptions, is_ours
@@ -20,6 +22,10 @@ def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFi
     """Write a table with its clusters and their confidence to a new folder. Return its rows."""
     if answers and not options.key:
         raise ValueError("With --scheduler, --pairs needs --key, which names the rows.")
+    if table_stem(output) != os.path.basename(output) and not output.lower().endswith(".parquet"):
+        raise ValueError(
+            f"With --scheduler, the output is a folder of Parquet files, not {output}."
+        )
     files, folder = fsspec.core.url_to_fs(output)
     if files.exists(folder) and (not files.isdir(folder) or files.ls(folder)):
         raise ValueError(f"{output} exists. With --scheduler, name a new or empty folder.")
@@ -30,6 +36,7 @@ def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFi
             table = dd.read_parquet(path, dtype_backend="pyarrow", index=False)
     except (ValueError, OSError, KeyError) as error:
         raise ValueError(f"--scheduler reads a Parquet file or folder. {path}: {error}") from None
+    _check_one_schema(path)
     header = list(table.columns)
     file = TableFile(path, "parquet", header, [], [])
 
@@ -51,6 +58,20 @@ def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFi
     added = {unused_name(name, header): values for name, values in results.items()}
     table.assign(**added).to_parquet(output, write_index=False)
     return len(results["cluster"])
+
+
+def _check_one_schema(path: str) -> None:
+    """Refuse files with different columns. Dask would drop those that the first file lacks."""
+    files, _, paths = fsspec.core.get_fs_token_paths(path)
+    dataset = pyarrow.dataset.dataset(paths[0] if len(paths) == 1 else paths, filesystem=files)
+    first = None
+    for part in dataset.get_fragments():
+        first, types = first or part, {field.name: field.type for field in part.physical_schema}
+        if types != {field.name: field.type for field in first.physical_schema}:
+            raise ValueError(
+                f"{first.path} and {part.path} differ in their columns or types. With --scheduler, "
+                "all files must have the same."
+            )
 
 
 def _known_pairs(keys: Any, answers: AnswerFile) -> list[tuple[int, int, bool]]:

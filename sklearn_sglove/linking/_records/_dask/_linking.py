@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._runtime import warn
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._records._dask._partitions import Partitions, encode_rules
 from sklearn_sglove.linking._records._dask._search import search
@@ -37,8 +36,8 @@ from sklearn_sglove.linking._records._whole_table import N_TYPICAL, Links, Merge
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     Pairs,
+    check_known_pairs,
     components,
-    find_contradiction,
     pair_keys,
 )
 from sklearn_sglove.linking._stream._candidates import Candidates
@@ -89,12 +88,7 @@ def link(
         trained.search.source_column is not None,
     )
     answered = np.unique([answers.later, answers.earlier])
-    k = find_contradiction(_renumbered(answers, answered), np.full(len(answered), -1))
-    if k is not None:
-        warn(
-            f"known_pairs says that rows {answers.earlier[k]} and {answers.later[k]} differ, but "
-            "other pairs join them. They stay together; check those answers."
-        )
+    check_known_pairs(_renumbered(answers, answered), np.full(len(answered), -1), answers)
 
     scorer = shared(ShardedScorer(trained))
     rows, bounds = parts.distinct_rows(fitted.schema, scorer, shared(rules), answered)
