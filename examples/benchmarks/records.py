@@ -23,14 +23,18 @@ SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "a
 
 def with_typo(text, rng):
     at = rng.integers(len(text))
-    return (
-        text[:at] + rng.choice(["", text[at] * 2, text[rng.integers(len(text))]]) + text[at + 1 :]
-    )
+    typos = ["", text[at] * 2, text[rng.integers(len(text))]]
+    return text[:at] + typos[rng.integers(3)] + text[at + 1 :]
 
 
-def generate(n_rows, seed):
-    """Return shuffled records, about two for each customer, and the customer of each."""
-    rng, n = np.random.default_rng(seed), n_rows // 2
+def generate(n_rows, seed, duplicates=None):
+    """Return shuffled records, and the customer of each.
+
+    `duplicates` is the share of the rows whose customer has an earlier row. Without it, there are
+    about two rows for each customer.
+    """
+    rng = np.random.default_rng(seed)
+    n = n_rows // 2 if duplicates is None else n_rows - round(duplicates * n_rows)
 
     def words(n_distinct, n_syllables):
         parts = np.random.default_rng(n_distinct).choice(SYLLABLES, (n_distinct, n_syllables))
@@ -50,7 +54,10 @@ def generate(n_rows, seed):
         "phone": digits(10**9, 10**10),
         "email": given + digits(1, 10_000) + "@example.org",
     }
-    y = rng.integers(n, size=n_rows)
+    if duplicates is None:
+        y = rng.integers(n, size=n_rows)
+    else:
+        y = rng.permutation(np.concatenate([np.arange(n), rng.integers(n, size=n_rows - n)]))
     columns = {}
     for name, values in customers.items():
         column = columns[name] = values[y]

@@ -3,7 +3,12 @@
 from sklearn_sglove._runtime._blocks import Blocks, RemoteBlocks, Spill, map_group
 from sklearn_sglove._runtime._jit import Kernel, fast_inlined, fast_kernel, inlined, kernel
 from sklearn_sglove._runtime._kernel_cache import cache_folder
-from sklearn_sglove._runtime._memory import Growing, mapped_zeros, release_freed_memory
+from sklearn_sglove._runtime._memory import (
+    Growing,
+    concatenated,
+    mapped_zeros,
+    release_freed_memory,
+)
 from sklearn_sglove._runtime._ragged import expand_ranges, offsets_of, reduce_ranges
 from sklearn_sglove._runtime._simd import (
     LANES,
@@ -46,6 +51,7 @@ __all__ = [
     "Spill",
     "Threads",
     "cache_folder",
+    "concatenated",
     "expand_ranges",
     "fast_inlined",
     "fast_kernel",

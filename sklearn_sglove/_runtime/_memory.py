@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import sys
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,6 +12,7 @@ from numpy.typing import DTypeLike
 _MIN_BORROWED = 2**16
 # A smaller array is not worth a memory map of its own.
 _MIN_MAPPED_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 23
 
 
 class Growing:
@@ -69,6 +71,26 @@ def mapped_zeros(size: int, dtype: DTypeLike) -> np.ndarray:
     if n_bytes < _MIN_MAPPED_BYTES:
         return np.zeros(size, dtype)
     return np.frombuffer(mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY), dtype)
+
+
+def concatenated(parts: Iterable[np.ndarray], dtype: DTypeLike) -> np.ndarray:
+    """Join flat arrays as they are made, in little more memory than the result takes."""
+    blocks, waiting, size = [], [np.empty(0, dtype)], 0
+    for part in parts:
+        waiting.append(part)
+        size += len(part)
+        if size * part.itemsize >= _BLOCK_BYTES:
+            blocks.append(np.concatenate(waiting, out=mapped_zeros(size, dtype)))
+            waiting, size = waiting[:1], 0
+    blocks.append(np.concatenate(waiting, dtype=dtype))
+    if len(blocks) == 1:
+        return blocks[0]
+    joined, start = np.empty(sum(map(len, blocks)), dtype), 0
+    while blocks:
+        block = blocks.pop(0)
+        joined[start : start + len(block)] = block
+        start += len(block)
+    return joined
 
 
 def release_freed_memory() -> None:

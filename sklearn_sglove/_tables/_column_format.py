@@ -214,7 +214,7 @@ class ColumnFormat(Stored):
         It is empty for a missing value, 2020-04-03 for a date, and -1234.5 for a number.
         """
         if type(cell) is not str:
-            return self._spell_typed(cell)
+            return "" if cell is None else self._spell_typed(cell)
         text = cell.strip()
         if len(text) > MAX_LENGTH:
             return text

@@ -41,8 +41,8 @@ def objects_of(table: Table, key: Key) -> np.ndarray:
     return objects(None if is_blank(cell) else cell for cell in cells(table.column(key)))
 
 
-def spellings(table: Table, key: Key) -> list[str]:
-    """Return each cell as a text that equal values share. It is empty where one is missing."""
+def spellings(table: Table, key: Key) -> np.ndarray:
+    """Return each cell as a `str` that equal values share. It is empty where one is missing."""
     return table.derive(_spellings, key)
 
 
@@ -51,7 +51,7 @@ def reordered(table: Table, order: np.ndarray) -> Table:
     return table.reorder(order, _spellings)
 
 
-def _spellings(table: Table, key: Key) -> list[str]:
+def _spellings(table: Table, key: Key) -> np.ndarray:
     column = table.as_given(key)
     column_format, values = table.format(key), cells(column)
     # A mixed column respells only the usual forms of a number.
@@ -60,7 +60,7 @@ def _spellings(table: Table, key: Key) -> list[str]:
     texts, doubt = _read(column_format, values, lambda found: found.spell)
     if doubt:
         warn(f"{doubt.explain(key)} Such cells are compared as they are written. {_CONVERT}.")
-    return texts
+    return objects(texts)
 
 
 def _read(

@@ -221,12 +221,12 @@ class Table:
         data = [column[rows] for column in data] if isinstance(data, list) else data[rows]
         return self._with(_data=data, _n_rows=n_rows, _derived={})
 
-    def reorder(self, order: np.ndarray, kept: Callable[["Table", Key], list[Any]]) -> "Table":
-        """Return the rows in another order, with the lists that `kept` has derived from them."""
-        table, positions = self.take(order), order.tolist()
+    def reorder(self, order: np.ndarray, kept: Callable[["Table", Key], np.ndarray]) -> "Table":
+        """Return the rows in another order, with the arrays that `kept` has derived from them."""
+        table = self.take(order)
         for column, known in self._derived.items():
             if kept in known:
-                table._derived[column] = {kept: list(map(known[kept].__getitem__, positions))}
+                table._derived[column] = {kept: known[kept][order]}
         return table
 
     def sample(self, size: int) -> "Table":

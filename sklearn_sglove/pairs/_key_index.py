@@ -13,6 +13,8 @@ MAX_RUNS = 8
 # That keeps both the number of runs and the copying logarithmic.
 _RUN_RATIO = 4
 _SMALL_RUN = 2048
+# A large bucket is mostly one key, whose entries start and stop within so many of its ends.
+_NEAR_END = 7
 _NO_ENTRIES, _NO_STARTS = np.empty(0, np.uint64), np.zeros(2, np.int64)
 as_int = cast(Callable[[Any], int], np.int64)
 """Widen a narrow or unsigned number in a kernel, which numba's ``int()`` does not."""
@@ -44,7 +46,7 @@ class KeyIndex(NamedTuple):
             entries = np.concatenate([*self.entries[n : self.n_runs], entries])
             # A stable sort merges sorted parts in linear time.
             entries.sort(kind="stable")
-        starts = np.zeros(2 ** max(size.bit_length() - 3, 0) + 1, np.int64)
+        starts = np.zeros(2 ** max(size.bit_length() - 4, 0) + 1, np.int64)
         _fill_starts(entries, starts)
         unused = MAX_RUNS - n - 1
         return KeyIndex(
@@ -97,9 +99,12 @@ def find_entries(
 ) -> tuple[int, int]:
     """Return the range of one run's entries that have a hash, and a row less than `before`."""
     bucket = np.uint64(_bucket(starts, key_hash))
-    high = starts[bucket + np.uint64(1)]
-    low = lower_bound(entries, starts[bucket], high, entry(key_hash, 0))
-    return low, lower_bound(entries, low, high, entry(key_hash, before))
+    low, high = starts[bucket], starts[bucket + np.uint64(1)]
+    first, last, near = entry(key_hash, 0), entry(key_hash, before), low + _NEAR_END
+    is_near = near < high and entries[np.uint64(near)] >= first
+    low, near = lower_bound(entries, low, near if is_near else high, first), high - _NEAR_END
+    is_near = near > low and entries[np.uint64(near)] < last
+    return low, lower_bound(entries, near if is_near else low, high, last)
 
 
 @inlined
@@ -110,7 +115,9 @@ def prefetch_entries(entries: np.ndarray, starts: np.ndarray, hashes: np.ndarray
     for key_hash in hashes:
         bucket = _bucket(starts, key_hash)
         prefetch(entries, starts[bucket])
-        prefetch(entries, (starts[bucket] + starts[bucket + 1]) >> 1)
+        prefetch(entries, min(starts[bucket] + _NEAR_END, starts[bucket + 1]))
+        prefetch(entries, max(starts[bucket + 1] - _NEAR_END, starts[bucket]))
+        prefetch(entries, starts[bucket + 1] - 1)
 
 
 @inlined

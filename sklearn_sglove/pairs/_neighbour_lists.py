@@ -1,13 +1,13 @@
 """What the stores of `Nearest` share, whether they search texts or vectors."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, expand_ranges
+from sklearn_sglove._runtime import Growing, concatenated, expand_ranges, kernel
 from sklearn_sglove._storage import Array, require
 from sklearn_sglove.pairs._key_index import KeyIndex
 from sklearn_sglove.pairs._stores import NO_WEIGHTS, NewRows, Ragged, RaggedStore, Store, blanked
@@ -56,13 +56,30 @@ class NeighbourLists(Store):
         """A code for each row's source, or 0."""
         return self._sources.values
 
-    def _with_neighbours(self, pairs: Sequence[np.ndarray], best: Sequence[np.ndarray]) -> Self:
-        """Return the store with what the searches for its newest rows have found."""
-        neighbours = _by_later_row(np.concatenate(pairs), len(self.best), len(self.sources))
+    def _with_neighbours(self, searches: Iterable[tuple[np.ndarray, np.ndarray]]) -> Self:
+        """Return the store with the results of `_search` for batches of its newest rows."""
+        best = []
+
+        def pairs_in(found: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            best.append(found[1])
+            return found[0]
+
+        pairs = concatenated(map(pairs_in, searches), np.int64)
+        pairs.sort()
+        offsets = np.empty(len(self.sources) - len(self.best) + 1, np.int64)
+        earlier = np.empty(len(pairs), np.int32)
+        _by_later_row(pairs, len(self.best), offsets, earlier)
+        neighbours = Ragged(offsets, earlier[: offsets[-1]], NO_WEIGHTS)
         return self._with(
             _neighbours=self._neighbours.extended(neighbours, NewRows(slice(0, len(neighbours)))),
             _best=self._best.extended(np.concatenate(best)),
         )
+
+    def pairs(self, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows from `start` on, each beside each of its earlier neighbours."""
+        offsets = self._neighbours.offsets[start:]
+        items = np.arange(start, start + len(offsets) - 1, dtype=np.int32)
+        return items.repeat(np.diff(offsets)), self._neighbours.values[offsets[0] :]
 
     def n_matches(self, items: np.ndarray, cap: int) -> np.ndarray:
         """Return how many earlier neighbours each item has. `cap` is for keys, and is ignored."""
@@ -136,8 +153,13 @@ def batches(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[at : at + _TASK_ROWS] for at in range(0, max(len(rows), 1), _TASK_ROWS)]
 
 
-def _by_later_row(pairs: np.ndarray, start: int, stop: int) -> Ragged:
-    pairs.sort()
-    pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])[: len(pairs)]]
-    offsets = pairs.searchsorted(np.arange(start, stop + 1, dtype=np.int64) << 32)
-    return Ragged(offsets.astype(np.int64), (pairs & 2**32 - 1).astype(np.int32), NO_WEIGHTS)
+@kernel
+def _by_later_row(pairs: np.ndarray, start: int, offsets: np.ndarray, earlier: np.ndarray) -> None:
+    """List the distinct earlier rows of some sorted pairs, for each later row from `start` on."""
+    offsets[0] = n = at = 0
+    for k in range(1, len(offsets)):
+        while at < len(pairs) and pairs[at] >> 32 < start + k:
+            earlier[n] = pairs[at] & 2**31 - 1
+            n += at == 0 or pairs[at] != pairs[at - 1]
+            at += 1
+        offsets[k] = n

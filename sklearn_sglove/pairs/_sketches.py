@@ -95,8 +95,7 @@ class SketchStore(NeighbourLists):
             limits = {Visibility.STORED: start, Visibility.WHOLE_TABLE: stop}
             return store._search(items, np.full_like(items, limits.get(new.visibility, items)))
 
-        pairs, best = zip(*map_in_batches(search, batches(rows), new.n_jobs), strict=True)
-        return store._with_neighbours(pairs, best)
+        return store._with_neighbours(map_in_batches(search, batches(rows), new.n_jobs))
 
     def _search(self, items: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = np.empty((len(items), max(self._k, 2)), np.int64)

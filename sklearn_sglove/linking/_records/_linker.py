@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._runtime import map_in_batches, offsets_of
+from sklearn_sglove._runtime import map_in_batches, offsets_of, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
 from sklearn_sglove._tables import (
@@ -405,9 +405,11 @@ class RecordLinker(LinkingEstimator):
         engine, schema = self._engine(), self._fitted.schema
         table, source = schema.read(X), schema.key(self.source_column)
         order = row_order(table, self._columns, source, bool(self.cannot_link))
-        whole = self._whole_table(
-            engine, reordered(table, order), source, None, Answers.from_triples()
-        )
+        table = reordered(table, order)
+        encoded, sources = engine.encode(table), source_codes(table, source)
+        del table
+        state = self._whole_state(engine, encoded, None)
+        whole = WholeTable(engine, state, sources, Answers.from_triples(), self.n_jobs)
         return factorize(whole.decode(engine.model, self.threshold)[0][np.argsort(order)])[0]
 
     def score(self, X: Any, y: Any) -> float:
@@ -482,8 +484,13 @@ class RecordLinker(LinkingEstimator):
             features = fitted.features
             engine = self._engine_for(fitted, usual_weights(features))
             ids, answers = ids._replace(codes=ids.codes[order]), answers.moved(places)
-            whole = self._whole_table(engine, table, source, ids, answers)
+            encoded, sources = engine.encode(table), source_codes(table, source)
+            # The cells, as Python objects, take as much memory as the search is about to.
             del table
+            release_freed_memory()
+            state = self._whole_state(engine, encoded, ids)
+            del encoded
+            whole = WholeTable(engine, state, sources, answers, self.n_jobs)
             (scorer,) = features.features
             assert isinstance(scorer, TrainedScorer)
             scorer.keep_summary(*whole.state.rows.stores_of(scorer))
@@ -628,16 +635,9 @@ class RecordLinker(LinkingEstimator):
         certainty = Certainty.prior(features, none.values, np.empty(0), none)
         return Fitted(schema, features, names, candidates, cannot_link, certainty, None)
 
-    def _whole_table(
-        self, engine: Engine, table: Table, source: Key | None, ids: Ids | None, answers: Answers
-    ) -> WholeTable:
-        state = self._whole_state(engine, table, ids)
-        return WholeTable(engine, state, source_codes(table, source), answers, self.n_jobs)
-
-    def _whole_state(self, engine: Engine, table: Table, ids: Ids | None) -> StreamState:
-        return engine.new_state().extended(
-            engine.encode(table), slice(0, len(table)), ids, Visibility.WHOLE_TABLE, self.n_jobs
-        )
+    def _whole_state(self, engine: Engine, encoded: list[Any], ids: Ids | None) -> StreamState:
+        rows = slice(0, len(encoded[0]))
+        return engine.new_state().extended(encoded, rows, ids, Visibility.WHOLE_TABLE, self.n_jobs)
 
     def _following(self, fitted: Fitted[Certainty]) -> Fitted[Certainty]:
         source = fitted.schema.key(self.source_column)
@@ -680,7 +680,10 @@ class RecordLinker(LinkingEstimator):
         order = row_order(table, self._columns, source, bool(self.cannot_link))
         grouping = Grouping.from_codes(codes[order])
         groups = (order[grouping.order[span]] for span in grouping.spans())
-        return [(self._whole_state(engine, table.take(rows), None), rows) for rows in groups]
+        return [
+            (self._whole_state(engine, engine.encode(table.take(rows)), None), rows)
+            for rows in groups
+        ]
 
     def _scored_in_order(
         self, engine: Engine, state: StreamState, places: np.ndarray

@@ -16,6 +16,7 @@ _N_SAMPLED = 16
 _SLACK = 0.02
 # From so many pairs for each row on, two clusters are quicker to check by their distinct values.
 _MANY_PAIRS_PER_ROW = 32
+_CHUNK_PAIRS = 2**18
 
 OfPairs = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -78,6 +79,15 @@ class Members:
         return owners, (np.maximum(i, j), np.minimum(i, j))
 
 
+def are_together(labels: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """Tell which pairs have one label, without holding the labels of all pairs at once."""
+    found = np.empty(len(pairs[0]), bool)
+    for start in range(0, len(found), _CHUNK_PAIRS):
+        part = slice(start, start + _CHUNK_PAIRS)
+        found[part] = labels[pairs[0][part]] == labels[pairs[1][part]]
+    return found
+
+
 def merge_clusters(
     labels: np.ndarray,
     pairs: Pairs,
@@ -112,7 +122,7 @@ def merge_clusters(
     likely = probabilities > threshold
     # No merge crosses these regions, which leaves most pairs out of the rounds below.
     region = components(len(labels), (labels[pairs[0][likely]], labels[pairs[1][likely]]))[labels]
-    inside = region[pairs[0]] == region[pairs[1]]
+    inside = are_together(region, pairs)
     later, earlier = pairs[0][inside].astype(np.int64), pairs[1][inside].astype(np.int64)
     listed = np.append(later << 32 | earlier, 2**62)
     own = probabilities[inside].astype(np.float64)

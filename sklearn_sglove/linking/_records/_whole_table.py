@@ -25,7 +25,7 @@ from sklearn_sglove._tables import (
     text_of,
 )
 from sklearn_sglove.linking._records._learning import Examples, usual_weights
-from sklearn_sglove.linking._records._merging import Forbids, OfPairs, merge_clusters
+from sklearn_sglove.linking._records._merging import Forbids, OfPairs, are_together, merge_clusters
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     Pairs,
@@ -209,7 +209,7 @@ class Merger:
         gets 1.
         """
         later, earlier, probabilities = links
-        n_rows, inside = len(labels), labels[later] == labels[earlier]
+        n_rows, inside = len(labels), are_together(labels, (later, earlier))
         ends = np.append(later[inside], earlier[inside])
         total = np.bincount(ends, np.tile(probabilities[inside], 2), n_rows)
         mean = total / np.maximum(np.bincount(ends, minlength=n_rows), 1)
@@ -271,9 +271,10 @@ class WholeTable(Merger):
 
     def typical_values(self) -> np.ndarray:
         """Return the features of some candidates that are not plainly different."""
-        found = np.arange(len(self.pairs[0]))
         if self._is_plausible is not None and self._is_plausible.any():
-            found = found[self._is_plausible]
+            found = np.flatnonzero(self._is_plausible)
+        else:
+            found = np.arange(len(self.pairs[0]))
         found = found[:: len(found) // N_TYPICAL + 1]
         return self.values((self.pairs[0][found], self.pairs[1][found]))
 

@@ -65,7 +65,7 @@ class Different(CellFeature):
     def _encode(self, table: Table) -> list[Encoding]:
         """Return a hash of each value, which is 0 where there is none."""
         values = CellStore.of(self._text(table), 1).hashes[:, 0].astype(np.int64)
-        signs = map_cells(_signs_of, spellings(table, *self.columns_))
+        signs = map_cells(_signs_of, spellings(table, *self.columns_).tolist())
         of_signs = np.array(KeyCache().keys_of(signs), np.int64)
         return [np.where(of_signs == MISSING, values, values ^ of_signs)]
 

@@ -227,7 +227,7 @@ class FieldStore(Store):
             cells=cells,
             rarity_table=rarity_table,
             _n_fitted=n_fitted,
-            _rarities=self._rarities.extended(values.astype(np.float32)),
+            _rarities=self._rarities.extended(values.astype(np.float32, copy=False)),
             _norms=self._norms.extended(_row_norms(cells, start, rarity_table, new.n_jobs)),
             _index=index,
         )
@@ -307,7 +307,7 @@ def _row_norms(
     return norms
 
 
-def _fit_quantiles(texts: list[str]) -> np.ndarray:
+def _fit_quantiles(texts: np.ndarray) -> np.ndarray:
     """Return a column's quantiles, or nothing unless it holds quantities or dates.
 
     Long whole numbers are identifiers, for which nearness in value means nothing.
@@ -325,11 +325,11 @@ def _fit_quantiles(texts: list[str]) -> np.ndarray:
     return np.quantile(between, np.linspace(0, 1, _N_QUANTILES), method="lower")
 
 
-def _quantile_ranks(texts: list[str], quantiles: np.ndarray) -> np.ndarray:
+def _quantile_ranks(texts: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """Return the share of the fitted column that lies below each text's number or date."""
     distinct, first, counts = np.unique(quantiles, return_index=True, return_counts=True)
     shares = (first + (counts - 1) / 2) / (_N_QUANTILES - 1)
-    values = np.array(map_cells(magnitude, texts), np.float64)
+    values = np.array(map_cells(magnitude, texts.tolist()), np.float64)
     return np.where(np.isnan(values), np.nan, np.interp(values, distinct, shares))
 
 

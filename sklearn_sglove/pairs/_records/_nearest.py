@@ -3,14 +3,14 @@
 An index of rare keys gives each row a shortlist, and the cosine of the rows' trigrams ranks it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, inlined, kernel, map_in_batches, prefetch
+from sklearn_sglove._runtime import Growing, concatenated, inlined, kernel, map_in_batches, prefetch
 from sklearn_sglove._sklearn import Interval, StrOptions
 from sklearn_sglove._storage import Array, Maybe, require, stored
 from sklearn_sglove._tables import (
@@ -290,7 +290,7 @@ class NeighbourStore(NeighbourLists):
 
     def _entries(self, tasks: list[np.ndarray], n_jobs: int | None) -> np.ndarray:
         parts = map_in_batches(lambda rows: key_entries(self.cells, rows), tasks, n_jobs)
-        return np.concatenate([np.empty(0, np.uint64), *parts])
+        return concatenated(parts, np.uint64)
 
     def weighted_for(self, encoded: Any, new: NewRows) -> Self:
         """Return this empty store with the weights that a fit on some rows would give to grams."""
@@ -311,41 +311,52 @@ class NeighbourStore(NeighbourLists):
         return store
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
-        start, index = len(self.cells), self._index
-        store = self._with_cells(self.cells.extended(encoded.text, new))
-        store._sources = self._sources.extended(encoded.sources[new.part])
+        start, cells = len(self.cells), self.cells.extended(encoded.text, new)
+        store = self._with(_sources=self._sources.extended(encoded.sources[new.part]))
         if new.visibility is Visibility.WHOLE_TABLE:
             firsts = first_copies(encoded.digests[new.part] ^ store.sources)
-            pairs, best = store._search_whole(firsts, new.n_jobs)
-        else:
-            tasks = store._tasks(start)
-            store._index = (
-                index if new.detached else index.extended(store._entries(tasks, new.n_jobs))
-            )
+            # The index is freed before the grams are listed, as these are the two largest arrays.
+            found = store._with(cells=cells)._whole_shortlists(firsts, new.n_jobs)
+            store = store._with_cells(cells)
+            searches = store._search_whole(firsts, found, new.n_jobs)
+            del found
+            return store._with_neighbours(searches)
 
-            def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                return store._search(items, np.minimum(items, start) if new.detached else items)
+        store, index = store._with_cells(cells), self._index
+        tasks = store._tasks(start)
+        store._index = index if new.detached else index.extended(store._entries(tasks, new.n_jobs))
 
-            pairs, best = zip(*map_in_batches(search, tasks, new.n_jobs), strict=True)
-        return store._with_neighbours(pairs, best)
+        def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return store._search(items, np.minimum(items, start) if new.detached else items)
+
+        return store._with_neighbours(map_in_batches(search, tasks, new.n_jobs))
 
     def holding(self, cells: CellStore, sources: np.ndarray, best: np.ndarray) -> Self:
         """Return this empty store with some rows of a larger table, and no neighbours."""
         return self._with_cells(cells)._with(_sources=Growing(sources), _best=Growing(best))
 
-    def _search_whole(self, firsts: np.ndarray, n_jobs: int | None) -> tuple[Any, Any]:
-        """Return batches of pairs and of best cosines, given the first copy of each row."""
-        n, sources = len(firsts), self.sources
-        distinct, rows = np.flatnonzero(firsts == np.arange(n)), np.argsort(firsts, kind="stable")
+    def _whole_shortlists(self, firsts: np.ndarray, n_jobs: int | None) -> np.ndarray:
+        """Return the shortlist of each row of a whole table, given its first copy."""
+        distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
         index = KeyIndex().extended(self._entries(batches(distinct), n_jobs))
-        if len(distinct) == n:
-            self._index = index
+        found = map_in_batches(
+            lambda items: self._among(index, items, distinct).astype(np.int32).ravel(),
+            batches(firsts),
+            n_jobs,
+        )
+        return concatenated(found, np.int32).reshape(len(firsts), -1)
+
+    def _search_whole(
+        self, firsts: np.ndarray, found: np.ndarray, n_jobs: int | None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield batches of pairs and of best cosines, given the `_whole_shortlists`."""
+        n, sources, rows = len(firsts), self.sources, np.argsort(firsts, kind="stable")
         sizes = np.bincount(firsts, minlength=n)
         starts = np.cumsum(sizes) - sizes
         ranks = np.argsort(rows) - starts[firsts]
 
         def search(items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            nearest, best = self.nearest(firsts[items], self._among(index, firsts[items], distinct))
+            nearest, best = self.nearest(firsts[items], found[items].astype(np.int64))
             rank = ranks[items, None]
             # A row of a source has one partner, so the second copy here meets the second there.
             has_own = (nearest >= 0) & (sources[items, None] != 0) & (rank < sizes[nearest])
@@ -356,8 +367,7 @@ class NeighbourStore(NeighbourLists):
             copies[(before < 0) | ~may_join[:, None]] = -1
             return pairs_of(items, np.hstack([nearest, copies])), best
 
-        pairs, best = zip(*map_in_batches(search, self._tasks(0), n_jobs), strict=True)
-        return pairs, best
+        return map_in_batches(search, self._tasks(0), n_jobs)
 
     def among(self, rows: np.ndarray, n_jobs: int | None) -> np.ndarray:
         """Return the pairs of neighbours as `_search` does, if the table had only some rows."""
@@ -448,8 +458,12 @@ def shortlists(
 
 def first_copies(keys: np.ndarray) -> np.ndarray:
     """Return for each row the first one with the same key."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return first[inverse].astype(np.int64)
+    order = np.argsort(keys)
+    keys = keys[order]
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+    firsts = np.empty(len(keys), np.int64)
+    firsts[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
+    return firsts
 
 
 def _gram_weights(cells: CellStore) -> np.ndarray:
@@ -552,6 +566,32 @@ def _sort(values: np.ndarray, n: int) -> None:
             values[np.uint64(at)] = value
 
 
+@inlined
+def _sort_distinct(values: np.ndarray, n: int) -> int:
+    """Sort ``values[:n]``, none of which is negative, without repeats. Return how many are left.
+
+    The next `n` places are overwritten.
+    """
+    if n > _MAX_KEYS:
+        _sort(values, n)
+        for k in range(n):
+            values[n + k] = values[k] if k == 0 or values[k] != values[k - 1] else -1
+    else:
+        # For so few values, it is quicker to count the smaller ones, which takes no branch.
+        for k in range(n):
+            values[np.uint64(n + k)] = -1
+        for k in range(n):
+            value, place = values[np.uint64(k)], n
+            for other in range(n):
+                place += values[np.uint64(other)] < value
+            values[np.uint64(place)] = value
+    n_distinct = 0
+    for k in range(n):
+        values[np.uint64(n_distinct)] = value = values[np.uint64(n + k)]
+        n_distinct += value >= 0
+    return n_distinct
+
+
 @kernel
 def _hash_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out: np.ndarray) -> int:
     """Write the distinct keys under which a row is found, and return their number.
@@ -576,19 +616,12 @@ def _hash_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out:
             n += length >= 4 and key & 2 == 0
         elif code == 0:
             length = 0
-    keys = out
-    _sort(keys, n)
-    n_distinct = 0
-    for k in range(n):
-        if n_distinct < _MAX_KEYS and (k == 0 or keys[k] != keys[n_distinct - 1]):
-            keys[n_distinct] = keys[k]
-            n_distinct += 1
-    return n_distinct
+    return min(_sort_distinct(out, n), _MAX_KEYS)
 
 
 @kernel
 def _key_buffer(offsets: np.ndarray, hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.empty(2 * (longest_row(offsets, rows) + hashes.shape[1]) + 2, np.int64)
+    return np.empty(4 * (longest_row(offsets, rows) + hashes.shape[1]) + 4, np.int64)
 
 
 @kernel
@@ -597,7 +630,7 @@ def _list_entries(
 ) -> np.ndarray:
     """Return the entries of some rows' keys."""
     keys, n = _key_buffer(offsets, hashes, rows), 0
-    entries = np.empty(len(rows) * min(len(keys), _MAX_KEYS), np.uint64)
+    entries = np.empty(len(rows) * min(len(keys) // 2, _MAX_KEYS), np.uint64)
     for row in rows:
         for k in range(_hash_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)):
             entries[n] = entry(keys[k], row)
@@ -637,7 +670,8 @@ def _shortlist(
     keys, size = _key_buffer(offsets, hashes, places), 1
     while size < 2 * budget:
         size *= 2
-    ranges, counts = np.empty((_MAX_KEYS, MAX_RUNS, 2), np.int64), np.empty(_MAX_KEYS, np.int64)
+    ranges = np.empty((_MAX_KEYS, MAX_RUNS, 2), np.int64)
+    counts = np.empty(2 * _MAX_KEYS, np.int64)
     # A hash table from a row to its votes, and a list of the slots in use.
     voted, votes = np.full(size, -1, np.int64), np.zeros(size, np.int64)
     used = np.empty(size, np.int64)
@@ -649,14 +683,15 @@ def _shortlist(
         for k in range(n):
             counts[k] = (key_counts[n_keys + k] if len(key_counts) else counts[k]) * _MAX_KEYS + k
         n_keys += n
-        _sort(counts, n)
+        _sort_distinct(counts, n)
+        _prefetch_ranges(index, ranges, counts, n, budget)
 
         n_voted, left = 0, budget
         for rank in range(n):
             count, k = divmod(counts[rank], _MAX_KEYS)
             weight = as_int(256 * np.log((limit + 100) / max(count, 1)))
             for run in range(index.n_runs - 1, -1, -1):
-                entries, (low, high) = index.entries[run], ranges[k, run]
+                entries, low, high = index.entries[run], ranges[k, run, 0], ranges[k, run, 1]
                 if high - low > left and limit > row:
                     here = lower_bound(entries, low, high, entry(keys[k], row))
                     high = min(max(here + left // 2, low + left), high)
@@ -691,6 +726,20 @@ def _shortlist(
             _keep_largest(used, n_kept, found.shape[1])
         for k in range(min(n_kept, found.shape[1])):
             found[q, k] = used[k] & 2**32 - 1
+
+
+@inlined
+def _prefetch_ranges(
+    index: KeyIndex, ranges: np.ndarray, counts: np.ndarray, n: int, budget: int
+) -> None:
+    """Prefetch those entries of the oldest run, the largest, that a shortlist reads in full."""
+    for rank in range(n if index.n_runs else 0):
+        low, high = ranges[counts[rank] % _MAX_KEYS, 0]
+        budget -= high - low
+        if budget < 0:
+            break
+        for at in range(low + 8, high, 8):
+            prefetch(index.entries[0], at)
 
 
 @kernel

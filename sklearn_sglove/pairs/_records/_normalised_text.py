@@ -11,12 +11,11 @@ A *term* is a cell's whole value, a word or a character trigram, and is known by
 
 import unicodedata
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, expand_ranges, inlined, kernel
+from sklearn_sglove._runtime import Growing, concatenated, expand_ranges, inlined, kernel
 from sklearn_sglove._storage import require
 from sklearn_sglove._tables import Key, Table, spellings
 from sklearn_sglove.pairs._base import FEATURE_FIELDS, PairFeature
@@ -55,6 +54,21 @@ class CellFeature(PairFeature):
         return digests
 
 
+@dataclass(frozen=True)
+class _HashedRows(Ragged):
+    """Codes with the `ends` and `hashes` of a `CellStore`, which all their stores can share."""
+
+    ends: np.ndarray
+    hashes: np.ndarray
+
+    @classmethod
+    def of(cls, offsets: np.ndarray, codes: np.ndarray, n_columns: int) -> Self:
+        ends = np.empty((len(offsets) - 1, n_columns), np.int32)
+        hashes = np.empty((len(ends), n_columns + 1), np.uint32)
+        _hash_cells(offsets, codes, ends, hashes)
+        return cls(offsets, codes, NO_WEIGHTS, ends, hashes)
+
+
 class CellStore(RaggedStore):
     """Keeps the codes of each row, where its cells end, and the hash of each cell's value."""
 
@@ -81,10 +95,12 @@ class CellStore(RaggedStore):
         return self._hashes.values
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
-        offsets = encoded.offsets[new.part.start : new.part.stop + 1]
-        shape = len(offsets) - 1, self.ends.shape[1]
-        ends, hashes = np.empty(shape, np.int32), np.empty((shape[0], shape[1] + 1), np.uint32)
-        _hash_cells(offsets, encoded.values, ends, hashes)
+        if isinstance(encoded, _HashedRows):
+            ends, hashes = encoded.ends[new.part], encoded.hashes[new.part]
+        else:
+            offsets = encoded.offsets[new.part.start : new.part.stop + 1]
+            rows = _HashedRows.of(offsets, encoded.values, self.ends.shape[1])
+            ends, hashes = rows.ends, rows.hashes
         grown = {"_ends": self._ends.extended(ends), "_hashes": self._hashes.extended(hashes)}
         return super().extended(encoded, new)._with(**grown)
 
@@ -113,7 +129,12 @@ class CellStore(RaggedStore):
 
     def distinct_rows(self) -> np.ndarray:
         """Return the indices of the rows that repeat no earlier one, in order."""
-        return np.sort(np.unique(self.hashes[:, -1], return_index=True)[1]).astype(np.int64)
+        entries = self.hashes[:, -1].astype(np.int64) << 31
+        entries |= np.arange(len(self))
+        entries.sort()
+        is_first = np.ones(len(self), bool)
+        is_first[entries[1:][entries[1:] ^ entries[:-1] < 2**31] & 2**31 - 1] = False
+        return np.flatnonzero(is_first).astype(np.int64, copy=False)
 
     def digest(self) -> int:
         """Return a checksum of the rows that does not depend on their order."""
@@ -151,19 +172,27 @@ class _RowEncoder:
 
     def __call__(self, table: Table, _: Key, /) -> Ragged:
         columns = [spellings(table, key) for key in self.keys]
-        step = max(_CHUNK_CELLS // len(columns), 1)
-        parts, ends = [np.empty(0, np.uint16)], [np.zeros(1, np.int64)]
-        for start in range(0, len(table), step):
-            rows = zip(*(column[start : start + step] for column in columns), strict=True)
-            texts = [text[:_MAX_CELL] if text.isascii() else _fold(text) for text in chain(*rows)]
-            joined = "".join(texts).encode("utf-32-le", "surrogatepass")
-            characters = np.frombuffer(joined, "<u4")
-            stops = np.cumsum(list(map(len, texts)), dtype=np.int64)
-            codes = np.empty(len(characters) + len(texts), np.uint16)
+        n, step = len(columns), max(_CHUNK_CELLS // len(columns), 1)
+        offsets = np.zeros(len(table) + 1, np.int64)
+
+        def encode(start: int) -> np.ndarray:
+            texts = np.column_stack([column[start : start + step] for column in columns])
+            characters, stops = _characters(texts.ravel().tolist())
+            codes = np.empty(len(characters) + len(stops), np.uint16)
             _to_codes(characters, stops, codes)
-            parts.append(codes[: stops[-1]].copy())
-            ends.append(ends[-1][-1] + stops[len(columns) - 1 :: len(columns)])
-        return Ragged(np.concatenate(ends), np.concatenate(parts), NO_WEIGHTS)
+            offsets[start + 1 : start + step + 1] = offsets[start] + stops[n - 1 :: n]
+            return codes[: stops[-1]]
+
+        codes = concatenated(map(encode, range(0, len(table), step)), np.uint16)
+        return _HashedRows.of(offsets, codes, n)
+
+
+def _characters(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the characters that are compared of some texts, and where those of each one stop."""
+    if not all(map(str.isascii, texts)) or max(map(len, texts)) > _MAX_CELL:
+        texts = [text[:_MAX_CELL] if text.isascii() else _fold(text) for text in texts]
+    joined = "".join(texts).encode("utf-32-le", "surrogatepass")
+    return np.frombuffer(joined, "<u4"), np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
 
 
 def _fold(text: str) -> str:
@@ -243,6 +272,10 @@ def _digest_rows(offsets: np.ndarray, text: np.ndarray, digests: np.ndarray) -> 
 
 def shortened(rows: Ragged, length: int) -> Ragged:
     """Return rows in which no cell has more than so many codes."""
+    if isinstance(rows, _HashedRows):
+        parts = (rows.ends[at : at + _CHUNK_ROWS] for at in range(0, len(rows), _CHUNK_ROWS))
+        if all(np.diff(part, prepend=0).max() <= length + 1 for part in parts):
+            return rows
     ends = np.flatnonzero(rows.values == END)
     sizes = np.diff(ends, prepend=-1) - 1
     long = np.flatnonzero(sizes > length)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing
+from sklearn_sglove._runtime import Growing, concatenated
 from sklearn_sglove._storage import Array, Stored, check_field, require, stored
 from sklearn_sglove._tables import Key, Table, cells, map_cells, short_float, usual_text
 from sklearn_sglove.pairs import display_name
@@ -49,14 +49,16 @@ class ShownRows(Stored):
 
     def with_rows(self, table: Table) -> Self:
         """Return the same with the cells of more rows."""
-        parts = []
-        for start in range(0, len(table), _CHUNK_ROWS):
+
+        def encode(start: int) -> np.ndarray:
             some = table.take(slice(start, start + _CHUNK_ROWS))
             texts = [*chain(*zip(*(_texts(some, key) for key in self.columns), strict=True)), ""]
             if (joined := "\0".join(texts)).count("\0") >= len(texts):
                 joined = "\0".join(text.replace("\0", "\ufffd") for text in texts)
-            parts.append(joined.encode(errors="backslashreplace"))
-        return replace(self, text=self.text.extended(np.frombuffer(b"".join(parts), np.uint8)))
+            return np.frombuffer(joined.encode(errors="backslashreplace"), np.uint8)
+
+        text = concatenated(map(encode, range(0, len(table), _CHUNK_ROWS)), np.uint8)
+        return replace(self, text=self.text.extended(text))
 
     def with_confidence(self, confidence: np.ndarray) -> Self:
         """Return the same with the confidence of the rows that lack it."""

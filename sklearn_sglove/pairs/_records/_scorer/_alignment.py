@@ -208,7 +208,7 @@ def _match_words(
         _match_variants(text, a[:n_a], b[:n_b], highest, pattern, row)
 
 
-@kernel
+@inlined
 def _match_variants(
     text: np.ndarray,
     a: np.ndarray,
@@ -270,7 +270,7 @@ def _match_runs(text: np.ndarray, a: np.ndarray, p: int, b: np.ndarray, q: int) 
     return False
 
 
-@kernel
+@inlined
 def _is_acronym(text: np.ndarray, a: np.ndarray, p: int, b: np.ndarray, q: int) -> bool:
     """Match word `p` if its letters start the words from `q` on."""
     n = a[p, _STOP] - a[p, _START]

@@ -153,7 +153,8 @@ class TrainedScorer(PairFeature):
         return [*self.features.outputs, *parts]
 
     def _encode(self, table: Table) -> list[Any]:
-        return [_Encoded(self._all.encode(table), self.search._digests(table))]
+        encoded: list[Any] = self._all.encode(table)
+        return [_Encoded(encoded, encoded[self._all.store_slices[self.search].start].digests)]
 
     def _new_stores(self) -> list[Store]:
         return [ScorerStore(self)]
@@ -330,8 +331,8 @@ class ScorerStore(Store):
             keys = np.unique(later.astype(np.int64) << 32 | store._first_copies(earlier))
             store._link(keys >> 32, keys & 2**32 - 1, new.n_jobs)
             return store
-        firsts = store.firsts
-        is_distinct = (firsts[later] == later) & (firsts[earlier] == earlier)
+        is_first = store.firsts == np.arange(len(store.firsts))
+        is_distinct = is_first[later] & is_first[earlier]
         later, earlier = later[is_distinct], earlier[is_distinct]
         sample = store.sample(later, earlier, SAMPLE_ROWS, new.n_jobs)
         *_, store.network = adapt(self._scorer.network, sample)
@@ -381,9 +382,7 @@ class ScorerStore(Store):
 
     def pairs(self, start: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows from `start` on, each beside each of its earlier neighbours."""
-        items = np.arange(start, self.rows.end, dtype=np.int32)
-        counts, earlier = self.neighbours.matches(items, 0)
-        return items.repeat(counts), earlier
+        return self.neighbours.pairs(start)
 
     def sample(
         self, later: np.ndarray, earlier: np.ndarray, most_rows: int, n_jobs: int | None
@@ -391,9 +390,10 @@ class ScorerStore(Store):
         """Return the first distinct rows of the whole table, with their pairs among those given."""
         distinct = np.flatnonzero(self.firsts == np.arange(len(self.firsts)))
         n_columns = len(self._scorer._columns)
-        n_pairs = np.bincount(earlier, minlength=len(self.firsts))[distinct].cumsum()
+        some = distinct[:most_rows]
+        n_pairs = np.bincount(earlier[earlier <= some[-1]], minlength=some[-1] + 1)[some].cumsum()
         affordable = n_pairs.searchsorted(_SAMPLE_INPUTS // (n_columns * len(CELL_INPUTS)))
-        rows = distinct[: min(max(affordable, 1), most_rows)]
+        rows = some[: max(affordable, 1)]
         kept = earlier <= rows[-1]
         ends = np.array([later[kept], earlier[kept]], np.int64)
         cells = np.empty((n_columns, ends.shape[1], len(CELL_INPUTS)), np.float32)

@@ -11,7 +11,19 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import LANES, kernel, load, maximum, multiply_add, splat, store, total
+from sklearn_sglove._runtime import (
+    LANES,
+    WIDE,
+    kernel,
+    load,
+    load_wide,
+    maximum,
+    multiply_add,
+    splat,
+    splat_wide,
+    store,
+    total,
+)
 from sklearn_sglove._storage import Array, Saveable, require, stored
 from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS
 from sklearn_sglove.pairs._records._scorer._graph import N_GRAPH_INPUTS, N_PASSES
@@ -39,7 +51,7 @@ LAYERS = {
     **{f"pass{k}_2": (N_GRAPH_UNITS, 32) for k in range(N_PASSES)},
     **{f"pass{k}_3": (32, 16) for k in range(N_PASSES)},
 }
-"""Each layer's numbers of inputs and outputs. Outputs come in multiples of two registers."""
+"""Each layer's numbers of inputs and outputs. Outputs come in multiples of 16, the widest lanes."""
 MOST_CERTAIN = 16.0
 """The bound on the log-odds."""
 _MISSING, _ONE_SIDED = CELL_INPUTS.index("missing"), CELL_INPUTS.index("one_sided")
@@ -155,32 +167,34 @@ def dense(inputs: np.ndarray, layer: np.ndarray, floor: float = 0.0) -> np.ndarr
 
 @kernel
 def _dense(inputs: np.ndarray, layer: np.ndarray, floor: np.float32, out: np.ndarray) -> None:
-    """Work on four rows and two registers of outputs at a time. The last row may be repeated."""
+    """Work on eight rows and one register of outputs at a time. The last row may be repeated."""
     n_in, width, flat, last = inputs.shape[1], out.shape[1], out.reshape(-1), len(inputs) - 1
     least = splat(floor)
-    for p in range(0, len(inputs), 4):
-        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
-        for c in range(0, width, 2 * LANES):
-            p0 = q0 = r0 = s0 = load(layer, n_in * width + c)
-            p1 = q1 = r1 = s1 = load(layer, n_in * width + c + LANES)
+    for a in range(0, len(inputs), 8):
+        b, c, d, e = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last)
+        f, g, h = min(a + 5, last), min(a + 6, last), min(a + 7, last)
+        for at in range(0, width, WIDE):
+            ya = yb = yc = yd = ye = yf = yg = yh = load_wide(layer, n_in * width + at)
             for k in range(n_in):
-                w0, w1 = load(layer, k * width + c), load(layer, k * width + c + LANES)
-                x = splat(inputs[np.uint64(p), np.uint64(k)])
-                p0, p1 = multiply_add(x, w0, p0), multiply_add(x, w1, p1)
-                x = splat(inputs[np.uint64(q), np.uint64(k)])
-                q0, q1 = multiply_add(x, w0, q0), multiply_add(x, w1, q1)
-                x = splat(inputs[np.uint64(r), np.uint64(k)])
-                r0, r1 = multiply_add(x, w0, r0), multiply_add(x, w1, r1)
-                x = splat(inputs[np.uint64(s), np.uint64(k)])
-                s0, s1 = multiply_add(x, w0, s0), multiply_add(x, w1, s1)
-            store(flat, p * width + c, maximum(p0, least))
-            store(flat, p * width + c + LANES, maximum(p1, least))
-            store(flat, q * width + c, maximum(q0, least))
-            store(flat, q * width + c + LANES, maximum(q1, least))
-            store(flat, r * width + c, maximum(r0, least))
-            store(flat, r * width + c + LANES, maximum(r1, least))
-            store(flat, s * width + c, maximum(s0, least))
-            store(flat, s * width + c + LANES, maximum(s1, least))
+                weights = load_wide(layer, k * width + at)
+                ya = multiply_add(splat_wide(inputs[np.uint64(a), np.uint64(k)]), weights, ya)
+                yb = multiply_add(splat_wide(inputs[np.uint64(b), np.uint64(k)]), weights, yb)
+                yc = multiply_add(splat_wide(inputs[np.uint64(c), np.uint64(k)]), weights, yc)
+                yd = multiply_add(splat_wide(inputs[np.uint64(d), np.uint64(k)]), weights, yd)
+                ye = multiply_add(splat_wide(inputs[np.uint64(e), np.uint64(k)]), weights, ye)
+                yf = multiply_add(splat_wide(inputs[np.uint64(f), np.uint64(k)]), weights, yf)
+                yg = multiply_add(splat_wide(inputs[np.uint64(g), np.uint64(k)]), weights, yg)
+                yh = multiply_add(splat_wide(inputs[np.uint64(h), np.uint64(k)]), weights, yh)
+            store(flat, a * width + at, ya)
+            store(flat, b * width + at, yb)
+            store(flat, c * width + at, yc)
+            store(flat, d * width + at, yd)
+            store(flat, e * width + at, ye)
+            store(flat, f * width + at, yf)
+            store(flat, g * width + at, yg)
+            store(flat, h * width + at, yh)
+        for at in range(a * width, (h + 1) * width, LANES):
+            store(flat, at, maximum(load(flat, at), least))
 
 
 @kernel
