@@ -6,7 +6,7 @@ that is left over may be a rare misspelling, a number, or another word that the 
 
 import numpy as np
 
-from sklearn_sglove._runtime import inlined, kernel, n_bits
+from sklearn_sglove._runtime import inlined, kernel, n_bits, prefetch
 from sklearn_sglove.pairs._key_index import as_int, mix
 from sklearn_sglove.pairs._records._fields import CELL_OUTPUTS, RARITY_SCALE, FieldStore, cell_span
 from sklearn_sglove.pairs._records._normalised_text import (
@@ -84,23 +84,34 @@ def _align_cells(
     out: np.ndarray,
 ) -> None:
     n_columns = ends.shape[1]
+    # The words of the item, and by turns those of the antecedent and of the next one. That is split
+    # a pair ahead, while the rarities of its words are prefetched.
+    words, sizes = np.empty((3, n_columns, _MAX_WORDS, 7), np.int64), np.empty((3, n_columns, 3))
     # Side 0 is the item. A side's marks hold its row's number for each word that the row has.
-    words, sizes = np.empty((2, n_columns, _MAX_WORDS, 7), np.int64), np.empty((2, n_columns, 3))
     marks, pattern = np.full((2, _MARKS), -1, np.int64), np.zeros(256, np.uint64)
     row, sides = np.empty(out.shape[2], np.float32), np.empty((2, _N_SIDE), np.float32)
-    for pair in range(len(items)):
-        i, j = items[pair], antecedents[pair]
+    for pair in range(-1, len(items)):
+        for side in range(2):
+            at, place = pair + side, side + side * (~pair & 1)
+            if 0 <= at < len(items) and (side or at == 0 or items[at] != items[at - 1]):
+                own = antecedents[at] if side else items[at]
+                for column in range(n_columns):
+                    start, stop = cell_span(offsets, ends, own, column)
+                    found, size = words[place, column], sizes[place, column]
+                    _split(text, start, stop, column, rarity_table, found, size)
+        if pair < 0:
+            continue
+        i, j, theirs = items[pair], antecedents[pair], 1 + (pair & 1)
         for side in range(1 if pair and i == items[pair - 1] else 0, 2):
             own = j if side else i
             for column in range(n_columns):
-                start, stop = cell_span(offsets, ends, own, column)
-                found = words[side, column]
-                n = _split(text, start, stop, column, rarity_table, found, sizes[side, column])
-                for k in range(n):
+                found = words[side * theirs, column]
+                for k in range(as_int(sizes[side * theirs, column, 0])):
+                    found[k, _STEPS] = rarity_table[np.uint64(found[k, _STEPS])]
                     marks[side, found[k, _HASH] >> 1 & _MARKS - 1] = found[k, _HASH] << 31 | own
         for column in range(n_columns):
-            a, b = words[0, column], words[1, column]
-            n_a, n_b = as_int(sizes[0, column, 0]), as_int(sizes[1, column, 0])
+            a, b = words[0, column], words[theirs, column]
+            n_a, n_b = as_int(sizes[0, column, 0]), as_int(sizes[theirs, column, 0])
             if n_a + n_b == 0:
                 continue
             row[:] = 0
@@ -117,14 +128,14 @@ def _align_cells(
                 row[_N_OWN + k], row[_N_OWN + _N_SIDE + k] = more, less
             row[_SHARED_SHARE] = 1 - (left_a + left_b) / max(all_a + all_b, 1)
 
-            length_a, length_b = sizes[0, column, 1], sizes[1, column, 1]
+            length_a, length_b = sizes[0, column, 1], sizes[theirs, column, 1]
             shorter, longer = min(length_a, length_b), max(length_a, length_b)
             row[_LENGTHS], row[_LENGTHS + 1] = _LOG[as_int(shorter)] / 3, _LOG[as_int(longer)] / 3
             count_a = max(highest - value_rarities[i, column], 0) / 3 * (n_a > 0)
             count_b = max(highest - value_rarities[j, column], 0) / 3 * (n_b > 0)
             row[_COUNTS], row[_COUNTS + 1] = min(count_a, count_b), max(count_a, count_b)
             row[_N_WORDS] = _LOG[max(n_a, n_b)] / 2
-            row[_DIGITS] = (sizes[0, column, 2] + sizes[1, column, 2]) / (length_a + length_b)
+            row[_DIGITS] = (sizes[0, column, 2] + sizes[theirs, column, 2]) / (length_a + length_b)
             if is_same:
                 row[_SUBSEQUENCE : _SAME_LENGTH + 1] = 1
             elif n_a == 0 or n_b == 0:
@@ -153,8 +164,11 @@ def _split(
     rarity_table: np.ndarray,
     words: np.ndarray,
     sizes: np.ndarray,
-) -> int:
-    """List a cell's first words. `sizes` gets their number, their length and their digits."""
+) -> None:
+    """List a cell's first words. `sizes` gets their number, their length and their digits.
+
+    In place of its rarity, a word gets its slot in the table.
+    """
     n = state = letters = digits = length = all_digits = 0
     first = start
     for at in range(start, stop):
@@ -167,13 +181,13 @@ def _split(
             word = mix(state)
             words[n, _HASH], words[n, _START], words[n, _STOP] = word, first, at
             words[n, _LETTERS], words[n, _N_DIGITS] = letters, digits
-            words[n, _STEPS] = rarity_table[rarity_slot(word, column, len(rarity_table))]
+            words[n, _STEPS] = rarity_slot(word, column, len(rarity_table))
+            prefetch(rarity_table, words[n, _STEPS])
             n, length, all_digits = n + 1, length + at - first, all_digits + digits
             if n == _MAX_WORDS:
                 break
         first, state, letters, digits = at + 1, 0, 0, 0
     sizes[0], sizes[1], sizes[2] = n, min(length, len(_LOG) - 1), all_digits
-    return n
 
 
 @inlined
