@@ -94,6 +94,8 @@ def concatenated(parts: Iterable[np.ndarray], dtype: DTypeLike) -> np.ndarray:
 
 
 def release_freed_memory() -> None:
-    """Shrink the process by the freed blocks that glibc keeps. Elsewhere, do nothing."""
+    """Shrink the process by the freed blocks that glibc and Arrow keep, where they are in use."""
+    if pool := getattr(sys.modules.get("pyarrow"), "default_memory_pool", None):
+        pool().release_unused()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(ctypes.c_size_t(0))

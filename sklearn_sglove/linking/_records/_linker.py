@@ -459,6 +459,7 @@ class RecordLinker(LinkingEstimator):
         if is_dask_table(X):
             return self._fit_on_dask(X, y, known_pairs)
         table = Table.read(X)
+        release_freed_memory()
         schema = Schema.fit(table, type(self).__name__)
         table = schema.read(table)
         source, answers = schema.key(self.source_column), read_known_pairs(known_pairs, len(table))
