@@ -255,9 +255,9 @@ class Rows(Stored):
         if any(not 0 <= part.start <= part.stop <= len(rows) for rows in encoded):
             raise IndexError(f"Rows {part.start} to {part.stop} are not among those encoded.")
         new = NewRows(part, self.end, visibility, n_jobs)
-        stores = [
-            store.extended(rows, new) for store, rows in zip(self.stores, encoded, strict=True)
-        ]
+        # A search comes last and needs much memory for a while, so it runs before the others grow.
+        pairs = list(zip(self.stores, encoded, strict=True))
+        stores = [store.extended(rows, new) for store, rows in pairs[::-1]][::-1]
         return Rows(self.features, stores, self.first, self.end + part.stop - part.start)
 
     def since(self, first: int) -> "Rows":

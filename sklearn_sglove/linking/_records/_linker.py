@@ -506,6 +506,7 @@ class RecordLinker(LinkingEstimator):
             if (whole.ids < 0).any():
                 found, links = whole.decode(LinkModel.linear(weights), self.threshold)
                 confidence = whole.confidence(found, links)
+                del links
             step("Done")
 
         stream = whole.labelled_state(found, order)

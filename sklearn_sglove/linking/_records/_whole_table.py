@@ -19,7 +19,6 @@ from sklearn_sglove._tables import (
     Key,
     Table,
     cells,
-    factorize,
     keys,
     spellings,
     text_of,
@@ -161,15 +160,11 @@ class Merger:
 
     def _follow(self, pairs: Pairs, model: LinkModel) -> np.ndarray:
         """Return the required clusters, joined by all those links that no constraint forbids."""
-        labels, rows = self.required, np.arange(self.n_rows)
+        labels, n_rows = self.required, self.n_rows
         if not self.engine.cannot_link:
             # Only where the links would break an id or an answer does their order matter.
-            joined = components(
-                self.n_rows, (np.append(rows, pairs[0]), np.append(labels, pairs[1]))
-            )
-            is_broken = (
-                np.bincount(joined[np.unique(labels[self.ids >= 0])], minlength=len(rows)) > 1
-            )
+            joined = components(n_rows, (labels[pairs[0]], labels[pairs[1]]))[labels]
+            is_broken = np.bincount(joined[np.unique(labels[self.ids >= 0])], minlength=n_rows) > 1
             a, b = (joined[ends] for ends in self.answers.where(False))
             is_broken[a[a == b]] = True
             labels, is_open = (
@@ -326,13 +321,14 @@ class WholeTable(Merger):
 
         Given ids keep their labels, and the other clusters are numbered as they appear in X.
         """
-        clusters, places = self.state.clusters, np.argsort(order)
-        labels = np.full(self.n_rows, -1, np.int64)
+        clusters, n_rows = self.state.clusters, self.n_rows
+        labels, first_seen = np.full(n_rows, -1, np.int64), np.full(n_rows, n_rows, np.int64)
         labels[found[self.ids >= 0]] = self.ids[self.ids >= 0]
-        labels = labels[found][places]
-        codes, new = factorize(found[places][labels < 0])
-        labels[labels < 0] = clusters.next_label + codes
-        clusters.labels[:] = labels[order]
+        np.minimum.at(first_seen, found, order)
+        new = np.flatnonzero((labels < 0) & (first_seen < n_rows))
+        new = new[np.argsort(first_seen[new])]
+        labels[new] = clusters.next_label + np.arange(len(new))
+        clusters.labels[:] = labels[found]
         clusters = replace(clusters, next_label=clusters.next_label + len(new))
         return replace(self.state, clusters=clusters)
 

@@ -124,7 +124,10 @@ def _is_answer(value: Any) -> bool:
 def components(n_rows: int, pairs: Pairs) -> np.ndarray:
     """Return for each row the first row that the pairs connect it to."""
     graph = sparse.coo_matrix((np.ones(len(pairs[0]), bool), pairs), shape=(n_rows, n_rows))
-    return first_copies(connected_components(graph, directed=False)[1])
+    n_found, found = connected_components(graph, directed=False)
+    firsts = np.full(n_found, n_rows, np.int64)
+    np.minimum.at(firsts, found, np.arange(n_rows))
+    return firsts[found]
 
 
 def required_clusters(answers: Answers, ids: np.ndarray) -> np.ndarray:

@@ -469,7 +469,7 @@ def first_copies(keys: np.ndarray) -> np.ndarray:
 def _gram_weights(cells: CellStore) -> np.ndarray:
     """Return the squared rarity of each gram among some rows, from 1 to 255."""
     rows = cells.distinct_rows()
-    rows = rows[:: len(rows) // _N_COUNTED + 1]
+    rows = rows[:: len(rows) // _N_COUNTED + 1].copy()
     return weights_of_grams(gram_counts(cells, rows), len(rows))
 
 

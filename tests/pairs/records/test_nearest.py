@@ -5,7 +5,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn_sglove import pairs
 from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import Rows, Visibility, _key_index
-from sklearn_sglove.pairs._records._nearest import _keep_largest, _list_entries, _shortlist
+from sklearn_sglove.pairs._neighbour_lists import _by_later_row
+from sklearn_sglove.pairs._records._nearest import (
+    _keep_largest,
+    _list_entries,
+    _shortlist,
+    _sort_distinct,
+    first_copies,
+)
+from sklearn_sglove.pairs._records._normalised_text import CellStore, term_counts
 from tests.pairs.common import column, fit, load, reference, values
 from tests.records import people
 
@@ -26,6 +34,32 @@ def test_the_largest_move_to_the_front(k):
     expected = np.sort(found[:40])[-k:]
     _keep_largest(found, 40, k)
     assert_array_equal(np.sort(found[:k]), expected)
+
+
+@pytest.mark.parametrize("n", [0, 1, 40, 256, 257, 900])
+def test_keys_are_sorted_without_repeats(n):
+    found = np.random.default_rng(n).integers(n + 1, size=2 * n)
+    expected = np.unique(found[:n])
+    assert_array_equal(found[: _sort_distinct(found, n)], expected)
+
+
+@pytest.mark.parametrize("n", [0, 1, 300])
+def test_first_copies_equal_a_scan(n):
+    keys = np.random.default_rng(0).integers(-50, 50, n)
+    assert first_copies(keys).tolist() == [keys.tolist().index(key) for key in keys]
+
+
+def test_each_pair_is_listed_once_with_its_later_row():
+    found = [(4, 0), (4, 0), (4, 3), (6, 3), (6, 5), (6, 5)]
+    offsets, earlier = np.empty(6, np.int64), np.empty(len(found), np.int32)
+    _by_later_row(np.array([a << 32 | b for a, b in found], np.int64), 3, offsets, earlier)
+    lists = [own.tolist() for own in np.split(earlier, offsets)[1:-1]]
+    assert lists == [sorted({b for a, b in found if a == row}) for row in range(3, 8)]
+
+
+def test_the_counts_of_terms_grow_with_a_very_large_table():
+    sizes = [len(term_counts(CellStore(1), np.arange(0), 2**bits - 1)) for bits in (9, 22, 27, 29)]
+    assert sizes == [2**15, 2**23, 2**23, 2**25]
 
 
 def test_the_shortlist_equals_a_plain_count_of_shared_keys(monkeypatch):

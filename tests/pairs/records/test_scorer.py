@@ -166,7 +166,7 @@ def test_the_links_around_a_pair_equal_a_plain_reference(n_whole, detached):
         assert_allclose(row, (b + a if is_swapped else a + b) + rest, atol=1e-5)
 
 
-@pytest.mark.parametrize("n_rows", [0, 1, 4, 7])
+@pytest.mark.parametrize("n_rows", [0, 1, 7, 8, 19])
 @pytest.mark.parametrize("floor", [0, -np.inf])
 def test_a_layer_equals_numpy_and_depends_on_no_other_row(n_rows, floor):
     rng = np.random.default_rng(0)
