@@ -15,7 +15,7 @@ import pytest
 import sklearn_sglove
 from sklearn_sglove import _precompile
 from sklearn_sglove._cli import main
-from sklearn_sglove._runtime import Kernel
+from sklearn_sglove._runtime._jit import Kernel
 
 ROOT = Path(__file__).parents[1]
 

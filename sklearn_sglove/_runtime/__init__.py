@@ -10,8 +10,9 @@ from sklearn_sglove._runtime._cluster import (
     running_workers,
     submit,
 )
-from sklearn_sglove._runtime._jit import Kernel, fast_inlined, fast_kernel, inlined, kernel
+from sklearn_sglove._runtime._jit import fast_inlined, fast_kernel, inlined, kernel
 from sklearn_sglove._runtime._kernel_cache import cache_folder
+from sklearn_sglove._runtime._keys import first_copies, pair_ends, pair_keys
 from sklearn_sglove._runtime._memory import (
     Growing,
     concatenated,
@@ -54,7 +55,6 @@ __all__ = [
     "WIDE",
     "Blocks",
     "Growing",
-    "Kernel",
     "Lock",
     "RemoteBlocks",
     "Spill",
@@ -65,6 +65,7 @@ __all__ = [
     "explain_deaths",
     "fast_inlined",
     "fast_kernel",
+    "first_copies",
     "inlined",
     "kernel",
     "load",
@@ -83,6 +84,8 @@ __all__ = [
     "n_tasks",
     "offsets_of",
     "over_root",
+    "pair_ends",
+    "pair_keys",
     "prefetch",
     "reduce_ranges",
     "release_freed_memory",

@@ -28,7 +28,6 @@ from sklearn_sglove.pairs._numeric import Difference, Gap, Recency
 from sklearn_sglove.pairs._records._different import Different
 from sklearn_sglove.pairs._records._fields import Fields
 from sklearn_sglove.pairs._records._nearest import Nearest
-from sklearn_sglove.pairs._records._nearest import first_copies as first_copies
 from sklearn_sglove.pairs._records._scorer._feature import ScorerStore as ScorerStore
 from sklearn_sglove.pairs._records._scorer._feature import TrainedScorer as TrainedScorer
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE as IMPLAUSIBLE

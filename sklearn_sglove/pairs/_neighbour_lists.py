@@ -7,7 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, concatenated, expand_ranges, kernel
+from sklearn_sglove._runtime import (
+    Growing,
+    concatenated,
+    expand_ranges,
+    kernel,
+    pair_ends,
+    pair_keys,
+)
 from sklearn_sglove._storage import Array, require
 from sklearn_sglove.pairs._key_index import KeyIndex
 from sklearn_sglove.pairs._stores import NO_WEIGHTS, NewRows, Ragged, RaggedStore, Store, blanked
@@ -115,7 +122,7 @@ class NeighbourLists(Store):
         """Return the later neighbours of some rows that have one of them among their two best."""
         pairs = self._search(rows, np.full_like(rows, len(self.sources)))[0]
         pairs = pairs[np.isin(pairs & 2**32 - 1, rows)]
-        later, earlier = pairs >> 32, pairs & 2**32 - 1
+        later, earlier = pair_ends(pairs)
         return later[self.cosines(later, earlier) >= self.best[later, 1]]
 
     def since(self, start: int) -> Self:
@@ -143,9 +150,8 @@ class NeighbourLists(Store):
 
 
 def pairs_of(items: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return ``later << 32 | earlier`` for each item and each entry in its row that is not -1."""
-    own = items[:, None]
-    return np.asarray((np.maximum(own, others) << 32 | np.minimum(own, others))[others >= 0])
+    """Return the `pair_keys` of each item and each entry in its row that is not -1."""
+    return np.asarray(pair_keys(items[:, None], others)[others >= 0])
 
 
 def batches(rows: np.ndarray) -> list[np.ndarray]:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from sklearn_sglove.linking._stream._answers import pair_keys
+from sklearn_sglove._runtime import pair_keys
 
 
 def rank_by_gain(

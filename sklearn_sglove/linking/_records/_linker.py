@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._runtime import map_in_batches, offsets_of, release_freed_memory
+from sklearn_sglove._runtime import map_in_batches, offsets_of, pair_keys, release_freed_memory
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
 from sklearn_sglove._tables import (
@@ -39,7 +39,6 @@ from sklearn_sglove.linking._records._whole_table import (
 from sklearn_sglove.linking._stream._answers import (
     Answers,
     check_known_pairs,
-    pair_keys,
     read_known_pairs,
 )
 from sklearn_sglove.linking._stream._candidates import Candidates, PairBatch
@@ -543,7 +542,9 @@ class RecordLinker(LinkingEstimator):
         columns = self._choose_columns(sample, schema.key(self.source_column))
         fitted = self._fit_features(schema, sample, columns, check_random_state(0), parts.n_rows)
         labels, confidence, weights = link(parts, sample, fitted, answers, self.threshold)
-        self._commit(fitted, weights, labels, confidence_=confidence, _library=_DASK)
+        no_rows = np.empty(0, np.int64)
+        forgotten = {"_shown": None, "_order": no_rows, "_answers": no_rows}
+        self._commit(fitted, weights, labels, confidence_=confidence, _library=_DASK, **forgotten)
 
     def _check_has_rows(self) -> None:
         check_is_fitted(self)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import expand_ranges, kernel, split_evenly
-from sklearn_sglove.linking._stream._answers import Pairs, components, pair_keys
+from sklearn_sglove._runtime import expand_ranges, kernel, pair_ends, pair_keys, split_evenly
+from sklearn_sglove.linking._stream._answers import Pairs, components
 
 # A pair that was no candidate counts as this much of a non-match, until some have been scored.
 UNSEEN_WEIGHT = 0.3
@@ -48,7 +48,7 @@ class _Edges(NamedTuple):
         keys = pair_keys(a, b)
         distinct, inverse = np.unique(keys[a != b], return_inverse=True)
         sums = (np.bincount(inverse, x[a != b], len(distinct)).astype(float) for x in self[2:])
-        return _Edges(distinct >> 32, distinct & 2**32 - 1, *sums)
+        return _Edges(*pair_ends(distinct), *sums)
 
 
 class Members:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from sklearn_sglove._runtime import map_in_batches
+from sklearn_sglove._runtime import map_in_batches, pair_ends, pair_keys
 from sklearn_sglove._tables import (
     MISSING,
     Key,
@@ -30,7 +30,6 @@ from sklearn_sglove.linking._stream._answers import (
     Pairs,
     components,
     must_differ,
-    pair_keys,
     required_clusters,
 )
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
@@ -154,7 +153,7 @@ class Merger:
         keys = pair_keys(pairs[0][certain], pairs[1][certain])
         for more in sure:
             keys = np.union1d(keys, pair_keys(*more))
-        labels = self._follow(self.across_sources((keys >> 32, keys & 2**32 - 1)), model)
+        labels = self._follow(self.across_sources(pair_ends(keys)), model)
         score = partial(self.probabilities, model)
         return self.merge(labels, pairs, links.probabilities, threshold, score)
 
@@ -262,7 +261,7 @@ class WholeTable(Merger):
         """Return the candidates that there would be if the table had only some rows."""
         found = [search.among(rows, self.n_jobs) for search in self._searches]
         keys = np.unique(np.concatenate([np.empty(0, np.int64), *found]))
-        return self.across_sources((keys >> 32, keys & 2**32 - 1))
+        return self.across_sources(pair_ends(keys))
 
     def typical_values(self) -> np.ndarray:
         """Return the features of some candidates that are not plainly different."""
@@ -286,7 +285,7 @@ class WholeTable(Merger):
         keys = np.union1d(pair_keys(later[labelled], earlier[labelled]), pair_keys(*far))
         most = min(_MAX_EXAMPLES, _MAX_VALUES // len(self.engine.features.outputs))
         keys = keys[:: len(keys) // most + 1]
-        later, earlier = keys >> 32, keys & 2**32 - 1
+        later, earlier = pair_ends(keys)
         same = np.append(self.ids[later] == self.ids[earlier], self.answers.same)
         pairs = np.append(later, self.answers.later), np.append(earlier, self.answers.earlier)
         return Examples(self.values(pairs), same)

@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
 
-from sklearn_sglove._runtime import warn
+from sklearn_sglove._runtime import first_copies, pair_keys, warn
 from sklearn_sglove._tables import Table, cells, factorize, is_dask_table
 from sklearn_sglove.linking._stream._candidates import pairs_per_batch
 from sklearn_sglove.linking._stream._cannot_link import forbidden_pairs
@@ -24,7 +24,7 @@ from sklearn_sglove.linking._stream._corrections import check_held, merge, relab
 from sklearn_sglove.linking._stream._decoding import LinkRecorder
 from sklearn_sglove.linking._stream._engine import Engine
 from sklearn_sglove.linking._stream._state import StreamState
-from sklearn_sglove.pairs import FeatureSet, first_copies
+from sklearn_sglove.pairs import FeatureSet
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -76,11 +76,6 @@ class Answers(NamedTuple):
     def separate(self, labels: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Tell for each pair of clusters whether a false pair has one row in each."""
         return np.isin(pair_keys(a, b), pair_keys(*(labels[rows] for rows in self.where(False))))
-
-
-def pair_keys(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return one integer for each unordered pair of numbers below 2**31."""
-    return np.maximum(a, b).astype(np.int64) << 32 | np.minimum(a, b)
 
 
 def read_known_pairs(known_pairs: Any, n_rows: int) -> Answers:

@@ -10,7 +10,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, concatenated, inlined, kernel, map_in_batches, prefetch
+from sklearn_sglove._runtime import (
+    Growing,
+    concatenated,
+    first_copies,
+    inlined,
+    kernel,
+    map_in_batches,
+    prefetch,
+)
 from sklearn_sglove._sklearn import Interval, StrOptions
 from sklearn_sglove._storage import Array, Maybe, require, stored
 from sklearn_sglove._tables import (
@@ -454,16 +462,6 @@ def shortlists(
     key_counts = np.empty(0, np.int64) if key_counts is None else key_counts
     _shortlist(*own, *indexes, rows, limits, key_counts, entries_read(k), found)
     return found
-
-
-def first_copies(keys: np.ndarray) -> np.ndarray:
-    """Return for each row the first one with the same key."""
-    order = np.argsort(keys)
-    keys = keys[order]
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
-    firsts = np.empty(len(keys), np.int64)
-    firsts[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
-    return firsts
 
 
 def _gram_weights(cells: CellStore) -> np.ndarray:

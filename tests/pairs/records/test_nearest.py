@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_sglove import pairs
+from sklearn_sglove._runtime import first_copies
 from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import Rows, Visibility, _key_index
 from sklearn_sglove.pairs._neighbour_lists import _by_later_row
@@ -11,7 +12,6 @@ from sklearn_sglove.pairs._records._nearest import (
     _list_entries,
     _shortlist,
     _sort_distinct,
-    first_copies,
 )
 from sklearn_sglove.pairs._records._normalised_text import CellStore, term_counts
 from tests.pairs.common import column, fit, load, reference, values

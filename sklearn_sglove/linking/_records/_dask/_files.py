@@ -23,9 +23,7 @@ def link_parquet(path: str, output: str, options: LinkOptions, answers: AnswerFi
     if answers and not options.key:
         raise ValueError("With --scheduler, --pairs needs --key, which names the rows.")
     if table_stem(output) != os.path.basename(output) and not output.lower().endswith(".parquet"):
-        raise ValueError(
-            f"--scheduler writes a folder of Parquet files, and not {output}."
-        )
+        raise ValueError(f"--scheduler writes a folder of Parquet files, and not {output}.")
     files, folder = fsspec.core.url_to_fs(output)
     if files.exists(folder) and (not files.isdir(folder) or files.ls(folder)):
         raise ValueError(f"{output} exists. With --scheduler, name a new or empty folder.")

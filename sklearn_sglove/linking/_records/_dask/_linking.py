@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_sglove._runtime import pair_ends, pair_keys
 from sklearn_sglove._tables import Table
 from sklearn_sglove.linking._records._dask._partitions import Partitions, encode_rules
 from sklearn_sglove.linking._records._dask._search import search
@@ -38,7 +39,6 @@ from sklearn_sglove.linking._stream._answers import (
     Pairs,
     check_known_pairs,
     components,
-    pair_keys,
 )
 from sklearn_sglove.linking._stream._candidates import Candidates
 from sklearn_sglove.linking._stream._engine import Engine
@@ -180,12 +180,8 @@ def _counts(rows: Shards, scorer: Any, n_codes: int) -> Any:
     return sums[0]
 
 
-def _split(keys: np.ndarray) -> Pairs:
-    return keys >> 32, keys & 2**32 - 1
-
-
 def _ends(keys: np.ndarray, more: Any) -> np.ndarray:
-    return np.concatenate([*_split(keys), np.asarray(more, np.int64)])
+    return np.concatenate([*pair_ends(keys), np.asarray(more, np.int64)])
 
 
 def _pairs_in(mail: Mail) -> np.ndarray:
@@ -193,7 +189,7 @@ def _pairs_in(mail: Mail) -> np.ndarray:
 
 
 def _first_pairs(n_first: int, pairs: np.ndarray) -> Mail:
-    return {0: pairs[_split(pairs)[1] < n_first]}
+    return {0: pairs[pair_ends(pairs)[1] < n_first]}
 
 
 def _typical(n_shards: int, pairs: np.ndarray) -> Mail:
@@ -235,11 +231,13 @@ class _LocalRows:
             own["source"][far], own["digest"] = links["source"], ~self.ids
             own["digest"][self.known] = rows["digest"]
         keys, firsts = np.unique(pair_keys(near, far), return_index=True)
-        self.store: ScorerStore = model.scorer.store(own, (*_split(keys), links["scores"][firsts]))
+        self.store: ScorerStore = model.scorer.store(
+            own, (*pair_ends(keys), links["scores"][firsts])
+        )
 
     def places(self, keys: np.ndarray) -> Pairs:
         """Return the rows of some pairs of ids."""
-        later, earlier = (self.ids.searchsorted(ends) for ends in _split(keys))
+        later, earlier = (self.ids.searchsorted(ends) for ends in pair_ends(keys))
         return later, earlier
 
     def merger(self) -> Merger:
@@ -288,7 +286,7 @@ def _with_scores(step: int, links: Batch, looks: tuple[np.ndarray, np.ndarray] |
 
 
 def _to_both_ends(bounds: np.ndarray, links: Batch) -> Mail:
-    later, earlier = _split(links["pair"])
+    later, earlier = pair_ends(links["pair"])
     ids, seen = np.append(later, earlier), np.empty(2 * len(later), _LINK)
     seen["other"], seen["source"] = np.append(earlier, later), links["sources"].T[::-1].ravel()
     seen["scores"] = np.tile(links["scores"], (2, 1))
@@ -327,12 +325,12 @@ def _to_rivals(bounds: np.ndarray, threshold: float, pairs: np.ndarray, scored: 
     if scored is None:
         return {}
     is_weak = scored[0] <= threshold
-    ids = np.concatenate(_split(pairs[is_weak]))
+    ids = np.concatenate(pair_ends(pairs[is_weak]))
     return addressed({"id": ids, "chance": np.tile(scored[0][is_weak], 2)}, owners(bounds, ids))
 
 
 def _candidates(rows: Batch, pairs: np.ndarray, probabilities: Any) -> Any:
-    (later, earlier), values = _split(pairs), np.empty(len(pairs), _CANDIDATE)
+    (later, earlier), values = pair_ends(pairs), np.empty(len(pairs), _CANDIDATE)
     values["other"], values["probability"] = earlier, probabilities
     return _lists(rows, later, values)
 
@@ -390,7 +388,7 @@ def _likely_edges(by: str, rows: Batch, model: _Model) -> np.ndarray:
 
 
 def _to_ends(bounds: np.ndarray, edges: np.ndarray) -> Mail:
-    return addressed({"edge": np.tile(edges, 2)}, owners(bounds, np.concatenate(_split(edges))))
+    return addressed({"edge": np.tile(edges, 2)}, owners(bounds, np.concatenate(pair_ends(edges))))
 
 
 def _stars(mail: Mail) -> tuple[np.ndarray, bool]:
@@ -400,14 +398,14 @@ def _stars(mail: Mail) -> tuple[np.ndarray, bool]:
     the first of its region.
     """
     edges = np.unique(join(mail.values())["edge"]) if mail else np.empty(0, np.int64)
-    ids, places = np.unique(np.concatenate(_split(edges)), return_inverse=True)
+    ids, places = np.unique(np.concatenate(pair_ends(edges)), return_inverse=True)
     firsts = ids[components(len(ids), (places[: len(edges)], places[len(edges) :]))]
     stars = (ids << 32 | firsts)[ids != firsts]
     return stars, np.array_equal(stars, edges)
 
 
 def _to_regions(n_shards: int, names: set[str], rows: Batch, stars: np.ndarray) -> Mail:
-    members, firsts = _split(stars)
+    members, firsts = pair_ends(stars)
     ids, at = np.unique(np.append(members, firsts), return_index=True)
     is_own = np.isin(ids, rows["id"])
     regions = np.tile(firsts, 2)[at[is_own]]

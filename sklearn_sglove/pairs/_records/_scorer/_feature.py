@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, map_in_batches, offsets_of
+from sklearn_sglove._runtime import Growing, first_copies, map_in_batches, offsets_of, pair_ends
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs._base import (
@@ -21,7 +21,7 @@ from sklearn_sglove.pairs._base import (
     display_name,
 )
 from sklearn_sglove.pairs._records._fields import CELL_OUTPUTS, RARITY_SCALE, Fields
-from sklearn_sglove.pairs._records._nearest import Nearest, NeighbourStore, first_copies
+from sklearn_sglove.pairs._records._nearest import Nearest, NeighbourStore
 from sklearn_sglove.pairs._records._normalised_text import rarities
 from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS, align_cells
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE, N_PASSES, LinkGraph, View
@@ -329,7 +329,7 @@ class ScorerStore(Store):
         if new.visibility is not Visibility.WHOLE_TABLE:
             # In the graph, the first copy of a row of the whole table stands for all.
             keys = np.unique(later.astype(np.int64) << 32 | store._first_copies(earlier))
-            store._link(keys >> 32, keys & 2**32 - 1, new.n_jobs)
+            store._link(*pair_ends(keys), new.n_jobs)
             return store
         is_first = store.firsts == np.arange(len(store.firsts))
         is_distinct = is_first[later] & is_first[earlier]

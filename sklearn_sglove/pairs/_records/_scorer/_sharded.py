@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from sklearn_sglove._runtime import pair_ends
 from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs._base import Rows
 from sklearn_sglove.pairs._key_index import KeyIndex
@@ -104,7 +105,7 @@ class ShardedScorer:
         parts = [store.nearest(rows[some], found[some]) for some in batches(np.arange(len(rows)))]
         nearest, best = map(np.concatenate, zip(*parts, strict=True))
         keys = pairs_of(rows, nearest)
-        return (keys >> 32, keys & 2**32 - 1), best
+        return pair_ends(keys), best
 
     def store(self, rows: dict[str, Any], links: tuple[np.ndarray, ...]) -> ScorerStore:
         """Return a store of some rows, and of `links`: later rows, earlier rows and scores."""
