@@ -19,6 +19,7 @@ from sklearn_sglove._runtime._memory import (
     mapped_zeros,
     release_freed_memory,
 )
+from sklearn_sglove._runtime._new_arrays import empty, full, zeros
 from sklearn_sglove._runtime._ragged import expand_ranges, offsets_of, reduce_ranges
 from sklearn_sglove._runtime._simd import (
     LANES,
@@ -61,11 +62,13 @@ __all__ = [
     "Threads",
     "cache_folder",
     "concatenated",
+    "empty",
     "expand_ranges",
     "explain_deaths",
     "fast_inlined",
     "fast_kernel",
     "first_copies",
+    "full",
     "inlined",
     "kernel",
     "load",
@@ -100,4 +103,5 @@ __all__ = [
     "total",
     "totals",
     "warn",
+    "zeros",
 ]

@@ -76,10 +76,27 @@ class _Library(JITCodeLibrary):
         ll_module.data_layout = self._codegen._data_layout
 
 
+class _CalleeLibrary(_Library):
+    """Code that is optimised and emitted only as a part of the kernels that it is linked into."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        # This keeps a copy for linking, before the functions are marked as not to be emitted.
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_final_module()
+
+
 class _Compiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
-        state.library = _Library(state.targetctx.codegen(), state.func_id.func_qualname)
+        library = _CalleeLibrary if state.flags.no_cpython_wrapper else _Library
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         return super().define_pipelines()
 

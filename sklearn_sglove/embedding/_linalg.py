@@ -21,6 +21,7 @@ from sklearn_sglove._runtime import (
     splat,
     splat_wide,
     store,
+    zeros,
 )
 
 # Multiplications per kernel call, for products and inverses and for moments.
@@ -90,9 +91,9 @@ def _add_moments(
 ) -> None:
     """Add the moments of `words` to `sums`, of shape (width + 1, width). `vectors` is flat."""
     stride = -(-width // WIDE) * WIDE
-    plain = np.zeros(_TILE * stride, np.float32)
-    scaled = np.zeros(_TILE * stride, np.float32)
-    block = np.zeros(width * stride, np.float32)
+    plain = zeros(_TILE * stride, np.float32)
+    scaled = zeros(_TILE * stride, np.float32)
+    block = zeros(width * stride, np.float32)
     for first in range(0, len(words), _TILE):
         n = min(_TILE, len(words) - first)
         for k in range(n):

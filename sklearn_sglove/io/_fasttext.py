@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from sklearn_sglove._files import PathLike, undecodable
-from sklearn_sglove._runtime import kernel, offsets_of, split_evenly
+from sklearn_sglove._runtime import kernel, offsets_of, split_evenly, zeros
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove.embedding import OOVModel, WordVectors
 
@@ -101,7 +101,7 @@ def _average(
 ) -> None:
     """Do `average_into` for words in UTF-8, each between < and >."""
     n_buckets, n_components = table.shape
-    total = np.zeros(n_components)
+    total = zeros(n_components)
     for word in range(len(vectors)):
         first, stop = offsets[word], offsets[word + 1]
         n_terms = own_weight

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sklearn_sglove._runtime import kernel
+from sklearn_sglove._runtime import empty, full, kernel, zeros
 from sklearn_sglove._tables import factorize, factorize_labels
 
 # Cells that one kernel call may visit before it returns, so that Ctrl-C works.
@@ -127,11 +127,11 @@ def _place_rows(
     `price` (n_columns,) are updated in place. Each placed row holds the cell at which its
     ``cost + price`` is lowest, so no step of a path is negative and Dijkstra's search applies.
     """
-    distance = np.full(len(price), np.inf)
-    via_cell = np.empty(len(price), dtype=np.int64)
-    via_row = np.empty(len(price), dtype=np.int64)
-    settled = np.zeros(len(price), dtype=np.bool_)
-    reached = np.empty(len(price), dtype=np.int64)
+    distance = full(len(price), np.inf, np.float64)
+    via_cell = empty(len(price), np.int64)
+    via_row = empty(len(price), np.int64)
+    settled = zeros(len(price), np.bool_)
+    reached = empty(len(price), np.int64)
     for done in range(len(rows)):
         if budget <= 0:
             return done

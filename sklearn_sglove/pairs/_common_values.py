@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import kernel
+from sklearn_sglove._runtime import empty, kernel
 from sklearn_sglove._storage import Array, Stored, require, stored
 from sklearn_sglove._tables import MISSING, Key, Table, keys
 from sklearn_sglove.pairs._base import NEITHER, FeatureSet, Output, display_name
@@ -228,8 +228,8 @@ def _find_varied(
     (n_new_rows, n_columns). New rows that are `detached` do not see each other.
     """
     start = hashes.shape[1] - len(varied)
-    sharing, counts = np.empty(_MAX_SHARING, np.int64), np.empty(_MAX_SHARING, np.int64)
-    distinct = np.empty(_MAX_SHARING, np.uint32)
+    sharing, counts = empty(_MAX_SHARING, np.int64), empty(_MAX_SHARING, np.int64)
+    distinct = empty(_MAX_SHARING, np.uint32)
     for column in range(len(hashes)):
         if not witnesses[column].any():
             continue

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, inlined, kernel
+from sklearn_sglove._runtime import Growing, empty, inlined, kernel
 from sklearn_sglove._storage import Array, stored
 from sklearn_sglove._tables import (
     COLLECTIONS,
@@ -370,7 +370,7 @@ def _hash(key: int) -> int:
 @kernel
 def _list_entries(keys: np.ndarray, start: int) -> np.ndarray:
     """Return the index entries of the antecedent keys, from row `start` on."""
-    entries, n = np.empty(len(keys) - start, np.uint64), 0
+    entries, n = empty(len(keys) - start, np.uint64), 0
     for row in range(start, len(keys)):
         if keys[row, 1] != MISSING:
             entries[n] = entry(_hash(keys[row, 1]), row)
@@ -387,7 +387,7 @@ def _find_latest(
     The new rows are those that `previous` does not cover yet. -1 means none.
     """
     start = len(previous)
-    found, hashes = np.empty(len(keys) - start, np.int64), np.empty(len(keys) - start, np.int64)
+    found, hashes = empty(len(keys) - start, np.int64), empty(len(keys) - start, np.int64)
     for k in range(len(found)):
         found[k], hashes[k] = -1, _hash(keys[start + k, side])
     for run in range(index.n_runs - 1, -1, -1):

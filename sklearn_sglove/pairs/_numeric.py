@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._runtime import fast_kernel, kernel
+from sklearn_sglove._runtime import empty, fast_kernel, kernel
 from sklearn_sglove._sklearn import Interval
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove._tables import Key, Table, center_and_scale, number_matrix, numbers, standardize
@@ -251,7 +251,7 @@ def _compare_gaps(
 
     The last output is left out where `out` has no row for it.
     """
-    gap = np.empty(len(items))
+    gap = empty(len(items))
     scale = 1.0 / math.log(1.0 + max(edges[-1] / unit, 1.0))
     for pair in range(len(items)):
         gap[pair] = abs(float(values[items[pair]]) - float(values[antecedents[pair]]))

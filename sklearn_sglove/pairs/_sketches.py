@@ -12,7 +12,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._runtime import Growing, fast_kernel, kernel, map_in_batches, n_bits, prefetch
+from sklearn_sglove._runtime import (
+    Growing,
+    empty,
+    fast_kernel,
+    kernel,
+    map_in_batches,
+    n_bits,
+    prefetch,
+)
 from sklearn_sglove._storage import Array
 from sklearn_sglove.pairs._key_index import (
     MAX_RUNS,
@@ -132,7 +140,7 @@ def _project(
     sides: np.ndarray,
 ) -> None:
     """Write on which side of each plane the rows of a CSR matrix lie."""
-    sums = np.empty(_N_BITS, np.float32)
+    sums = empty(_N_BITS, np.float32)
     for row in range(len(sides)):
         for bit in range(_N_BITS):
             sums[bit] = shift * planes[_N_DIRECTIONS, bit]
@@ -157,7 +165,7 @@ def _hash_keys(words: np.ndarray, keys: np.ndarray, out: np.ndarray) -> int:
 
 @kernel
 def _list_entries(sketches: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    entries, hashes = np.empty(len(rows) * len(keys), np.uint64), np.empty(len(keys), np.int64)
+    entries, hashes = empty(len(rows) * len(keys), np.uint64), empty(len(keys), np.int64)
     n = 0
     for row in rows:
         for k in range(_hash_keys(sketches[row], keys, hashes)):
@@ -184,10 +192,10 @@ def _search(
     The latest rows of each key are read, rarest key first, until `budget` entries have been read.
     Rows of the item's own source, and `removed` ones, do not count.
     """
-    hashes, counts = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    ranges, others = np.empty((len(keys), MAX_RUNS, 2), np.int64), np.empty(budget, np.int64)
+    hashes, counts = empty(len(keys), np.int64), empty(len(keys), np.int64)
+    ranges, others = empty((len(keys), MAX_RUNS, 2), np.int64), empty(budget, np.int64)
     # So that the latest of equally near rows is first, a rank counts the row down from its limit.
-    ranks = np.empty(found.shape[1], np.int64)
+    ranks = empty(found.shape[1], np.int64)
     for q in range(len(items)):
         item, limit = items[q], limits[q]
         n = _hash_keys(sketches[item], keys, hashes)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_sglove._runtime import kernel
+from sklearn_sglove._runtime import kernel, zeros
 from sklearn_sglove._storage import Array, stored
 from sklearn_sglove._tables import Key, Table, texts_of
 from sklearn_sglove.pairs._base import (
@@ -147,7 +147,7 @@ def _hash_grams(
     `ends` says where each text stops. A run of ASCII characters other than digits and lower-case
     letters counts as one space. With ``size=0`` the grams are whole words.
     """
-    seen = np.zeros(_N_BUCKETS, dtype=np.uint8)
+    seen = zeros(_N_BUCKETS, np.uint8)
     count = start = 0
     offsets[0] = 0
     for row in range(len(ends)):
@@ -191,7 +191,7 @@ def _compare_grams(
 
     `weights` holds a small integer for each bucket, so that the sums are exact.
     """
-    marks = np.zeros(_N_BUCKETS, dtype=np.uint8)
+    marks = zeros(_N_BUCKETS, np.uint8)
     zero: Any = np.int64(0)
     item, first, last, own = -1, 0, 0, zero
     for pair in range(len(items)):

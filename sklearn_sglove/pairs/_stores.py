@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, kernel, offsets_of
+from sklearn_sglove._runtime import Growing, kernel, offsets_of, zeros
 from sklearn_sglove._storage import Array, check_offsets
 
 
@@ -246,7 +246,7 @@ def _sparse_dot(
     out: np.ndarray,
 ) -> None:
     # Most keys are not shared, and one look at the item's marks says so without a search.
-    marks = np.zeros(4096, dtype=np.uint8)
+    marks = zeros(4096, np.uint8)
     item, first, last = -1, 0, 0
     for pair in range(len(items)):
         if items[pair] != item:

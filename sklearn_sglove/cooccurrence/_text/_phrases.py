@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._runtime import kernel, offsets_of
+from sklearn_sglove._runtime import kernel, offsets_of, zeros
 from sklearn_sglove._storage import Stored, require, stored
 from sklearn_sglove.cooccurrence._text._token_rule import is_unspaced
 from sklearn_sglove.cooccurrence._text._tokens import Tokens
@@ -172,8 +172,8 @@ def _phrase_name(left: str, right: str) -> str:
 @kernel
 def _without_overlaps(positions: np.ndarray, order: np.ndarray, n_tokens: int) -> np.ndarray:
     """Go through the pairs in `order`, and mark each that overlaps no pair marked before it."""
-    is_taken = np.zeros(n_tokens, np.bool_)
-    wins = np.zeros(len(positions), np.bool_)
+    is_taken = zeros(n_tokens, np.bool_)
+    wins = zeros(len(positions), np.bool_)
     for pair in order:
         at = positions[pair]
         if not (is_taken[at] or is_taken[at + 1]):

@@ -12,7 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import Threads, inlined, kernel, mapped_zeros, offsets_of, prefetch
+from sklearn_sglove._runtime import (
+    Threads,
+    empty,
+    inlined,
+    kernel,
+    mapped_zeros,
+    offsets_of,
+    prefetch,
+    zeros,
+)
 from sklearn_sglove.cooccurrence._text._token_rule import (
     ALONE,
     CONSONANT,
@@ -282,7 +291,7 @@ def _scan(
     shift = 32 if lower else 0
     for i in range(len(codes)):
         codes[i] += shift if (codes[i] >= 65) & (codes[i] <= 90) else 0
-    slots = np.zeros(size, np.int32)
+    slots = zeros(size, np.int32)
     n_words = n_tokens = n_documents = n_ends = 0
     stop = np.uint64(0)
     while stop < n and n_words < size // 2:
@@ -366,7 +375,7 @@ def _add_words(
     """Return each word's number in `known`, which has room for the new ones, and their total."""
     keys, starts, codes = known
     their_keys, their_starts, their_codes = words
-    numbers = np.empty(len(their_keys), np.int32)
+    numbers = empty(len(their_keys), np.int32)
     mask = len(slots) - 1
     for k in range(len(their_keys)):
         key, start = their_keys[k], their_starts[k]

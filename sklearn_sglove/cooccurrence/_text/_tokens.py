@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_sglove._runtime import Threads, expand_ranges, kernel, offsets_of, split_evenly
+from sklearn_sglove._runtime import (
+    Threads,
+    empty,
+    expand_ranges,
+    full,
+    kernel,
+    offsets_of,
+    split_evenly,
+    zeros,
+)
 
 # Tokens per kernel call.
 _TASK_TOKENS = 1 << 17
@@ -158,7 +167,7 @@ def _keep(
 @kernel
 def _count_distinct(ids: np.ndarray, offsets: np.ndarray, n_words: int, sizes: np.ndarray) -> None:
     """Write the number of distinct words of each document into `sizes`."""
-    last_seen = np.full(n_words, -1, np.int32)
+    last_seen = full(n_words, -1, np.int32)
     for document in range(len(offsets) - 1):
         size = 0
         for word in ids[offsets[document] : offsets[document + 1]]:
@@ -170,7 +179,7 @@ def _count_distinct(ids: np.ndarray, offsets: np.ndarray, n_words: int, sizes: n
 @kernel
 def _count_documents(ids: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
     """Add to `counts` the number of documents that hold each word."""
-    last_seen = np.full(len(counts), -1, np.int32)
+    last_seen = full(len(counts), -1, np.int32)
     for document in range(len(offsets) - 1):
         for word in ids[offsets[document] : offsets[document + 1]]:
             counts[np.uint32(word)] += last_seen[np.uint32(word)] != document
@@ -190,13 +199,13 @@ def _fill_rows(
 
     The tokens are sorted by word with a counting sort, and then appended to their documents.
     """
-    places = np.zeros(n_words, np.int64)
+    places = zeros(n_words, np.int64)
     for word in ids:
         places[np.uint32(word)] += 1
     total = 0
     for word in range(n_words):
         total, places[word] = total + places[word], total
-    by_word = np.empty((len(ids), 2), np.int32)
+    by_word = empty((len(ids), 2), np.int32)
     for document in range(len(offsets) - 1):
         for word in ids[offsets[document] : offsets[document + 1]]:
             place = places[np.uint32(word)]

@@ -15,6 +15,7 @@ import numpy as np
 from sklearn_sglove._runtime import (
     LANES,
     Threads,
+    empty,
     kernel,
     load,
     multiply,
@@ -167,7 +168,7 @@ def _are_unseen(
     indptr: np.ndarray, neighbours: np.ndarray, left: np.ndarray, right: np.ndarray
 ) -> np.ndarray:
     """Tell for each pair whether it is two different words that have no entry."""
-    result = np.empty(len(left), np.bool_)
+    result = empty(len(left), np.bool_)
     for k in range(len(left)):
         # The later word is usually the rarer one, with the shorter row.
         i, j = max(left[k], right[k]), min(left[k], right[k])

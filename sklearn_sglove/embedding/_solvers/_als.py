@@ -26,6 +26,7 @@ from sklearn_sglove._runtime import (
     split_evenly,
     store,
     total,
+    zeros,
 )
 from sklearn_sglove.embedding._linalg import (
     all_moments,
@@ -216,12 +217,12 @@ def _solve(
     indptr, neighbours, pair_weight, pmi, unseen, unseen_pmi, l2, anchors = objective
     width = len(solutions) // len(words)
     target, zero = np.float32(unseen_pmi), np.float32(0)
-    direction = np.zeros(width, np.float32)
-    residual = np.zeros(width, np.float32)
-    product = np.zeros(width, np.float32)
-    factors = np.zeros(max(width, _TILE), np.float32)
-    starts = np.zeros(_TILE + _AHEAD, np.int64)
-    matrix_rows = np.zeros(width, np.int64)
+    direction = zeros(width, np.float32)
+    residual = zeros(width, np.float32)
+    product = zeros(width, np.float32)
+    factors = zeros(max(width, _TILE), np.float32)
+    starts = zeros(_TILE + _AHEAD, np.int64)
+    matrix_rows = zeros(width, np.int64)
     for c in range(width):
         matrix_rows[c] = c * width
 

@@ -18,6 +18,7 @@ from sklearn_sglove._runtime import (
     LANES,
     WIDE,
     RemoteBlocks,
+    empty,
     fast_inlined,
     fast_kernel,
     inlined,
@@ -35,6 +36,7 @@ from sklearn_sglove._runtime import (
     store,
     submit,
     totals,
+    zeros,
 )
 from sklearn_sglove.embedding._linalg import (
     dot64,
@@ -242,12 +244,12 @@ def _step(
     x, gradient, direction = _aligned(2 * stride), _aligned(2 * stride), _aligned(2 * stride)
     packed_direction = _aligned(stride)
     direction_bits, cell_bits = direction.view(np.uint32), packed_direction.view(np.uint32)
-    matrix_rows = np.zeros(width, np.int64)
+    matrix_rows = zeros(width, np.int64)
     for c in range(width):
         matrix_rows[c] = c * stride
     longest = width
     # Where each entry's neighbour starts in the table, for all rows, so that prefetching runs on.
-    all_starts = np.empty(part.indptr[-1] + _AHEAD, np.int64)
+    all_starts = empty(part.indptr[-1] + _AHEAD, np.int64)
     for k in range(len(rows)):
         longest, position = max(longest, part.indptr[k + 1] - part.indptr[k]), 0
         for entry in range(part.indptr[k], part.indptr[k + 1]):
@@ -255,8 +257,8 @@ def _step(
             all_starts[np.uint64(entry)] = position * stride
     for entry in range(part.indptr[-1], len(all_starts)):
         all_starts[entry] = 0
-    dots, moves = np.empty(longest, np.float32), np.empty(longest, np.float32)
-    quadratic, factors = np.empty(longest, np.float32), np.empty(longest, np.float32)
+    dots, moves = empty(longest, np.float32), empty(longest, np.float32)
+    quadratic, factors = empty(longest, np.float32), empty(longest, np.float32)
     target, minus, flat = np.float32(unseen_pmi), splat(-1), own.vectors.reshape(-1)
 
     for k in range(len(rows)):
@@ -328,7 +330,7 @@ def _step(
 @kernel
 def _aligned(n: int) -> np.ndarray:
     """Return `n` zeros that start at a line of cache."""
-    buffer = np.zeros(n + LINE, np.float32)
+    buffer = zeros(n + LINE, np.float32)
     start = -np.int64(buffer.ctypes.data) % (4 * LINE) // 4
     return buffer[start : start + n]
 

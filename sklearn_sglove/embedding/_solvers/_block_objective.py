@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import LANES, Threads, inlined, kernel, release_freed_memory
+from sklearn_sglove._runtime import (
+    LANES,
+    Threads,
+    empty,
+    inlined,
+    kernel,
+    release_freed_memory,
+    zeros,
+)
 from sklearn_sglove.cooccurrence import CooccurrenceBlocks, RowBlock, by_word
 from sklearn_sglove.embedding._linalg import padded_zeros
 from sklearn_sglove.embedding._solvers._objective import (
@@ -194,9 +202,9 @@ def _fill_part(
     longest = 0
     for word in part.words:
         longest = max(longest, indptr[word - first + 1] - indptr[word - first])
-    sorted_positions = np.empty((N_BATCHES, longest), np.int32)
-    sorted_cells = np.empty((N_BATCHES, longest), np.uint32)
-    sizes = np.zeros(N_BATCHES, np.uint64)
+    sorted_positions = empty((N_BATCHES, longest), np.int32)
+    sorted_cells = empty((N_BATCHES, longest), np.uint32)
+    sizes = zeros(N_BATCHES, np.uint64)
     gaps, cells, n = part.gaps, part.cells, 0
     for k, word in enumerate(part.words):
         for at in range(indptr[word - first], indptr[word - first + 1]):
@@ -257,7 +265,7 @@ def packed(rows: np.ndarray) -> np.ndarray:
 def pack_rows(bits: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """Pack some rows into `out`: a cell has one number from each half of a row."""
     stride = out.shape[1]
-    numbers = np.zeros(2 * stride, np.uint32)
+    numbers = zeros(2 * stride, np.uint32)
     for k in range(len(rows)):
         row, cells = bits[rows[k]], out[k]
         for c in range(len(row)):

@@ -12,7 +12,7 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils import check_scalar
 
-from sklearn_sglove._runtime import inlined, kernel
+from sklearn_sglove._runtime import full, inlined, kernel, zeros
 from sklearn_sglove.embedding._linalg import unit_rows
 
 # Cosines are computed in square tiles of this side. With few queries, a tile is flatter and wider.
@@ -161,13 +161,13 @@ def _offer_tile(
 ) -> None:
     """Offer ``dots[i, j] * scales[j]`` to heap ``top + i``, and if `to_columns` to ``left + j``."""
     height, width = dots.shape
-    floors = np.full(width, np.inf, np.float32)
+    floors = full(width, np.inf, np.float32)
     if to_columns:
         for j in range(width):
             floors[j] = cosines[left + j, 0]
     # Few cosines enter a heap. A loop without branches flags them, and the flags are then skipped
     # eight at a time.
-    flags = np.zeros((width + 7) // 8 * 8, np.uint8)
+    flags = zeros((width + 7) // 8 * 8, np.uint8)
     eights = flags.view(np.uint64)
     for i in range(height):
         floor = cosines[top + i, 0]

@@ -21,6 +21,7 @@ from sklearn_sglove._runtime import (
     offsets_of,
     splat,
     store,
+    zeros,
 )
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove.cooccurrence import word_array
@@ -425,7 +426,7 @@ def _ridge_step(
     inverse: np.ndarray,
 ) -> None:
     """Take one step for each target, with the `inverse` of the diagonal as the preconditioner."""
-    before, curvature, after = np.zeros(_BLOCK), np.zeros(_BLOCK), np.zeros(_BLOCK)
+    before, curvature, after = zeros(_BLOCK), zeros(_BLOCK), zeros(_BLOCK)
     for row in range(len(x)):
         for c in range(_BLOCK):
             before[c] += residual[row, c] * residual[row, c] * inverse[row]

@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 
 from sklearn_sglove._runtime import (
     LANES,
+    empty,
     fast_kernel,
     kernel,
     load,
@@ -234,8 +235,8 @@ def _hidden_gradient(
     values: np.ndarray, start: int, slopes: np.ndarray, layer: np.ndarray, gradient: np.ndarray
 ) -> None:
     """Write the gradient of `layer`, given that of the scores of the pairs from `start` on."""
-    active, amounts = np.empty(len(values), np.int64), np.empty(len(values), np.float32)
-    units, flat, outputs = np.empty(layer.shape[1], np.float32), layer.reshape(-1), layer[-1]
+    active, amounts = empty(len(values), np.int64), empty(len(values), np.float32)
+    units, flat, outputs = empty(layer.shape[1], np.float32), layer.reshape(-1), layer[-1]
     flat_gradient, output_gradient = gradient.reshape(-1), gradient[-1]
     flat_gradient[:] = 0
     for link in range(len(slopes)):
@@ -311,8 +312,8 @@ def item_gradient(
     """
     n = stop - start
     # The scores of all links and of the gold links, and then their softmaxes. The dummy is last.
-    p = np.empty(n + 1)
-    q = np.empty(n + 1)
+    p = empty(n + 1)
+    q = empty(n + 1)
     for link in range(n):
         p[link] = weights[-1]
     for output in range(len(values)):
@@ -368,7 +369,7 @@ def adagrad_steps(
     `weights`, `layer` and their sums of squared gradients change in place. Each item's loss is
     multiplied by `item_weight`. See `item_gradient` for the shapes.
     """
-    gradient, layer_gradient = np.empty(len(weights)), np.empty_like(layer)
+    gradient, layer_gradient = empty(len(weights)), np.empty_like(layer)
     hidden = layer.reshape(-1), layer_squares.reshape(-1), layer_gradient.reshape(-1)
     factors = np.float32(item_weight), np.float32(l2), np.float32(HIDDEN_RATE * learning_rate)
     loss = 0.0

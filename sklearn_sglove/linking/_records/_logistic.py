@@ -5,7 +5,7 @@ SciPy's L-BFGS-B needs several times as many passes over the pairs, so a fit tak
 
 import numpy as np
 
-from sklearn_sglove._runtime import fast_kernel, map_in_batches
+from sklearn_sglove._runtime import empty, fast_kernel, full, map_in_batches, zeros
 
 _TASK_PAIRS = 2**13
 _BLOCK = 256
@@ -74,7 +74,7 @@ def _solve(hessian: np.ndarray, gradient: np.ndarray, weights: np.ndarray) -> No
     shift = -gradient[last] / hessian[last, last]
     for k in range(last):
         gradient[k] += shift * hessian[last, k]
-    centred = np.empty((last, last))
+    centred = empty((last, last))
     for k in range(last):
         for other in range(last):
             centred[k, other] = hessian[k, other] - means[k] * hessian[last, other]
@@ -104,7 +104,7 @@ def _expand(
 ) -> float:
     """Return the loss of the pairs ``start:stop``, and add its derivatives to the two arrays."""
     last, loss, n = len(values), 0.0, 0
-    slopes, curves = np.full(stop - start, weights[last]), np.empty(stop - start)
+    slopes, curves = full(stop - start, weights[last], np.float64), empty(stop - start)
     for output in range(last):
         row, weight = values[output, start:stop], weights[output]
         for pair in range(len(slopes)):
@@ -125,7 +125,7 @@ def _expand(
     # Subsample the low-curvature pairs when building the Hessian. It only steers the steps, and
     # does not change where they end.
     least, owed = max(np.sum(curves) / _CURVED_PAIRS, 1e-6), 0.0
-    block = np.zeros((last + 1, _BLOCK), np.float32)
+    block = zeros((last + 1, _BLOCK), np.float32)
     for pair in range(len(slopes)):
         owed += curves[pair] if curves[pair] < least else 0.0
         if curves[pair] >= least or owed >= least:

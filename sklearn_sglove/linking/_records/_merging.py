@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import expand_ranges, kernel, pair_ends, pair_keys, split_evenly
+from sklearn_sglove._runtime import expand_ranges, kernel, pair_ends, pair_keys, split_evenly, zeros
 from sklearn_sglove.linking._stream._answers import Pairs, components
 
 # A pair that was no candidate counts as this much of a non-match, until some have been scored.
@@ -179,7 +179,7 @@ def _forbidden(members: Members, edges: _Edges, forbids: Forbids) -> np.ndarray:
 @kernel
 def _pair_off(a: np.ndarray, b: np.ndarray, means: np.ndarray, merged: np.ndarray) -> None:
     """Merge pairs of clusters, best first, each cluster once and with nearly its best partner."""
-    best, taken = np.zeros(len(merged)), np.zeros(len(merged), np.bool_)
+    best, taken = zeros(len(merged)), zeros(len(merged), np.bool_)
     for k in range(len(a)):
         best[a[k]], best[b[k]] = max(best[a[k]], means[k]), max(best[b[k]], means[k])
         if not (taken[a[k]] or taken[b[k]]) and means[k] >= max(best[a[k]], best[b[k]]) - _SLACK:

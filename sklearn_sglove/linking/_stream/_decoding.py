@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import kernel
+from sklearn_sglove._runtime import empty, full, kernel, zeros
 from sklearn_sglove.linking._stream._candidates import PairBatch
 from sklearn_sglove.linking._stream._cannot_link import CannotLinkIndex
 from sklearn_sglove.linking._stream._link_model import NEGLIGIBLE, LinkModel, to_masses
@@ -121,10 +121,10 @@ def decode(
     for k in range(len(items)):
         while size < 2 * (offsets[k + 1] - offsets[k]):
             size *= 2
-    keys = np.full(size, -1, dtype=np.int64)
-    mass = np.zeros(size)
-    used = np.empty(size, dtype=np.int64)
-    links = np.empty(size + 1)
+    keys = full(size, -1, np.int64)
+    mass = zeros(size)
+    used = empty(size, np.int64)
+    links = empty(size + 1)
 
     for k in range(len(items)):
         start, stop = offsets[k], offsets[k + 1]
@@ -182,8 +182,8 @@ def decode_by_excess(
     for k in range(len(items)):
         while size < 2 * (offsets[k + 1] - offsets[k]):
             size *= 2
-    keys, sums, counts = np.full(size, -1, dtype=np.int64), np.zeros(size), np.zeros(size)
-    used = np.empty(size, dtype=np.int64)
+    keys, sums, counts = full(size, -1, np.int64), zeros(size), zeros(size)
+    used = empty(size, np.int64)
     for k in range(len(items)):
         n_used = 0
         for pair in range(offsets[k + 1] - 1, offsets[k] - 1, -1):

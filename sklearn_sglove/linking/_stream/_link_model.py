@@ -7,6 +7,7 @@ import numpy as np
 
 from sklearn_sglove._runtime import (
     LANES,
+    empty,
     fast_inlined,
     fast_kernel,
     kernel,
@@ -178,7 +179,7 @@ def _probabilities(
     links: np.ndarray,
     starts: np.ndarray,
 ) -> None:
-    masses = np.empty(len(scores) + 1)
+    masses = empty(len(scores) + 1)
     for k in range(len(starts)):
         start, n = offsets[k], offsets[k + 1] - offsets[k]
         for link in range(n):
@@ -230,8 +231,8 @@ def add_hidden_scores(
     values: np.ndarray, start: int, stop: int, layer: np.ndarray, scores: np.ndarray
 ) -> None:
     """Add the hidden layer's output for the pairs ``start:stop`` to `scores`, from its start."""
-    active, amounts = np.empty(len(values), np.int64), np.empty(len(values), np.float32)
-    units, flat, outputs = np.empty(layer.shape[1], np.float32), layer.reshape(-1), layer[-1]
+    active, amounts = empty(len(values), np.int64), empty(len(values), np.float32)
+    units, flat, outputs = empty(layer.shape[1], np.float32), layer.reshape(-1), layer[-1]
     for pair in range(start, stop):
         activate(values, pair, flat, active, amounts, units)
         score = np.float32(0)

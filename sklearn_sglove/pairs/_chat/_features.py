@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from sklearn_sglove._runtime import inlined, kernel, warn
+from sklearn_sglove._runtime import empty, inlined, kernel, warn, zeros
 from sklearn_sglove._storage import Maybe, stored
 from sklearn_sglove._tables import (
     MISSING,
@@ -558,7 +558,7 @@ def _time_gap(a: float, b: float) -> float:
 def _unpack(words: np.ndarray, out: np.ndarray) -> None:
     """Write bit `k` of each word to ``out[k]``."""
     # The loop runs twice as wide on halves of words.
-    halves = np.empty(len(words), np.uint32)
+    halves = empty(len(words), np.uint32)
     for bit in range(len(out)):
         if bit % 32 == 0:
             for pair in range(len(words)):
@@ -576,9 +576,9 @@ def _compare(
 
     `times` is `rows` seen as floats.
     """
-    words = np.zeros((len(_SIZES), len(items)), np.int64)
+    words = zeros((len(_SIZES), len(items)), np.int64)
     # The last row stays zero, for antecedents beyond the history.
-    notes = np.zeros((HISTORY_ROWS + 2, 6), np.int64)
+    notes = zeros((HISTORY_ROWS + 2, 6), np.int64)
     scanned, called, exchange, command, log_silence = -1, 0, 0, 0, 0.0
     for pair in range(len(items)):
         i, j = items[pair], antecedents[pair]

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, kernel
+from sklearn_sglove._runtime import Growing, empty, kernel
 from sklearn_sglove._storage import Array, require
 from sklearn_sglove._tables import MISSING
 from sklearn_sglove.pairs._chat._replies import Replies
@@ -341,7 +341,7 @@ def _answers_commands(rows: np.ndarray, row: int, end: int) -> bool:
 def _fill_clock_and_bots(rows: np.ndarray, start: int, detached: bool) -> None:
     """Convert the times of the rows from `start` on to paces, and flag the bots among them."""
     times = rows.view(np.float64)
-    recent, spans = np.empty(HISTORY_ROWS), np.empty(HISTORY_ROWS)
+    recent, spans = empty(HISTORY_ROWS), empty(HISTORY_ROWS)
     for row in range(start, len(rows)):
         end = start if detached else row
         if rows[row, SPEAKER] != MISSING and _answers_commands(rows, row, end):

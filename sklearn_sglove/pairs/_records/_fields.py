@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, inlined, kernel, map_in_batches, prefetch
+from sklearn_sglove._runtime import Growing, empty, inlined, kernel, map_in_batches, prefetch, zeros
 from sklearn_sglove._storage import Array, require, stored
 from sklearn_sglove._tables import Table, magnitude, map_cells, spellings
 from sklearn_sglove.pairs._base import (
@@ -369,8 +369,11 @@ def _fill_norms(
 
     `norms` has shape (n_rows, n_columns + 1, 2). The last column is for the whole row.
     """
-    terms = np.empty(longest_row(offsets, np.arange(len(ends))) + 1, np.int64)
-    marks, stamp, n_columns = np.zeros(_MARKS, np.int32), 0, ends.shape[1]
+    longest = 0
+    for row in range(len(ends)):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    terms = empty(longest + 1, np.int64)
+    marks, stamp, n_columns = zeros(_MARKS, np.int32), 0, ends.shape[1]
     for row in range(len(ends)):
         for column in range(n_columns + 1):
             start, stop = cell_span(offsets, ends, row, column)
@@ -448,9 +451,9 @@ def _compare_cells(
     """Do the work of `FieldStore.compare`. The rarities of the item, the later row, count."""
     n_columns, size = ends.shape[1], len(rarity_table)
     longest = max(longest_row(offsets, items), longest_row(offsets, antecedents))
-    terms, pattern = np.empty(longest + 1, np.int64), np.empty(256, np.uint64)
+    terms, pattern = empty(longest + 1, np.int64), empty(256, np.uint64)
     # A mark is at least `own` if the item's cell has the term, and `stamp` once it is counted.
-    grams, words, stamp = np.zeros(_MARKS, np.int32), np.zeros(_MARKS, np.int32), 0
+    grams, words, stamp = zeros(_MARKS, np.int32), zeros(_MARKS, np.int32), 0
     flat_ends, flat_rarities = ends.reshape(-1), cell_rarities.reshape(-1)
     flat_hashes, flat_norms = hashes.reshape(-1), norms.reshape(-1)
     first = 0

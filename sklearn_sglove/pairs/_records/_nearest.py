@@ -13,11 +13,14 @@ import numpy as np
 from sklearn_sglove._runtime import (
     Growing,
     concatenated,
+    empty,
     first_copies,
+    full,
     inlined,
     kernel,
     map_in_batches,
     prefetch,
+    zeros,
 )
 from sklearn_sglove._sklearn import Interval, StrOptions
 from sklearn_sglove._storage import Array, Maybe, require, stored
@@ -505,7 +508,7 @@ def _list_grams(
     ends: np.ndarray,
     norms: np.ndarray,
 ) -> None:
-    terms, seen = np.empty(longest_row(offsets, rows) + 1, np.int64), np.zeros(_N_GRAMS, np.bool_)
+    terms, seen = empty(longest_row(offsets, rows) + 1, np.int64), zeros(_N_GRAMS, np.bool_)
     for q in range(len(rows)):
         n, total = ends[q], 0
         for k in range(hash_trigrams(text, offsets[rows[q]], offsets[rows[q] + 1], terms)):
@@ -531,7 +534,7 @@ def _cosines(
 ) -> None:
     """Write the cosine of each pair of rows. It is exactly the same either way round."""
     # The weights of the item's grams, and 0 for all others.
-    own, marked, last = np.zeros(_N_GRAMS, np.uint8), grams[:0], len(items) - 1
+    own, marked, last = zeros(_N_GRAMS, np.uint8), grams[:0], len(items) - 1
     for pair in range(len(items)):
         i, j = items[pair], antecedents[pair]
         prefetch(offsets, antecedents[min(pair + 24, last)])
@@ -619,7 +622,7 @@ def _hash_keys(text: np.ndarray, start: int, stop: int, hashes: np.ndarray, out:
 
 @kernel
 def _key_buffer(offsets: np.ndarray, hashes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.empty(4 * (longest_row(offsets, rows) + hashes.shape[1]) + 4, np.int64)
+    return empty(4 * (longest_row(offsets, rows) + hashes.shape[1]) + 4, np.int64)
 
 
 @kernel
@@ -628,7 +631,7 @@ def _list_entries(
 ) -> np.ndarray:
     """Return the entries of some rows' keys."""
     keys, n = _key_buffer(offsets, hashes, rows), 0
-    entries = np.empty(len(rows) * min(len(keys) // 2, _MAX_KEYS), np.uint64)
+    entries = empty(len(rows) * min(len(keys) // 2, _MAX_KEYS), np.uint64)
     for row in rows:
         for k in range(_hash_keys(text, offsets[row], offsets[row + 1], hashes[row], keys)):
             entries[n] = entry(keys[k], row)
@@ -668,11 +671,11 @@ def _shortlist(
     keys, size = _key_buffer(offsets, hashes, places), 1
     while size < 2 * budget:
         size *= 2
-    ranges = np.empty((_MAX_KEYS, MAX_RUNS, 2), np.int64)
-    counts = np.empty(2 * _MAX_KEYS, np.int64)
+    ranges = empty((_MAX_KEYS, MAX_RUNS, 2), np.int64)
+    counts = empty(2 * _MAX_KEYS, np.int64)
     # A hash table from a row to its votes, and a list of the slots in use.
-    voted, votes = np.full(size, -1, np.int64), np.zeros(size, np.int64)
-    used = np.empty(size, np.int64)
+    voted, votes = full(size, -1, np.int64), zeros(size, np.int64)
+    used = empty(size, np.int64)
     n_keys = 0
     for q in range(len(rows)):
         row, limit, place = rows[q], limits[q], places[q]

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, concatenated, expand_ranges, inlined, kernel
+from sklearn_sglove._runtime import Growing, concatenated, empty, expand_ranges, inlined, kernel
 from sklearn_sglove._storage import require
 from sklearn_sglove._tables import Key, Table, spellings
 from sklearn_sglove.pairs._base import FEATURE_FIELDS, PairFeature
@@ -417,7 +417,7 @@ def _count_terms(
 ) -> None:
     """Count each cell's terms for its column, and its words for the row as one more column."""
     n_columns, size = ends.shape[1], len(counts)
-    terms = np.empty(longest_row(offsets, rows) + 1, np.int64)
+    terms = empty(longest_row(offsets, rows) + 1, np.int64)
     for row in rows:
         start = offsets[row]
         for column in range(n_columns):
@@ -439,7 +439,7 @@ def value_rarities(rarity_table: np.ndarray, hashes: np.ndarray) -> np.ndarray:
 
     A value is counted in two slots, so that it takes two collisions to make it seem common.
     """
-    found = np.empty((len(hashes), hashes.shape[1] - 1), np.float32)
+    found = empty((len(hashes), hashes.shape[1] - 1), np.float32)
     for row in range(len(found)):
         for column in range(found.shape[1]):
             value, size = as_int(hashes[row, column]), len(rarity_table)

@@ -6,7 +6,7 @@ that is left over may be a rare misspelling, a number, or another word that the 
 
 import numpy as np
 
-from sklearn_sglove._runtime import inlined, kernel, n_bits, prefetch
+from sklearn_sglove._runtime import empty, full, inlined, kernel, n_bits, prefetch, zeros
 from sklearn_sglove.pairs._key_index import as_int, mix
 from sklearn_sglove.pairs._records._fields import CELL_OUTPUTS, RARITY_SCALE, FieldStore, cell_span
 from sklearn_sglove.pairs._records._normalised_text import (
@@ -86,10 +86,10 @@ def _align_cells(
     n_columns = ends.shape[1]
     # The words of the item, and by turns those of the antecedent and of the next one. That is split
     # a pair ahead, while the rarities of its words are prefetched.
-    words, sizes = np.empty((3, n_columns, _MAX_WORDS, 7), np.int64), np.empty((3, n_columns, 3))
+    words, sizes = empty((3, n_columns, _MAX_WORDS, 7), np.int64), empty((3, n_columns, 3))
     # Side 0 is the item. A side's marks hold its row's number for each word that the row has.
-    marks, pattern = np.full((2, _MARKS), -1, np.int64), np.zeros(256, np.uint64)
-    row, sides = np.empty(out.shape[2], np.float32), np.empty((2, _N_SIDE), np.float32)
+    marks, pattern = full((2, _MARKS), -1, np.int64), zeros(256, np.uint64)
+    row, sides = empty(out.shape[2], np.float32), empty((2, _N_SIDE), np.float32)
     for pair in range(-1, len(items)):
         for side in range(2):
             at, place = pair + side, side + side * (~pair & 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sklearn_sglove._runtime import Growing, inlined, kernel
+from sklearn_sglove._runtime import Growing, empty, inlined, kernel
 from sklearn_sglove.pairs._key_index import (
     KeyIndex,
     as_int,
@@ -81,7 +81,7 @@ class LinkGraph:
 
 @kernel
 def _entries(later: np.ndarray, earlier: np.ndarray, first: int) -> np.ndarray:
-    entries = np.empty(2 * len(later), np.uint64)
+    entries = empty(2 * len(later), np.uint64)
     for k in range(len(later)):
         entries[2 * k] = entry(mix(as_int(later[k])), first + k)
         entries[2 * k + 1] = entry(mix(as_int(earlier[k])), first + k)
@@ -107,8 +107,8 @@ def _graph_inputs(
     out: np.ndarray,
 ) -> None:
     # Each side's neighbours in falling order, ended by -1, with the log-odds and odds of the links.
-    others, links = np.empty((2, MAX_LINKS + 1), np.int64), np.empty((2, MAX_LINKS, 2))
-    sides = np.empty((2, _N_SIDE))
+    others, links = empty((2, MAX_LINKS + 1), np.int64), empty((2, MAX_LINKS, 2))
+    sides = empty((2, _N_SIDE))
     for pair in range(len(items)):
         i, j, score = items[pair], antecedents[pair], scores[pair]
         for side in range(2):
