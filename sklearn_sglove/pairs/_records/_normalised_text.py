@@ -377,8 +377,9 @@ def count_rarities(store: CellStore, at_least: int = 0) -> tuple[np.ndarray, int
 def term_counts(store: CellStore, rows: np.ndarray, n_codes: int) -> np.ndarray:
     """Count the terms of some rows, in as many slots as suit a table of `n_codes` codes."""
     # In a large table, fewer slots than one for 16 codes would make rare values seem common.
+    # Beyond 2**30, a term's hash would have too few bits for more.
     bits = n_codes.bit_length()
-    counts = np.zeros(2 ** max(min(bits + 1, 23), bits - 4, 15), np.uint32)
+    counts = np.zeros(2 ** max(min(bits + 1, 23), min(bits - 4, 30), 15), np.uint32)
     for start in range(0, len(rows), _CHUNK_ROWS):
         some = rows[start : start + _CHUNK_ROWS]
         _count_terms(store.offsets, store.values, store.ends, store.hashes, some, counts)
