@@ -1,5 +1,6 @@
 """`TrainedScorer`, the pair feature that adds the network's log-odds to other features' outputs."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS, align_
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE, N_PASSES, LinkGraph, View
 from sklearn_sglove.pairs._records._scorer._network import (
     MOST_CERTAIN,
+    MOST_ROWS,
     N_COLUMN_STATISTICS,
     N_TABLE_STATISTICS,
     ROW_INPUTS,
@@ -41,6 +43,8 @@ _CELL = {name: k for k, name in enumerate(CELL_INPUTS)}
 _ROW = {name: k for k, name in enumerate(ROW_INPUTS)}
 # The outputs of `Fields` for whole rows come first among the `ROW_INPUTS`.
 _N_OF_ROWS = _ROW["cosine"]
+_CELL_RARITIES = [_CELL[name] for name in ("same*rarity", "typo*rarity", "rarest_word")]
+_ROW_RARITIES = [_ROW["rarest_word"], _ROW["rarest_code"]]
 # How many inputs are held at a time: for scoring, and for the summary of a table.
 _BATCH_INPUTS, _SAMPLE_INPUTS = 2**19, 2**25
 SAMPLE_ROWS, _ROWS_DESCRIBED = 4000, 500
@@ -195,6 +199,11 @@ class ScorerStore(Store):
         return store
 
     @property
+    def _shrinkage(self) -> float:
+        """What keeps rarities within those of training. Beyond, chance would pass for proof."""
+        return min(math.log(MOST_ROWS) / math.log(self.n_fitted + 2), 1)
+
+    @property
     def view(self) -> View:
         kinds, sources = self._kinds.values, self.neighbours.sources
         return View(kinds, sources, len(self.firsts), self._detached, self.removed)
@@ -240,6 +249,10 @@ class ScorerStore(Store):
                     found[_CELL["same"]] = likeness >= 1
                     column += 1
 
+        if (shrinkage := self._shrinkage) < 1:
+            for k in _CELL_RARITIES:
+                cells[:, :, k] *= shrinkage
+            rows[:, _ROW_RARITIES] *= shrinkage
         ends, neighbours = np.array([items, antecedents]), self.neighbours
         second, has_source = neighbours.best[ends, 1], neighbours.sources[ends] != 0
         is_later = items >= len(self.firsts)
@@ -320,7 +333,8 @@ class ScorerStore(Store):
             > cells[:, :, _CELL["one_sided"]]
         )
         rarity = cells[:, :, _CELL["same*rarity"]].sum(axis=0) * RARITY_SCALE * agree.all(axis=0)
-        return np.asarray(same[rarity > rarities(np.array(_MOST_LOOKALIKES), self.n_fitted)])
+        least = rarities(np.array(_MOST_LOOKALIKES), self.n_fitted) * self._shrinkage
+        return np.asarray(same[rarity > least])
 
     def extended(self, encoded: Any, new: NewRows) -> Self:
         start = self.rows.end

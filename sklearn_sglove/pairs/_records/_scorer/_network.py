@@ -52,6 +52,8 @@ LAYERS = {
     **{f"pass{k}_3": (32, 16) for k in range(N_PASSES)},
 }
 """Each layer's numbers of inputs and outputs. Outputs come in multiples of 16, the widest lanes."""
+MOST_ROWS = 100_000
+"""The size of the largest table in training. The network is shown a larger one on that scale."""
 MOST_CERTAIN = 16.0
 """The bound on the log-odds."""
 _MISSING, _ONE_SIDED = CELL_INPUTS.index("missing"), CELL_INPUTS.index("one_sided")

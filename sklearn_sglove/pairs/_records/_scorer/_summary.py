@@ -14,6 +14,7 @@ from sklearn_sglove._runtime import fast_kernel, kernel
 from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS
 from sklearn_sglove.pairs._records._scorer._graph import IMPLAUSIBLE
 from sklearn_sglove.pairs._records._scorer._network import (
+    MOST_ROWS,
     ROW_INPUTS,
     AdaptedNetwork,
     FirstLook,
@@ -72,7 +73,8 @@ def adapt(network: Network, sample: Sample) -> Iterator[AdaptedNetwork]:
     columns = [own, spread, _cell_means(sample.cells, nearest)]
     n, n_columns = sample.n_distinct, len(sample.cells)
     table = [
-        [np.log(n) / 4 - 1.5, np.log(n_columns) / 2, np.sqrt(1 - n / sample.n_rows)],
+        [np.log(min(n, MOST_ROWS)) / 4 - 1.5, np.log(n_columns) / 2],
+        [np.sqrt(1 - n / sample.n_rows)],
         [np.log1p(sample.sources.max(initial=0))],
         _row_means(sample.rows, nearest),
     ]
