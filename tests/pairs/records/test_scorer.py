@@ -7,13 +7,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
-from sklearn_sglove import pairs
+from sklearn_sglove import RecordLinker, pairs
 from sklearn_sglove._tables import Table
 from sklearn_sglove.pairs import IMPLAUSIBLE, Rows, Visibility, shipped_network
-from sklearn_sglove.pairs._records._scorer import _network, _summary
+from sklearn_sglove.pairs._records._scorer import _feature, _network, _summary
 from sklearn_sglove.pairs._records._scorer._alignment import CELL_INPUTS, align_cells
 from sklearn_sglove.pairs._records._scorer._graph import LinkGraph, View
 from tests.pairs.common import column, fit
+from tests.records import people
 
 
 def aligned(X, items, antecedents):
@@ -221,3 +222,19 @@ def test_the_shipped_network_is_small_and_holds_only_its_layers():
     weights = shipped_network().layers
     assert weights.keys() == _network.LAYERS.keys()
     assert len(path.read_bytes()) < sum(each.nbytes for each in weights.values()) + 4000 < 10**6
+
+
+def test_a_table_beyond_the_size_of_training_is_shown_on_that_scale(monkeypatch):
+    rows, highest, look = people(300)[0], [], _network.AdaptedNetwork.first_look
+
+    def recorded(self, cells, whole):
+        highest.append(cells[:, :, CELL_INPUTS.index("same*rarity")].max(initial=0))
+        return look(self, cells, whole)
+
+    monkeypatch.setattr(_network.AdaptedNetwork, "first_look", recorded)
+    RecordLinker().fit(rows)
+    usual, highest[:] = max(highest), []
+    monkeypatch.setattr(_feature, "MOST_ROWS", 30)
+    model = RecordLinker().fit([*rows, rows[0]])
+    assert_allclose(max(highest) / usual, np.log(30) / np.log(len(rows)), rtol=0.02)
+    assert model.labels_[-1] == model.labels_[0]
