@@ -21,7 +21,7 @@ toc_object_entries_show_parents = "hide"
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
-    "ignore_pattern": r"quickstart\.py|benchmarks|scorer|chat_model|coreference_model",
+    "ignore_pattern": r"(quickstart|make_model|score_model)\.py",
     "download_all_examples": False,
     "within_subsection_order": "FileNameSortKey",
     "write_computation_times": False,
