@@ -122,7 +122,7 @@ def test_a_text_without_mentions_spoils_no_joined_table(name):
     table = io.mentions(doc, document=name)
     joined = pd.concat([table, io.mentions(parsed(["Go/VB/ROOT/0"]), document=name)])
     assert joined["document"].tolist() == [name] * 5
-    assert joined.select_dtypes("int64").equals(table.select_dtypes("int64"))
+    assert joined.select_dtypes("number").equals(table.select_dtypes("number"))
 
 
 def test_the_tag_of_white_space_does_not_pass_for_a_tagger():

@@ -17,6 +17,7 @@ _DOWNLOAD = f"python -m spacy download {_PIPELINE}"
 _PLACE = "sentence", "start", "end", "text", "head", "quote", "before", "after"
 _COLUMNS = *_PLACE, *Meaning._fields, *Syntax._fields
 _INTEGERS = "sentence", "start", "end", "head", "n_earlier", "depth", "clause"
+_NUMBERS = dict.fromkeys(_INTEGERS, np.int64) | dict.fromkeys(("quote", "subject"), np.float64)
 # Universal Dependencies has these where spaCy's English pipelines have "dobj" and "pobj".
 _OTHER_SCHEME = {"obj", "obl", "root"}
 
@@ -51,8 +52,8 @@ def mentions(doc: Any, *, document: Any = 0) -> Any:
     rows = list(mention_rows(doc))
     table = pandas.DataFrame(rows, columns=_COLUMNS)
     if not rows:
-        # An empty table must not turn the integers of those that it is joined to into other types.
-        table = table.astype(dict.fromkeys(_INTEGERS, np.int64))
+        # An empty table must not turn the numbers of those that it is joined to into other types.
+        table = table.astype(_NUMBERS)
     table.insert(0, "document", pandas.Series([document]).repeat(len(rows)).array)
     table.insert(5, "entity", _true_entities(doc, rows) or np.empty(0, np.int64))
     return table

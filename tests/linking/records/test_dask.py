@@ -16,7 +16,11 @@ from sklearn_sglove._cli import main
 from tests.records import f1, partition, people
 
 dd = pytest.importorskip("dask.dataframe")
-pytestmark = pytest.mark.compiled
+# Older versions of Dask warn if their threads are used while a client exists.
+pytestmark = [
+    pytest.mark.compiled,
+    pytest.mark.filterwarnings("ignore:Running on a single-machine"),
+]
 
 
 @pytest.fixture(autouse=True)

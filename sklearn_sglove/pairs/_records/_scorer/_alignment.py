@@ -211,7 +211,7 @@ def _match_words(
         for q in range(n_b):
             if a[p, _HASH] == b[q, _HASH]:
                 if not b[q, _MATCHED] and not a[p, _MATCHED]:
-                    row[_REORDERED], last = max(row[_REORDERED], q < last), q
+                    row[_REORDERED], last = 1 if q < last else row[_REORDERED], q
                 a[p, _MATCHED] = b[q, _MATCHED] = True
         shared += a[p, _STEPS] * a[p, _MATCHED]
         row[_SHARED_NUMBERS] += a[p, _MATCHED] and a[p, _N_DIGITS] > 0
@@ -343,9 +343,9 @@ def _leftovers(
             continue
         left, n_left = left + steps, n_left + 1
         rarest, commonest = max(rarest, steps), min(commonest, steps)
-        out[_NUMBER] = max(out[_NUMBER], words[k, _N_DIGITS] > 0)
-        out[_FIRST], out[_LAST] = max(out[_FIRST], k == 0), k == n - 1
-        out[_SHORT] = max(out[_SHORT], length <= 2)
+        out[_NUMBER] = 1 if words[k, _N_DIGITS] > 0 else out[_NUMBER]
+        out[_FIRST], out[_LAST] = 1 if k == 0 else out[_FIRST], k == n - 1
+        out[_SHORT] = 1 if length <= 2 else out[_SHORT]
     if n_left:
         out[_RARITY] = np.sqrt(left / (RARITY_STEPS * RARITY_SCALE)) / 2
         out[_WORDS] = _LOG[n_left]
