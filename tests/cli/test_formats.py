@@ -224,7 +224,8 @@ def test_what_a_spreadsheet_would_change_is_written_as_text(run, openpyxl, polar
         "early": dt.date(1850, 1, 2),
         "infinite": float("inf"),
     }
-    polars.DataFrame([row | {"sum": 0.1 + 0.2}]).write_parquet("in.parquet")
+    columns = {name: [value] for name, value in row.items()} | {"sum": [0.1 + 0.2]}
+    polars.DataFrame(columns).write_parquet("in.parquet")
     assert run("link in.parquet -o out.xlsx")[0] == 0
     found = [cell.value for cell in openpyxl.load_workbook("out.xlsx").active[2]]
     assert found[:6] == [*map(str, row.values()), 0.1 + 0.2]
