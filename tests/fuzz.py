@@ -41,7 +41,7 @@ REPORT = (
 RECORDS = r'{"id": 1, "text": "caf\u00e9"}|{"text": ["a", 2]}|{"id": {"a": null}}'
 SMALL = TableFile("", "csv", ["text"], [["café au lait", "=1"]], [1, 2])
 EXPECTED_WARNINGS = (
-    "repeats a word|count as empty|as one row|is left out as|it is kept|"
+    "repeats a word|count as empty|as one row|is left out as|it is kept|Overlapped entries|"
     "has rounded|lost an exponent|taken for the header|no saved result|has no dates|unknown word"
 )
 READERS = r"sklearn_sglove\.(io|datasets|cooccurrence|_files|_tables|_storage)"

@@ -245,8 +245,8 @@ class TableFile:
                     "--dates dmy or --dates mdy" if cell.is_date else "--decimal . or --decimal ,"
                 )
                 warn(
-                    f"{self.place(row)}: {cell.explain(name)} Say which with {ways} or such cells "
-                    "are compared as they are written."
+                    f"{self.place(row)}: {cell.explain(name)} Say which with {ways}. Until then, "
+                    "such cells are compared as they are written."
                 )
                 return
 

@@ -2,6 +2,7 @@ import datetime as dt
 import gzip
 import json
 import random
+import sys
 import zipfile
 
 import pytest
@@ -239,7 +240,9 @@ def test_telegram_rich_messages_polls_and_stickers(read, tmp_path):
     records = [usual | each for each in fields]
     assert list(read(records)["text"]) == ["<@Ann> bring\na tent\na cup", "Which day?", "🙂"]
     assert read(records[:1])["speaker"][0] == "Ann"
-    deep = json.dumps([usual | {"text": 0}]).replace(" 0}", " " + "[" * 700 + "]" * 700 + "}")
+    # Shallow enough for the JSON parser, and too deep for the text. Python 3.12 allows both more.
+    n = 700 if sys.version_info < (3, 12) else 1200
+    deep = json.dumps([usual | {"text": 0}]).replace(" 0}", " " + "[" * n + "]" * n + "}")
     (tmp_path / "deep.json").write_text(deep)
     with pytest.raises(ValueError, match=r"deep\.json, line 1: .* nests too deeply"):
         read_chat(tmp_path)

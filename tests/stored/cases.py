@@ -1236,3 +1236,36 @@ case(
         ),
     },
 )
+
+
+# Cases from release 0.3.0 on
+
+LOG = [
+    line.format(k * 37 % 101)
+    for k in range(20)
+    for line in ("job {} ran out of memory", "user {} has logged in", "the disk {} is nearly full")
+]
+POINTS = np.random.RandomState(0).normal(size=(90, 8)) + 9 * np.eye(8)[np.arange(90) % 3]
+
+
+def build_document_array():
+    with config_context(sparse_interface="sparray"):
+        return CooccurrenceVectorizer().fit_transform(TEXTS[:12])
+
+
+def ask_unlabelled(model, later):
+    answers = plain({"labels": model.labels_, "predict": model.predict(later)})
+    return answers | {"later": model.partial_fit(later).labels_}
+
+
+case("document_array", build_document_array, ask_matrix)
+case(
+    "unlabelled_texts",
+    lambda: LeftLinkClusterer().partial_fit(LOG[:15]),
+    partial(ask_unlabelled, later=LOG[15:]),
+)
+case(
+    "unlabelled_nearest_vectors",
+    lambda: LeftLinkClusterer(candidates=[pairs.Nearest(k=5)]).partial_fit(POINTS[:60]),
+    partial(ask_unlabelled, later=POINTS[60:]),
+)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import sklearn_sglove._cli  # noqa: F401
-from sklearn_sglove._storage import KINDS
+from sklearn_sglove._storage._encoding import KINDS, find_kind
 
 
 def describe_kinds():
     """Return a line for each stored kind: its version, and the fields that it declares."""
+    find_kind("")  # Looking for an unknown kind imports every part.
     return [
         " ".join([kind, str(cls._version), *(name.strip("_") for name in cls._fields)])
         for kind, cls in sorted(KINDS.items())

@@ -66,7 +66,7 @@ def assert_alike(found, expected, where):
 
 def assert_answers(stored, release, name):
     case = (CASES | FILE_CASES)[name.partition("-from-")[0]]
-    if name.startswith("unfitted_chat_features"):
+    if release in ("0.1.0", "0.2.0") and name.startswith("unfitted_chat_features"):
         # They are fitted only now, so the first release's learn what the second's did.
         release, name = "0.2.0", "unfitted_chat_features"
     found, expected = case.ask(stored), json.loads(read(release)[f"{name}.json"])

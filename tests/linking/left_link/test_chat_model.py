@@ -179,7 +179,7 @@ def test_a_clone_a_pipeline_and_a_search_keep_the_training():
     assert clone(pipeline).fit_predict(pd.DataFrame(ROWS)).tolist() == THREADS
     np.testing.assert_array_equal(clone(model).fit(ROWS).coef_, model.coef_)
     grid = {"new_cluster_bias": [99, 0.3]}
-    search = GridSearchCV(clone(model), grid, cv=[(range(6), range(6))])
+    search = GridSearchCV(clone(model), grid, cv=[(np.arange(6), np.arange(6))])
     search.set_params(scoring=metrics.make_scorer(metrics.one_to_one_score)).fit(ROWS, THREADS)
     assert search.best_score_ == 1
     assert np.corrcoef(search.best_estimator_.coef_, model.coef_)[0, 1] > 0.99
