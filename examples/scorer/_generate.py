@@ -24,8 +24,10 @@ from _things import (
     works,
 )
 
+from sklearn_sglove.pairs._records._scorer._network import MOST_ROWS
+
 SIZES = {5: 3, 12: 4, 30: 8, 100: 14, 300: 25, 700: 23, 1500: 14, 4000: 6.3, 12_000: 2.3}
-SIZES |= {40_000: 0.3, 100_000: 0.1}
+SIZES |= {40_000: 0.3, MOST_ROWS: 0.1}
 """Numbers of rows, and how many of a hundred tables have about so many."""
 NAMES = ["name", "first", "last", "title", "stable 0"]
 """The columns that name a thing."""

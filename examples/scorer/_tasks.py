@@ -9,6 +9,7 @@ from _generate import RARE, Focus, draw, generate, spoil, with_junk_words
 from _public import cut
 
 from sklearn_sglove import RecordLinker, pairs
+from sklearn_sglove._runtime import pair_ends, pair_keys
 from sklearn_sglove._tables import Schema, Table
 from sklearn_sglove.pairs import Visibility
 from sklearn_sglove.pairs._records._scorer._graph import View
@@ -17,7 +18,7 @@ from sklearn_sglove.pairs._stores import NewRows
 
 # The inputs of cells are kept in one byte, in steps of so many to the unit.
 STEPS = 60
-MOST_ROWS, MOST_CELLS = 1500, 60_000
+MOST_ROWS_TAUGHT, MOST_CELLS = 1500, 60_000
 USES = {"fit": 68, "look-up": 9, "look-up in a clean list": 7, "more rows": 7, "new stream": 10}
 
 
@@ -67,7 +68,7 @@ def make_task(seed, public=None, is_rare=False):
 
     new = NewRows(slice(0, len(fitted)), 0, Visibility.WHOLE_TABLE)
     store = scorer._new_stores()[0].with_rows(encoded[0], new)
-    most_rows = min(MOST_ROWS, MOST_CELLS // (len(scorer._columns) * scorer.search.k) + 50)
+    most_rows = min(MOST_ROWS_TAUGHT, MOST_CELLS // (len(scorer._columns) * scorer.search.k) + 50)
     sample = store.sample(*_between_firsts(store, store.pairs(0)), most_rows, 1)
     sample = sample._replace(own=_bytes(sample.own), cells=_bytes(sample.cells))
     if len(encoded) == 1:
@@ -143,12 +144,12 @@ def _whole_pairs(rng, store, y, most_rows):
         for hop in range(4):
             steps = (np.cumsum(degrees) - degrees)[ends] + rng.integers(degrees[ends])
             ends = np.where((hop < 2) | (rng.random(len(ends)) < 0.5), others[steps], ends)
-        far.append(np.maximum(starts, ends) << 32 | np.minimum(starts, ends))
+        far.append(pair_keys(starts, ends))
     copies = np.flatnonzero(store.firsts != np.arange(n))[: 10 + most_rows // 20]
     far = np.setdiff1d(
-        np.concatenate([*far, copies << 32 | store.firsts[copies]]), links[0] << 32 | links[1]
+        np.concatenate([*far, pair_keys(copies, store.firsts[copies])]), pair_keys(*links)
     )
-    a, b, sources = far >> 32, far & 2**32 - 1, store.view.sources
+    (a, b), sources = pair_ends(far), store.view.sources
     far = np.array([a, b])[:, (a != b) & ((sources[a] == 0) | (sources[a] != sources[b]))]
     return _pairs(store, y, links, links[1] <= last, far, min(len(distinct), most_rows))
 

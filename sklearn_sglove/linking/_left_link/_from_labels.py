@@ -369,7 +369,7 @@ def adagrad_steps(
     `weights`, `layer` and their sums of squared gradients change in place. Each item's loss is
     multiplied by `item_weight`. See `item_gradient` for the shapes.
     """
-    gradient, layer_gradient = empty(len(weights)), np.empty_like(layer)
+    gradient, layer_gradient = empty(len(weights)), empty(layer.shape, np.float32)
     hidden = layer.reshape(-1), layer_squares.reshape(-1), layer_gradient.reshape(-1)
     factors = np.float32(item_weight), np.float32(l2), np.float32(HIDDEN_RATE * learning_rate)
     loss = 0.0

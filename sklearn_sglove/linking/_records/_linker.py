@@ -12,7 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from sklearn_sglove._files import PathLike
-from sklearn_sglove._runtime import map_in_batches, offsets_of, pair_keys, release_freed_memory
+from sklearn_sglove._runtime import (
+    map_in_batches,
+    offsets_of,
+    pair_ends,
+    pair_keys,
+    release_freed_memory,
+)
 from sklearn_sglove._sklearn import Interval, StrOptions, fit_context
 from sklearn_sglove._storage import Array, Maybe, check_field, require, stored
 from sklearn_sglove._tables import (
@@ -699,8 +705,9 @@ class RecordLinker(LinkingEstimator):
             [pair_keys(ranks[b.pair_items()], ranks[b.antecedents]) for b in batches]
         )
         order, items = np.argsort(keys), np.arange(len(state), dtype=np.int64)
-        offsets = offsets_of(np.bincount(keys >> 32, minlength=len(items)))
-        yield PairBatch(items, offsets, keys[order] & 2**32 - 1), np.concatenate(scores)[order]
+        later, earlier = pair_ends(keys[order])
+        offsets = offsets_of(np.bincount(later, minlength=len(items)))
+        yield PairBatch(items, offsets, earlier), np.concatenate(scores)[order]
 
     def _read_rows(self, X: Any, groups: Any) -> tuple[Table, np.ndarray | None]:
         check_is_fitted(self)

@@ -124,7 +124,7 @@ def merge_clusters(
     region = components(len(labels), (labels[pairs[0][likely]], labels[pairs[1][likely]]))[labels]
     inside = are_together(region, pairs)
     later, earlier = pairs[0][inside].astype(np.int64), pairs[1][inside].astype(np.int64)
-    listed = np.append(later << 32 | earlier, 2**62)
+    listed = np.append(pair_keys(later, earlier), 2**62)
     own = probabilities[inside].astype(np.float64)
     edges = _Edges(later, earlier, own, np.ones(len(own))).between(labels)
 
@@ -154,7 +154,7 @@ def merge_clusters(
 def _sample(members: Members, edges: _Edges, listed: np.ndarray, score: OfPairs) -> np.ndarray:
     """Estimate for each edge the mean probability of the pairs that are not `listed`."""
     owners, (later, earlier) = members.across(edges.a, edges.b, _N_SAMPLED)
-    keys = later << 32 | earlier
+    keys = pair_keys(later, earlier)
     new = listed[listed.searchsorted(keys)] != keys
     sums = np.bincount(owners[new], score(later[new], earlier[new]), len(edges.a))
     counts = np.bincount(owners[new], minlength=len(edges.a))

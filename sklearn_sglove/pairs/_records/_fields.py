@@ -369,10 +369,7 @@ def _fill_norms(
 
     `norms` has shape (n_rows, n_columns + 1, 2). The last column is for the whole row.
     """
-    longest = 0
-    for row in range(len(ends)):
-        longest = max(longest, offsets[row + 1] - offsets[row])
-    terms = empty(longest + 1, np.int64)
+    terms = empty(longest_row(offsets, range(len(ends))) + 1, np.int64)
     marks, stamp, n_columns = zeros(_MARKS, np.int32), 0, ends.shape[1]
     for row in range(len(ends)):
         for column in range(n_columns + 1):

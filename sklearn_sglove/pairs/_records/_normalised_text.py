@@ -330,7 +330,7 @@ def hash_words(text: np.ndarray, start: int, stop: int, out: np.ndarray) -> int:
 
 
 @kernel
-def longest_row(offsets: np.ndarray, rows: np.ndarray) -> int:
+def longest_row(offsets: np.ndarray, rows: np.ndarray | range) -> int:
     """Return the most codes that one of some rows has."""
     longest = 0
     for row in rows:

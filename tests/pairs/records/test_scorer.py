@@ -225,16 +225,30 @@ def test_the_shipped_network_is_small_and_holds_only_its_layers():
 
 
 def test_a_table_beyond_the_size_of_training_is_shown_on_that_scale(monkeypatch):
-    rows, highest, look = people(300)[0], [], _network.AdaptedNetwork.first_look
+    rows, look = people(300)[0], _network.AdaptedNetwork.first_look
 
-    def recorded(self, cells, whole):
-        highest.append(cells[:, :, CELL_INPUTS.index("same*rarity")].max(initial=0))
-        return look(self, cells, whole)
+    def highest_inputs():
+        seen = []
 
-    monkeypatch.setattr(_network.AdaptedNetwork, "first_look", recorded)
-    RecordLinker().fit(rows)
-    usual, highest[:] = max(highest), []
+        def recorded(self, cells, whole):
+            seen.append([*cells.max(axis=(0, 1), initial=0), *whole.max(axis=0, initial=0)])
+            return look(self, cells, whole)
+
+        monkeypatch.setattr(_network.AdaptedNetwork, "first_look", recorded)
+        RecordLinker().fit(rows)
+        return np.max(seen, axis=0)
+
+    usual = highest_inputs()
     monkeypatch.setattr(_feature, "MOST_ROWS", 30)
-    model = RecordLinker().fit([*rows, rows[0]])
-    assert_allclose(max(highest) / usual, np.log(30) / np.log(len(rows)), rtol=0.02)
-    assert model.labels_[-1] == model.labels_[0]
+    names = [*CELL_INPUTS, *_network.ROW_INPUTS]
+    is_rarity = np.isin(names, ["same*rarity", "typo*rarity", "rarest_word", "rarest_code"])
+    assert usual[is_rarity].min() > 0
+    factors = np.where(is_rarity, np.log(30) / np.log(len(rows)), 1)
+    assert_allclose(highest_inputs(), usual * factors, rtol=0.02)
+
+
+def test_identical_rows_stay_certain_in_a_table_beyond_the_size_of_training(monkeypatch):
+    monkeypatch.setattr(_feature, "MOST_ROWS", 10)
+    codes = [f"part {k * 7919}" for k in range(300)]
+    scores = RecordLinker().fit([*codes, codes[0]]).matches()["probability"]
+    assert max(scores) == pytest.approx(expit(16), abs=1e-7)

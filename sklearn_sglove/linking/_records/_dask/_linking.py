@@ -400,7 +400,7 @@ def _stars(mail: Mail) -> tuple[np.ndarray, bool]:
     edges = np.unique(join(mail.values())["edge"]) if mail else np.empty(0, np.int64)
     ids, places = np.unique(np.concatenate(pair_ends(edges)), return_inverse=True)
     firsts = ids[components(len(ids), (places[: len(edges)], places[len(edges) :]))]
-    stars = (ids << 32 | firsts)[ids != firsts]
+    stars = pair_keys(ids, firsts)[ids != firsts]
     return stars, np.array_equal(stars, edges)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_sglove._runtime import expand_ranges, offsets_of
+from sklearn_sglove._runtime import expand_ranges, offsets_of, pair_keys
 from sklearn_sglove.linking._records._dask._shards import (
     Batch,
     Mail,
@@ -173,7 +173,7 @@ def _nearest(
     ids = rows["id"]
     places = np.where(found < 0, -1, ids.searchsorted(found))
     (later, earlier), best = scorer.nearest(rows["text"], ids.searchsorted(chosen), places)
-    return {"pair": ids[later] << 32 | ids[earlier]}, best
+    return {"pair": pair_keys(ids[later], ids[earlier])}, best
 
 
 def _distinct_pairs(mail: Mail) -> np.ndarray:
