@@ -15,6 +15,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.nodeid.startswith("tests/cli/"))
 
 
+def pytest_configure(config):
+    if numba.config.DISABLE_JIT:
+        # Hashes and bit masks wrap around on purpose, of which only NumPy warns.
+        config.addinivalue_line("filterwarnings", "ignore:overflow encountered in scalar")
+
+
 def pytest_runtest_setup(item):
     if numba.config.DISABLE_JIT and item.get_closest_marker("compiled"):
         pytest.skip("too slow with the compiler off")
